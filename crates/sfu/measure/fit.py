@@ -5,8 +5,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from dumps import FUNCTIONS, load, sample_inputs
 from numpy.typing import NDArray
+
+from dumps import FUNCTIONS, load, sample_inputs
 
 Integers = NDArray[np.int64]
 Values = NDArray[np.float32]

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+
 from dumps import FUNCTIONS, Words, pack, sample_inputs
 
 # The binades (by biased exponent) of which every input is recorded.
