@@ -1,0 +1,36 @@
+//! Keeps one finding per cause, however many threads and launches meet it.
+
+use std::collections::{BTreeSet, HashMap};
+use warpsight_report::{Finding, Gap};
+
+type Cause = (String, Option<String>, BTreeSet<(String, u32)>);
+
+#[derive(Default)]
+pub struct Findings {
+    found: Vec<Finding>,
+    by_cause: HashMap<Cause, usize>,
+    gaps: BTreeSet<Gap>,
+}
+
+impl Findings {
+    /// The first example of a cause is kept, unless a later one is graver.
+    pub fn add(&mut self, finding: Finding) {
+        let lines = finding.locations.iter().map(|at| (at.file.clone(), at.line)).collect();
+        let index =
+            *self.by_cause.entry((finding.kind.clone(), finding.kernel.clone(), lines)).or_insert(self.found.len());
+        match self.found.get_mut(index) {
+            None => self.found.push(finding),
+            Some(kept) if finding.severity < kept.severity => *kept = finding,
+            Some(kept) if finding.severity == kept.severity => kept.count += finding.count,
+            Some(_) => {}
+        }
+    }
+
+    pub fn add_gap(&mut self, gap: Gap) {
+        self.gaps.insert(gap);
+    }
+
+    pub fn into_lists(self) -> (Vec<Finding>, Vec<Gap>) {
+        (self.found, self.gaps.into_iter().collect())
+    }
+}

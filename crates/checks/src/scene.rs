@@ -1,0 +1,59 @@
+//! Names the threads and lines of a launch, for findings.
+
+use crate::History;
+use warpsight_engine::Launch;
+use warpsight_report::{Finding, Location, words};
+use warpsight_runtime::Call;
+use warpsight_sass::Site;
+use warpsight_sass::isa::{Action, MemoryOp, Op};
+
+pub struct Scene<'a> {
+    pub call: Call<'a>,
+    pub launch: &'a Launch<'a>,
+    pub history: &'a History,
+}
+
+impl Scene<'_> {
+    pub fn site(&self, site: usize) -> &Site {
+        &self.launch.program.code.sites[site]
+    }
+
+    pub fn finding(&self, kind: &str, message: String) -> Finding {
+        Finding {
+            kind: kind.into(),
+            kernel: Some(self.launch.program.kernel.name.clone()),
+            message,
+            ..Finding::default()
+        }
+    }
+
+    pub fn location(&self, site: usize, label: impl Into<String>) -> Option<Location> {
+        self.site(site).line().map(|at| Location::new(&at.file, at.line, label))
+    }
+
+    /// The site's line, then the lines that it is inlined into.
+    pub fn locations(&self, site: usize, label: impl Into<String>) -> Vec<Location> {
+        let callers =
+            self.site(site).lines.iter().skip(1).map(|at| Location::new(&at.file, at.line, "called from here"));
+        self.location(site, label).into_iter().chain(callers).collect()
+    }
+
+    /// "thread 5 of block (1,2)"
+    pub fn thread(&self, block: u64, thread: u32) -> String {
+        let thread = words::coordinates(self.launch.block.coordinates(thread.into()));
+        format!("thread {thread} of block {}", words::coordinates(self.launch.grid.coordinates(block)))
+    }
+}
+
+pub fn memory_op(site: &Site) -> Option<MemoryOp> {
+    if let Op::Memory(op) = site.instruction.op { Some(op) } else { None }
+}
+
+/// "read", "write" or "atomic update"
+pub fn access_noun(site: &Site) -> &'static str {
+    match memory_op(site).map(|op| op.action) {
+        Some(Action::Store { .. }) => "write",
+        Some(Action::Atomic { .. }) => "atomic update",
+        _ => "read",
+    }
+}

@@ -1,0 +1,193 @@
+//! Counts while a block runs. A run of instructions costs two updates, and a repeated lane pattern one.
+
+use crate::samples::Sample;
+use crate::{Caused, Counts, SPACES, Traffic};
+use std::ops::Range;
+use warpsight_engine::{Access, At, Launch, Observer, WarpView};
+use warpsight_gpu::sectors::{self, LINE_BYTES};
+use warpsight_gpu::{Cost, banks};
+use warpsight_lanes::Mask;
+use warpsight_sass::isa::Space;
+
+/// In a sampled block, each instruction's first requests are kept.
+const SAMPLED_REQUESTS: u32 = 96;
+
+pub struct Counters {
+    /// Each figure's change from the site before: executions, active lanes, diverged executions, waiting lanes.
+    steps: Vec<[u64; 4]>,
+    sites: Vec<Site>,
+    /// For each warp, the splits whose sides have not met again, oldest first.
+    partings: Vec<Vec<Parting>>,
+    block: u64,
+    sampled_blocks: [u64; 2],
+}
+
+#[derive(Clone, Copy)]
+struct Parting {
+    site: usize,
+    lanes: Mask,
+}
+
+#[derive(Clone, Default)]
+struct Site {
+    caused: Caused,
+    predicated_off: u64,
+    divergent: u64,
+    memory: Option<Box<MemorySite>>,
+}
+
+#[derive(Clone, Default)]
+struct MemorySite {
+    /// The pattern's version, its space and its alignment, when the cost was last worked out.
+    key: (u64, usize, u32),
+    cost: Cost,
+    tags: u32,
+    /// Requests at that cost which are not yet in `traffic`.
+    repeats: u64,
+    /// The block last seen here, and how many more of its requests to keep.
+    sampling: (u64, u32),
+    traffic: [Traffic; SPACES.len()],
+}
+
+impl Counters {
+    pub fn new(launch: &Launch) -> Self {
+        let sites = launch.program.code.sites.len();
+        // An edge, and a block that is most likely inside the grid along every axis.
+        let [x, y, z] = launch.grid.0.map(u64::from);
+        let sampled_blocks = [0, x / 2 + x * (y / 2 + y * (z / 2))];
+        Counters {
+            steps: vec![[0; 4]; sites + 1],
+            sites: vec![Site::default(); sites],
+            partings: vec![Vec::new(); launch.warps_per_block()],
+            block: 0,
+            sampled_blocks,
+        }
+    }
+
+    /// Charges each waiting lane to the latest split that it had in common with the active ones.
+    #[inline(always)]
+    fn blame_partings(&mut self, warp: usize, sites: &Range<usize>, active: Mask, live: Mask) {
+        let partings = &mut self.partings[warp];
+        // The run that ends in a split is told after that split.
+        let newest = partings.pop_if(|last| last.site + 1 == sites.end && last.lanes == active);
+        partings.retain(|parting| parting.lanes & live & !active != 0);
+        let (mut unexplained, mut last_site) = (live & !active, usize::MAX);
+        for parting in partings.iter().rev().filter(|parting| parting.lanes & active != 0) {
+            let waiting = unexplained & parting.lanes;
+            let caused = &mut self.sites[parting.site].caused;
+            caused.waiting += u64::from(waiting.count_ones()) * sites.len() as u64;
+            caused.instructions += if waiting != 0 && parting.site != last_site { sites.len() as u64 } else { 0 };
+            (unexplained, last_site) = (unexplained & !waiting, parting.site);
+        }
+        // A loop that sheds lanes one by one needs only its first split.
+        let repeats =
+            |new: &Parting| partings.last().is_some_and(|last| last.site == new.site && new.lanes & !last.lanes == 0);
+        let newest = newest.filter(|new| !repeats(new));
+        partings.extend(newest);
+    }
+
+    pub(crate) fn add_to(self, counts: &mut Counts) {
+        let mut level = [0u64; 4];
+        for ((total, site), step) in counts.sites.iter_mut().zip(self.sites).zip(self.steps) {
+            level = std::array::from_fn(|figure| level[figure].wrapping_add(step[figure]));
+            total.executed += level[0];
+            total.active += level[1];
+            total.executed_diverged += level[2];
+            total.waiting += level[3];
+            total.predicated_off += site.predicated_off;
+            total.divergent += site.divergent;
+            total.caused.add(site.caused);
+            let Some(mut memory) = site.memory else { continue };
+            memory.flush();
+            for (space, traffic) in memory.traffic.into_iter().enumerate() {
+                total.traffic_in(space).add(&traffic);
+                total.traffic_in(space).samples.gather(traffic.samples);
+            }
+        }
+    }
+}
+
+impl MemorySite {
+    #[inline(always)]
+    fn flush(&mut self) {
+        let (traffic, repeats) = (&mut self.traffic[self.key.1], std::mem::take(&mut self.repeats));
+        traffic.requests += repeats;
+        traffic.actual += repeats * u64::from(self.cost.actual);
+        traffic.ideal += repeats * u64::from(self.cost.ideal);
+        traffic.tags += repeats * u64::from(self.tags);
+    }
+
+    /// Keeps the request if its block is sampled, or if it is the first to waste anything.
+    #[inline(never)]
+    fn sample(&mut self, access: &Access, block: u64, sampled: bool) {
+        if self.sampling.0 != block + 1 {
+            self.sampling = (block + 1, if sampled { SAMPLED_REQUESTS } else { 0 });
+        }
+        let samples = &mut self.traffic[self.key.1].samples;
+        if self.cost.actual > self.cost.ideal && samples.wants_costly(block) {
+            samples.first_costly = Some(Sample::new(access, block, self.cost));
+        }
+        if self.sampling.1 > 0 {
+            self.sampling.1 -= 1;
+            samples.taken.push(Sample::new(access, block, self.cost));
+        }
+    }
+}
+
+impl Observer for Counters {
+    fn block_started(&mut self, block: u64) {
+        self.block = block;
+        self.partings.iter_mut().for_each(Vec::clear);
+    }
+
+    #[inline(always)]
+    fn ran(&mut self, warp: usize, sites: Range<usize>, active: Mask, live: Mask) {
+        if !self.partings[warp].is_empty() {
+            self.blame_partings(warp, &sites, active, live);
+        }
+        let figures = [1, active.count_ones(), (active != live).into(), (live & !active).count_ones()].map(u64::from);
+        for (step, figure) in self.steps[sites.start].iter_mut().zip(figures) {
+            *step = step.wrapping_add(figure);
+        }
+        for (step, figure) in self.steps[sites.end].iter_mut().zip(figures) {
+            *step = step.wrapping_sub(figure);
+        }
+    }
+
+    #[inline(always)]
+    fn predicated_off(&mut self, at: At, lanes: Mask) {
+        self.sites[at.site].predicated_off += u64::from(lanes.count_ones());
+    }
+
+    #[inline(always)]
+    fn diverged(&mut self, at: At, ways: u32, active: Mask, _: Mask, _: WarpView) {
+        self.partings[at.warp].push(Parting { site: at.site, lanes: active });
+        self.sites[at.site].divergent += u64::from(ways - 1);
+    }
+
+    #[inline(always)]
+    fn accessing(&mut self, access: &Access) {
+        let site = self.sites[access.at.site].memory.get_or_insert_default();
+        // The cost depends on where the pattern starts only within a unit of this size.
+        let (space, unit) = match access.space {
+            Space::Global => (0, LINE_BYTES),
+            Space::Shared => (1, banks::BANK_BYTES),
+            Space::Local => (2, 4),
+            Space::Constant(_) => (3, 4),
+        };
+        let key = (access.pattern.version, space, access.origin as u32 % unit);
+        if key != site.key {
+            site.flush();
+            site.key = key;
+            site.cost = access.cost();
+            site.tags = if space == 0 { sectors::units(&access.addresses(unit), access.pattern.mask, unit) } else { 0 };
+        }
+        site.repeats += 1;
+        let sampled = self.sampled_blocks.contains(&self.block);
+        if sampled && site.sampling != (self.block + 1, 0)
+            || site.cost.actual > site.cost.ideal && site.traffic[space].samples.wants_costly(self.block)
+        {
+            site.sample(access, self.block, sampled);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Counts as the report has them.
+
+use crate::{Counts, SPACES, SiteCounts};
+use std::collections::BTreeMap;
+use warpsight_engine::Program;
+use warpsight_report::metric::*;
+use warpsight_report::{Access, AccessKind, Branch, Space};
+use warpsight_sass::isa::{Action, MemoryOp, Op, Reg};
+
+impl SiteCounts {
+    fn metrics(&self) -> Metrics {
+        let mut metrics = Metrics::default();
+        metrics.count(INSTRUCTIONS, self.executed);
+        metrics.count(ACTIVE_THREADS, self.active);
+        metrics.count(ENABLED_THREADS, self.active.saturating_sub(self.predicated_off));
+        metrics.count(INSTRUCTIONS_DIVERGED, self.executed_diverged);
+        metrics.count(WAITING_THREADS, self.waiting);
+        metrics.count(DIVERGENT_BRANCHES, self.divergent);
+        for (space, traffic) in SPACES.iter().zip(&self.traffic) {
+            let (actual, ideal) = space.metrics();
+            metrics.count(actual, traffic.actual);
+            metrics.count(ideal, traffic.ideal);
+            metrics.count(GLOBAL_TAGS, traffic.tags);
+        }
+        metrics
+    }
+}
+
+fn memory_op(program: &Program, site: usize) -> Option<MemoryOp> {
+    if let Op::Memory(op) = program.code.sites[site].instruction.op { Some(op) } else { None }
+}
+
+impl Counts {
+    /// Of each site that ran.
+    pub fn by_site(&self) -> impl Iterator<Item = (usize, Metrics)> {
+        self.sites
+            .iter()
+            .enumerate()
+            .filter(|(_, counts)| counts.executed > 0)
+            .map(|(site, counts)| (site, counts.metrics()))
+    }
+
+    /// The sums over instructions, and the same under Nsight's names for a launch.
+    pub fn totals(&self, program: &Program) -> Metrics {
+        let (mut sum, mut by_operation) = (SiteCounts::default(), BTreeMap::<_, crate::Traffic>::new());
+        for (site, counts) in self.sites.iter().enumerate() {
+            sum.add(counts);
+            for (space, traffic) in counts.traffic.iter().enumerate().filter(|(_, traffic)| traffic.requests > 0) {
+                let operation = match memory_op(program, site).map(|op| op.action) {
+                    Some(Action::Store { .. }) => "st",
+                    Some(Action::Atomic { dst: Reg::Zero, .. }) if SPACES[space] == Space::Global => "red",
+                    Some(Action::Atomic { .. }) => "atom",
+                    _ => "ld",
+                };
+                by_operation.entry((SPACES[space], operation)).or_default().add(traffic);
+            }
+        }
+        let mut metrics = sum.metrics();
+        metrics.count("smsp__inst_executed.sum", sum.executed);
+        metrics.count("smsp__thread_inst_executed.sum", sum.active);
+        metrics.count("smsp__sass_branch_targets_threads_divergent.sum", sum.divergent);
+        for ((space, operation), traffic) in by_operation {
+            match space {
+                Space::Shared => {
+                    for suffix in [format!("_op_{operation}"), String::new()] {
+                        metrics
+                            .count(format!("l1tex__data_pipe_lsu_wavefronts_mem_shared{suffix}.sum"), traffic.actual);
+                        metrics.count(
+                            format!("l1tex__data_bank_conflicts_pipe_lsu_mem_shared{suffix}.sum"),
+                            traffic.actual - traffic.ideal,
+                        );
+                    }
+                }
+                Space::Global | Space::Local => {
+                    metrics
+                        .count(format!("l1tex__t_requests_pipe_lsu_mem_{space}_op_{operation}.sum"), traffic.requests);
+                    metrics.count(format!("l1tex__t_sectors_pipe_lsu_mem_{space}_op_{operation}.sum"), traffic.actual);
+                }
+                Space::Constant => {}
+            }
+        }
+        metrics
+    }
+
+    pub fn branches(&self, program: &Program) -> Vec<Branch> {
+        let mut by_line = BTreeMap::<_, Branch>::new();
+        for (index, counts) in self.sites.iter().enumerate().filter(|(_, counts)| counts.divergent > 0) {
+            let (line, operation) = (program.code.sites[index].line(), program.code.operation_at_branch(index));
+            let branch = by_line.entry((line, operation)).or_insert_with(|| Branch {
+                file: line.map(|at| at.file.to_string()),
+                line: line.map(|at| at.line),
+                operation: operation.map(String::from),
+                ..Branch::default()
+            });
+            branch.divergent += counts.divergent;
+            branch.waiting += counts.caused.waiting;
+            branch.instructions += counts.caused.instructions;
+        }
+        by_line.into_values().collect()
+    }
+
+    pub fn accesses(&self, program: &Program) -> Vec<Access> {
+        let mut accesses = Vec::new();
+        for (site, counts) in self.sites.iter().enumerate() {
+            let (Some(op), line) = (memory_op(program, site), program.code.sites[site].line()) else { continue };
+            accesses.extend(SPACES.into_iter().zip(&counts.traffic).filter(|(_, traffic)| traffic.requests > 0).map(
+                |(space, traffic)| Access {
+                    offset: program.code.offset(site),
+                    file: line.map(|at| at.file.to_string()),
+                    line: line.map(|at| at.line),
+                    space,
+                    kind: match op.action {
+                        Action::Load { .. } => AccessKind::Load,
+                        Action::Store { .. } => AccessKind::Store,
+                        Action::Atomic { .. } => AccessKind::Atomic,
+                    },
+                    bytes: op.bytes.into(),
+                    requests: traffic.requests,
+                    actual: traffic.actual,
+                    ideal: traffic.ideal,
+                    patterns: traffic.samples.patterns.clone(),
+                },
+            ));
+        }
+        accesses
+    }
+}

@@ -1,0 +1,116 @@
+use super::Handler;
+use super::integer::field;
+use super::rounding::*;
+use crate::registers::{Dst, Layout};
+use warpsight_sass::isa::ConvertOp::*;
+use warpsight_sass::isa::Format::*;
+use warpsight_sass::isa::*;
+
+pub fn convert(op: ConvertOp, l: &mut Layout) -> Handler {
+    match op {
+        Resize { dst, src, to: F64, from: F32, mode } => {
+            let src = l.single(src);
+            lanewise!(l.wide_dst(dst), [src] => f64::from(flushed(src, mode.flush)).to_bits())
+        }
+        Resize { dst, src, to: F32, from: F64, mode } => {
+            let src = l.double(src);
+            lanewise!(l.dst(dst), [src] => flushed(to_single(src, mode.rounding), mode.flush).to_bits())
+        }
+        Resize { dst, src, to, from, mode } => {
+            let src = l.float_bits(src, from);
+            lanewise!(result(dst, to == F64, l), [src] => encode(decode(src, from, mode.flush), to, mode.rounding))
+        }
+        RoundToWhole { dst, src, format, mode } => {
+            let src = l.float_bits(src, format);
+            lanewise!(result(dst, format == F64, l), [src] => {
+                encode(to_whole(decode(src, format, mode.flush), mode.rounding), format, Rounding::Nearest)
+            })
+        }
+        ToInteger { dst, src, to, from, mode } => {
+            let src = l.float_bits(src, from);
+            let on_nan = if from == F64 || to.bits == 64 { 1 << (to.bits - 1) } else { 0 };
+            if to.bits == 64 {
+                return lanewise!(l.wide_dst(dst), [src] => {
+                    let whole = to_whole(decode(src, from, mode.flush), mode.rounding);
+                    if whole.is_nan() { on_nan } else if to.signed { whole as i64 as u64 } else { whole as u64 }
+                });
+            }
+            let range = range(to);
+            lanewise!(l.dst(dst), [src] => to_integer(decode(src, from, mode.flush), range, mode.rounding).unwrap_or(on_nan as u32))
+        }
+        FromInteger { dst, src, to, from, rounding, .. } if from.bits == 64 => {
+            let src = l.long(src);
+            lanewise!(result(dst, to == F64, l), [src] => {
+                let (high, low) = (field((src >> 32) as u32, 0, 32, from.signed) as f64 * power_of_two(32), f64::from(src as u32));
+                if to == F64 { directed_sum(high, low, rounding) } else { encode(odd_sum(high, low, Rounding::Nearest), to, rounding) }
+            })
+        }
+        FromInteger { dst, src, to, from, rounding, .. } => {
+            let start = match src.part {
+                Part::Byte(byte) => 8 * u32::from(byte),
+                Part::Half(half) => 16 * u32::from(half),
+                _ => 0,
+            };
+            let (src, exact) = (l.plain(src), move |word| field(word, start, from.bits.into(), from.signed) as f64);
+            match to {
+                F32 => lanewise!(l.dst(dst), [src] => to_single(exact(src), rounding).to_bits()),
+                F64 => lanewise!(l.wide_dst(dst), [src] => exact(src).to_bits()),
+                F16 | BF16 => lanewise!(l.dst(dst), [src] => to_half(exact(src), to, rounding)),
+            }
+        }
+        PackHalves { dst, high, low, to, rounding, relu, keep_finite } => {
+            let (high, low) = (l.single(high), l.single(low));
+            let narrow = move |value: f32| {
+                let bits = to_half(if relu && value <= 0.0 { 0.0 } else { value.into() }, to, rounding);
+                bits - u32::from(keep_finite && bits & 0x7fff == half_infinity(to))
+            };
+            lanewise!(l.dst(dst), [high, low] => narrow(high) << 16 | narrow(low))
+        }
+        PackBytes { dst, high, low, rest, to, rounding } => {
+            let (high, low, rest, range) = (l.single(high), l.single(low), l.plain(rest), range(to));
+            let byte = move |value: f32| to_integer(value.into(), range, rounding).unwrap_or(0) & 0xff;
+            lanewise!(l.dst(dst), [high, low, rest] => rest << 16 | byte(high) << 8 | byte(low))
+        }
+    }
+}
+
+fn result(dst: Reg, wide: bool, l: &mut Layout) -> [Dst; 2] {
+    [l.dst(dst), l.dst(if wide { dst.plus(1) } else { Reg::Zero })]
+}
+
+fn range(ty: IntType) -> (f64, f64) {
+    (ty.min() as f64, ty.max() as f64)
+}
+
+#[inline(always)]
+fn to_integer(value: f64, (least, most): (f64, f64), rounding: Rounding) -> Option<u32> {
+    // Adding this leaves a whole number's two's complement in the low bits, and vectorises where `as` does not.
+    const SHIFTER: f64 = (3u64 << 51) as f64;
+    let clamped = to_whole(value, rounding).max(least).min(most);
+    (!value.is_nan()).then_some((clamped + SHIFTER).to_bits() as u32)
+}
+
+#[inline(always)]
+fn directed_sum(a: f64, b: f64, rounding: Rounding) -> u64 {
+    let (nearest, error) = two_sum(a, b);
+    let outward = if nearest < 0.0 { -error } else { error };
+    nearest.to_bits().wrapping_add_signed(correction(nearest < 0.0, outward > 0.0, outward < 0.0, rounding).into())
+}
+
+#[inline(always)]
+fn decode(bits: u64, format: Format, flush: bool) -> f64 {
+    match format {
+        F64 => f64::from_bits(bits),
+        F32 => flushed(f32::from_bits(bits as u32), flush).into(),
+        F16 | BF16 => from_half(bits as u32, format),
+    }
+}
+
+#[inline(always)]
+fn encode(value: f64, format: Format, rounding: Rounding) -> u64 {
+    match format {
+        F64 => super::with_nan_payload(value, [value; 3]),
+        F32 => canonical(to_single(value, rounding)).into(),
+        F16 | BF16 => to_half(value, format, rounding).into(),
+    }
+}

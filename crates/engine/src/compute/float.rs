@@ -1,0 +1,141 @@
+use super::Handler;
+use super::operand::{Input, Verdict, pred, pred_out};
+use super::rounding::{canonical, flushed, odd_sum, power_of_two, saturated, to_single};
+use crate::registers::Layout;
+use rustc_apfloat::{Float, Round, ieee};
+use warpsight_lanes::Row;
+use warpsight_sass::isa::FloatOp::*;
+use warpsight_sass::isa::*;
+use warpsight_sfu as sfu;
+
+pub fn float(op: FloatOp, l: &mut Layout) -> Handler {
+    match op {
+        Single { dst, what, mode, scale } => single(dst, what, mode, scale, l),
+        Double { dst, what, rounding } => double(dst, what, rounding, l),
+        Compare { dsts, a, b, test, double: true, .. } => {
+            let (dsts, a, b, verdict) = (dsts.map(pred_out), l.double(a), l.double(b), Verdict::from(test));
+            handler!(|r, mask| verdict.set(r, mask, dsts, verdict.relate_floats(a.read(r), b.read(r))))
+        }
+        Compare { dsts, a, b, test, flush, .. } => {
+            let (dsts, a, b, verdict) = (dsts.map(pred_out), l.single(a), l.single(b), Verdict::from(test));
+            handler!(|r, mask| {
+                let (a, b) = (a.read(r), b.read(r));
+                verdict.set(
+                    r,
+                    mask,
+                    dsts,
+                    verdict.relate_floats(|at| flushed(a(at), flush), |at| flushed(b(at), flush)),
+                )
+            })
+        }
+        Set { dst, a, b, test, flush } => {
+            let (dst, a, b, verdict) = (l.dst(dst), l.single(a), l.single(b), Verdict::from(test));
+            handler!(|r, mask| {
+                let (a, b) = (a.read(r), b.read(r));
+                let holds = verdict.relate_floats(|at| flushed(a(at), flush), |at| flushed(b(at), flush));
+                r.write(dst, mask, Row::splat(1f32.to_bits()).select(verdict.combine(r, holds), &Row::ZERO))
+            })
+        }
+        ChooseDouble { take_a, both_nan, a, b, min } => {
+            let (a, b) = (l.double(a), l.double(b));
+            lanewise!((pred_out(take_a), pred_out(both_nan)), [a, b] => {
+                (!a.is_nan() & (b.is_nan() | (a.total_cmp(&b).is_lt() == min)), a.is_nan() & b.is_nan())
+            })
+        }
+        MinMax { dst, a, b, how } => {
+            let (a, b, min) = (l.single(a), l.single(b), pred(how.min));
+            lanewise!(l.dst(dst), [a, b, min] => canonical(extremum(flushed(a, how.flush), flushed(b, how.flush), min, how)))
+        }
+        Select { dst, a, b, take_a, flush } => {
+            let (a, b, take_a) = (l.single(a), l.single(b), pred(take_a));
+            lanewise!(l.dst(dst), [a, b, take_a] => flushed(if take_a { a } else { b }, flush).to_bits())
+        }
+        CheckDivision { slow, a, b } => {
+            let (a, b) = (l.single(a), l.single(b));
+            lanewise!(pred_out(slow), [a, b] => {
+                let exponent = |value: f32| (value.to_bits() >> 23 & 0xff) as i32 - 127;
+                let (a, b) = (exponent(a), exponent(b));
+                (a <= -103) | (a >= 128) | (b <= -126) | (b >= 125) | (a - b <= -125) | (a - b >= 127)
+            })
+        }
+        Special { dst, src, function } => {
+            let (dst, src) = (l.dst(dst), l.single(src));
+            match function {
+                SpecialFunction::Reciprocal => lanewise!(dst, [src] => sfu::rcp(src.to_bits())),
+                SpecialFunction::ReciprocalRoot => lanewise!(dst, [src] => sfu::rsq(src.to_bits())),
+                SpecialFunction::Root => lanewise!(dst, [src] => sfu::sqrt(src.to_bits())),
+                SpecialFunction::Exp2 => lanewise!(dst, [src] => sfu::ex2(src.to_bits())),
+                SpecialFunction::Log2 => lanewise!(dst, [src] => sfu::lg2(src.to_bits())),
+                SpecialFunction::Sin => lanewise!(dst, [src] => sfu::sin(src.to_bits())),
+                SpecialFunction::Cos => lanewise!(dst, [src] => sfu::cos(src.to_bits())),
+                SpecialFunction::Tanh => lanewise!(dst, [src] => sfu::tanh(src.to_bits())),
+                SpecialFunction::ReciprocalOfDouble => lanewise!(dst, [src] => sfu::rcp64h(src.to_bits())),
+                SpecialFunction::ReciprocalRootOfDouble => lanewise!(dst, [src] => sfu::rsq64h(src.to_bits())),
+            }
+        }
+    }
+}
+
+/// -0 is less than 0.
+#[inline(always)]
+pub(super) fn extremum(a: f32, b: f32, min: bool, how: Extremum) -> f32 {
+    let take_a = if a.is_nan() | b.is_nan() { a.is_nan() == how.keep_nan } else { a.total_cmp(&b).is_lt() == min };
+    if take_a { a } else { b }
+}
+
+/// As a product and an addend. Adding -0, or 0 when rounding down, changes nothing.
+pub(super) fn as_multiply_add(what: Arithmetic, one: u32, rounding: Rounding) -> [Src; 3] {
+    match what {
+        Arithmetic::Add(a, b) => [a, Src::plain(Value::Immediate(one)), b],
+        Arithmetic::Multiply(a, b) => [a, b, Src { negate: rounding != Rounding::Down, ..Src::ZERO }],
+        Arithmetic::MultiplyAdd(a, b, c) => [a, b, c],
+    }
+}
+
+fn single(dst: Reg, what: Arithmetic, mode: FloatMode, scale: i8, l: &mut Layout) -> Handler {
+    let (dst, [a, b, c]) = (l.dst(dst), as_multiply_add(what, 1f32.to_bits(), mode.rounding).map(|it| l.single(it)));
+    if mode == FloatMode::default() && scale == 0 {
+        return lanewise!(dst, [a, b, c] => canonical(a.mul_add(b, c)));
+    }
+    let (FloatMode { rounding, flush, saturate }, scale) = (mode, power_of_two(scale.into()));
+    lanewise!(dst, [a, b, c] => {
+        let wide = |value| f64::from(flushed(value, flush));
+        let exact = odd_sum(wide(a) * wide(b) * scale, wide(c), rounding);
+        canonical(flushed(to_single(if saturate { saturated(exact) } else { exact }, rounding), flush))
+    })
+}
+
+fn double(dst: Reg, what: Arithmetic, rounding: Rounding, l: &mut Layout) -> Handler {
+    let one = (1f64.to_bits() >> 32) as u32;
+    let (dst, [a, b, c]) = (l.wide_dst(dst), as_multiply_add(what, one, rounding).map(|it| l.double(it)));
+    if rounding == Rounding::Nearest {
+        return lanewise!(dst, [a, b, c] => with_nan_payload(a.mul_add(b, c), [b, c, a]));
+    }
+    lanewise!(dst, [a, b, c] => {
+        let soft = |value: f64| ieee::Double::from_bits(value.to_bits().into());
+        let result = soft(a).mul_add_r(soft(b), soft(c), soft_rounding(rounding)).value;
+        with_nan_payload(f64::from_bits(result.to_bits() as u64), [b, c, a])
+    })
+}
+
+/// A double NaN is the first NaN among `inputs`, made quiet.
+#[inline(always)]
+pub(crate) fn with_nan_payload(result: f64, inputs: [f64; 3]) -> u64 {
+    const QUIET: u64 = 1 << 51;
+    let [first, second, third] = inputs;
+    let or = |value: f64, other: u64| if value.is_nan() { value.to_bits() } else { other };
+    if result.is_nan() {
+        or(first, or(second, or(third, f64::NEG_INFINITY.to_bits()))) | QUIET
+    } else {
+        result.to_bits()
+    }
+}
+
+pub(super) fn soft_rounding(rounding: Rounding) -> Round {
+    match rounding {
+        Rounding::Nearest => Round::NearestTiesToEven,
+        Rounding::Zero => Round::TowardZero,
+        Rounding::Down => Round::TowardNegative,
+        Rounding::Up => Round::TowardPositive,
+    }
+}

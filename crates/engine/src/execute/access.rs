@@ -1,0 +1,264 @@
+//! Loads, stores and atomics: where each lane's address leads, and whether it may go there.
+
+use super::transfer::Transfer;
+use super::warp::Warp;
+use super::{LOCAL_WINDOW, Machine, SHARED_WINDOW, STACK_TOP};
+use crate::memory::{Contents, Pattern};
+use crate::registers::{Dst, Layout, Registers, Slot};
+use crate::{Access, At, BadAccess, FaultKind, Observer};
+use std::ops::Range;
+use warpsight_lanes::{Mask, Row, each, vectorized};
+use warpsight_sass::isa::{Action, Address, MemoryOp, Reg, Space, Update};
+
+/// `cudaMalloc` aligns to this, so a GPU rarely notices an access this close to a buffer.
+const SLIGHT_GLOBAL_BYTES: u64 = 512;
+
+pub(crate) struct MemoryStep {
+    pub(super) op: MemoryOp,
+    /// Its place among the [`SiteMemory`]s.
+    index: usize,
+    address: AddressRows,
+    pub(super) dsts: [Dst; 4],
+    /// What is stored. An atomic has its operand first, then the value that it expects.
+    pub(super) values: [Slot; 4],
+}
+
+pub(crate) struct AddressRows {
+    base: [Slot; 2],
+    uniform: [Slot; 2],
+    shift: u32,
+    offset: i64,
+}
+
+/// What a memory instruction remembers of its last run.
+#[derive(Clone, Default)]
+pub(super) struct SiteMemory {
+    pattern: Pattern,
+    allocation: Range<u64>,
+}
+
+impl AddressRows {
+    pub fn new(address: Address, long: bool, l: &mut Layout) -> Self {
+        let mut pair = |reg: Reg, wide| [l.reg(reg), l.reg(if wide { reg.plus(1) } else { Reg::Zero })];
+        AddressRows {
+            base: pair(address.base, address.wide),
+            uniform: pair(address.uniform, long),
+            shift: address.scale.trailing_zeros(),
+            offset: address.offset.into(),
+        }
+    }
+
+    #[inline(always)]
+    fn low(&self, registers: &Registers) -> Row {
+        let added = registers.row(self.uniform[0])[0].wrapping_add(self.offset as u32);
+        registers.row(self.base[0]).map(|base| (base << self.shift).wrapping_add(added))
+    }
+
+    /// The low and the high words.
+    #[inline(always)]
+    pub fn compute(&self, registers: &Registers) -> [Row; 2] {
+        let uniform = u64::from(registers.row(self.uniform[1])[0]) << 32 | u64::from(registers.row(self.uniform[0])[0]);
+        let (added, low, high) =
+            (uniform.wrapping_add_signed(self.offset), self.low(registers), registers.row(self.base[1]));
+        [
+            low,
+            Row::from_fn(|lane| {
+                high[lane].wrapping_add((added >> 32) as u32).wrapping_add((low[lane] < added as u32).into())
+            }),
+        ]
+    }
+}
+
+impl MemoryStep {
+    pub fn new(op: MemoryOp, index: usize, l: &mut Layout) -> Self {
+        let word = |reg: Reg, word: usize| if word < op.words() { reg.plus(word) } else { Reg::Zero };
+        let (dst, values) = match op.action {
+            Action::Load { dst, .. } => (dst, [Reg::Zero; 4]),
+            Action::Store { src } => (Reg::Zero, [0, 1, 2, 3].map(|index| word(src, index))),
+            Action::Atomic { dst, src, update } => {
+                let expected = match update {
+                    Update::CompareAndSwap { expected } | Update::CompareAndStore { expected } => expected,
+                    _ => Reg::Zero,
+                };
+                (dst, [word(src, 0), word(src, 1), word(expected, 0), word(expected, 1)])
+            }
+        };
+        MemoryStep {
+            op,
+            index,
+            address: AddressRows::new(op.address, matches!(op.space, None | Some(Space::Global)), l),
+            dsts: [0, 1, 2, 3].map(|index| l.dst(word(dst, index))),
+            values: values.map(|reg| l.reg(reg)),
+        }
+    }
+}
+
+/// The space of a generic address with this high word.
+#[inline(always)]
+pub(super) fn space_of(high: u32) -> Space {
+    match u64::from(high) << 32 {
+        SHARED_WINDOW => Space::Shared,
+        LOCAL_WINDOW => Space::Local,
+        _ => Space::Global,
+    }
+}
+
+impl<O: Observer> Machine<'_, O> {
+    #[inline(always)]
+    pub(super) fn access(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, lanes: Mask) {
+        match step.op.space {
+            None | Some(Space::Global) => {
+                let [low, high] = step.address.compute(&warp.registers);
+                let first = high.first(lanes);
+                let space = step.op.space.unwrap_or(space_of(first));
+                if high.equal_to(first) & lanes != lanes || !self.try_access(warp, at, step, lanes, space, &low, first)
+                {
+                    self.access_apart(warp, at, step, lanes, &[low, high]);
+                }
+            }
+            Some(space) => {
+                let low = step.address.low(&warp.registers);
+                if !self.try_access(warp, at, step, lanes, space, &low, 0) {
+                    self.access_apart(warp, at, step, lanes, &[low, Row::ZERO]);
+                }
+            }
+        }
+    }
+
+    /// Does nothing and returns false unless all `lanes` are valid and in one allocation.
+    #[inline(always)]
+    #[expect(clippy::too_many_arguments)]
+    fn try_access(
+        &mut self,
+        warp: &mut Warp,
+        at: At,
+        step: &MemoryStep,
+        lanes: Mask,
+        space: Space,
+        low: &Row,
+        high: u32,
+    ) -> bool {
+        let site = &mut self.sites[step.index];
+        let lowest = site.pattern.follow(low, lanes, step.op.bytes);
+        let span = u64::from(site.pattern.span);
+        let origin = if space == Space::Global { u64::from(high) << 32 | u64::from(lowest) } else { lowest.into() };
+        let within = |range: &Range<u64>| range.start <= origin && origin.saturating_add(span) <= range.end;
+        if (lowest | site.pattern.bits) & (u32::from(step.op.bytes) - 1) != 0 {
+            return false;
+        }
+        if space != Space::Global {
+            if !within(&self.valid_range(space, &step.op)) {
+                return false;
+            }
+        } else if !within(&site.allocation) {
+            let Some(allocation) = self.context.launch.memory.holding(origin, span) else { return false };
+            site.allocation = allocation.range();
+        }
+        match step.op.words() {
+            1 => self.perform::<1>(warp, at, step, space, origin),
+            2 => self.perform::<2>(warp, at, step, space, origin),
+            _ => self.perform::<4>(warp, at, step, space, origin),
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn valid_range(&self, space: Space, op: &MemoryOp) -> Range<u64> {
+        let widened = |range: &Range<u32>| range.start.into()..range.end.into();
+        match space {
+            Space::Shared => widened(&self.context.shared_range),
+            Space::Local if op.is_atomic() => 0..0,
+            Space::Local => widened(&self.context.stack_range),
+            Space::Constant(bank) => 0..self.context.banks.get(usize::from(bank)).map_or(0, |bank| bank.len() as u64),
+            Space::Global => 0..0,
+        }
+    }
+
+    /// Serves the lanes allocation by allocation, and faults those that have none.
+    #[inline(never)]
+    fn access_apart(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, mut lanes: Mask, [low, high]: &[Row; 2]) {
+        let (memory, bytes) = (self.context.launch.memory, u64::from(step.op.bytes));
+        while lanes != 0 {
+            let lane = warpsight_lanes::first(lanes);
+            let space = step.op.space.unwrap_or(space_of(high[lane]));
+            let address = |lane: usize| {
+                u64::from(if space == Space::Global { high[lane] } else { 0 }) << 32 | u64::from(low[lane])
+            };
+            let range = memory.holding(address(lane), bytes).filter(|_| space == Space::Global);
+            let range = range.map_or(self.valid_range(space, &step.op), |allocation| allocation.range());
+            // A pattern's offsets have 31 bits.
+            let fits = |other: usize| {
+                (high[other], low[other] >> 31) == (high[lane], low[lane] >> 31)
+                    && address(other).is_multiple_of(bytes)
+                    && range.start <= address(other)
+                    && address(other).saturating_add(bytes) <= range.end
+            };
+            if fits(lane) {
+                let group = each(lanes).filter(|&other| fits(other)).fold(0, |group, other| group | 1 << other);
+                vectorized(
+                    #[inline(always)]
+                    || self.try_access(warp, at, step, group, space, low, high[lane]),
+                );
+                lanes &= !group;
+            } else {
+                let (address, misaligned) = (address(lane), !address(lane).is_multiple_of(bytes));
+                let slight = !misaligned && self.is_slight(space, address);
+                self.fault(at, 1 << lane, FaultKind::Access(BadAccess { space, address, misaligned, slight }));
+                step.dsts.iter().for_each(|&dst| warp.registers.write(dst, 1 << lane, Row::ZERO));
+                lanes &= !(1 << lane);
+            }
+        }
+    }
+
+    fn is_slight(&self, space: Space, address: u64) -> bool {
+        let launch = self.context.launch;
+        match space {
+            Space::Global => launch.memory.nearest(address).is_some_and(|near| {
+                !near.freed
+                    && (near.start - SLIGHT_GLOBAL_BYTES..near.range().end + SLIGHT_GLOBAL_BYTES).contains(&address)
+            }),
+            Space::Shared => address < launch.gpu.shared_footprint(launch.needs().shared_bytes).into(),
+            Space::Local => address.abs_diff(STACK_TOP.into()) < launch.stack_limit.into(),
+            Space::Constant(_) => true,
+        }
+    }
+
+    #[inline(always)]
+    fn perform<const WORDS: usize>(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, space: Space, origin: u64) {
+        let op = &step.op;
+        let (mut stored, first_turn) = ([Row::ZERO; WORDS], if op.writes() { self.first_turn() } else { 0 });
+        let values: &[Row] = if op.writes() {
+            for (row, &slot) in stored.iter_mut().zip(&step.values) {
+                *row = *warp.registers.row(slot);
+            }
+            &stored
+        } else {
+            &[]
+        };
+        let pattern = &self.sites[step.index].pattern;
+        let transfer = Transfer { step, pattern, stored: &stored, first_turn };
+        let access = Access { at, op, space, origin, pattern, values, contents: Contents::Private };
+        match space {
+            Space::Global => {
+                let mut window = self.context.launch.memory.window(origin, pattern.span);
+                self.observer.accessing(&Access { contents: Contents::Global(window), ..access });
+                self.made_progress |= transfer.apply(&mut window, &mut warp.registers);
+                self.polled |= op.scope.is_some();
+            }
+            Space::Shared => {
+                let memory = &mut self.shared[origin as usize..];
+                self.observer.accessing(&Access { contents: Contents::Shared(memory), ..access });
+                transfer.apply(memory, &mut warp.registers);
+            }
+            Space::Constant(bank) => {
+                self.observer.accessing(&access);
+                transfer.load(&self.context.banks[usize::from(bank)][origin as usize..], &mut warp.registers);
+            }
+            Space::Local => {
+                self.observer.accessing(&access);
+                transfer.apply_to_stack(warp, origin as u32);
+            }
+        }
+        self.observer.accessed(&access);
+    }
+}

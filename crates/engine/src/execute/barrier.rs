@@ -1,0 +1,88 @@
+//! A block's barriers. They count warps, and a warp arrives once all its live lanes have.
+
+use super::Machine;
+use super::warp::{Split, Wait, Warp};
+use crate::{At, Observer, Sync};
+use warpsight_lanes::{LANES, each};
+use warpsight_sass::isa::BarrierKind;
+
+pub const BARRIERS: usize = 16;
+
+#[derive(Clone, Copy, Default)]
+pub struct Barrier {
+    /// A bit per warp.
+    arrived: u32,
+    waiting: u32,
+    /// A warp that only arrives may do so more than once.
+    arrivals: u32,
+    threads: Option<u32>,
+    ayes: u32,
+    noes: u32,
+    needs_all: bool,
+    last: Option<At>,
+}
+
+impl<O: Observer> Machine<'_, O> {
+    pub(super) fn reach_barrier(
+        &mut self,
+        warp: &mut Warp,
+        at: At,
+        split: Split,
+        id: u8,
+        threads: Option<u32>,
+        kind: BarrierKind,
+    ) {
+        let barrier = &mut self.barriers[usize::from(id)];
+        if let BarrierKind::Reduce { vote, all } = kind {
+            let ayes = warp.registers.test(vote.into());
+            barrier.ayes += (split.lanes & ayes).count_ones();
+            barrier.noes += (split.lanes & !ayes).count_ones();
+            barrier.needs_all = all;
+        }
+        barrier.last = Some(at);
+        self.observer.synchronized(at, Sync::BarrierReached { id, lanes: split.lanes, threads });
+        warp.wait(split, Wait::Barrier { id, threads, arrives_only: kind == BarrierKind::Arrive });
+    }
+
+    /// Counts the warp in at its barrier, and opens the barriers that its arrival or exit completes.
+    pub(super) fn after_turn(&mut self, warps: &mut [Warp], index: usize) {
+        let warp = &mut warps[index];
+        if warp.live == 0 {
+            return (0..BARRIERS).for_each(|id| self.open_if_complete(warps, id));
+        }
+        let Some(&(_, wait @ Wait::Barrier { id, threads, arrives_only })) = warp.waiting.first() else { return };
+        if warp.lanes_waiting(|other| other == wait) != warp.live {
+            return;
+        }
+        let barrier = &mut self.barriers[usize::from(id)];
+        barrier.arrived |= 1 << index;
+        barrier.arrivals += 1;
+        barrier.threads = threads;
+        if arrives_only {
+            warp.release(warp.live);
+        } else {
+            barrier.waiting |= 1 << index;
+        }
+        self.open_if_complete(warps, id.into());
+    }
+
+    #[inline]
+    fn open_if_complete(&mut self, warps: &mut [Warp], id: usize) {
+        let barrier = &self.barriers[id];
+        let Some(at) = barrier.last else { return };
+        let whole_block = warps.iter().rev().all(|warp| warp.live == 0 || barrier.waiting >> warp.index & 1 == 1);
+        if barrier.arrivals == 0
+            || !barrier.threads.map_or(whole_block, |threads| barrier.arrivals * LANES as u32 >= threads)
+        {
+            return;
+        }
+        let Barrier { arrived, waiting, ayes, noes, needs_all, .. } = std::mem::take(&mut self.barriers[id]);
+        self.observer.synchronized(at, Sync::BarrierOpened { id: id as u8, arrived, waiting, whole_block });
+        for index in each(waiting) {
+            let warp = &mut warps[index];
+            warp.barrier_result = (ayes, if needs_all { noes == 0 } else { ayes != 0 });
+            warp.release(warp.live);
+        }
+        self.made_progress = true;
+    }
+}

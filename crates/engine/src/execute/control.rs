@@ -1,0 +1,209 @@
+//! Branches, calls and the instructions at which lanes wait for each other.
+
+use super::warp::{Split, Wait, Warp};
+use super::{Machine, Next};
+use crate::registers::{Dst, Layout, PredIn, PredOut, Slot};
+use crate::{At, FaultKind, Observer, Sync};
+use warpsight_lanes::{ALL, Mask, Row};
+use warpsight_sass::Code;
+use warpsight_sass::isa::{BarrierKind, ControlOp, Pred, Src, WarpSyncKind};
+
+pub(crate) struct ControlStep {
+    /// Narrows the guard.
+    when: PredIn,
+    sync: Option<Option<Slot>>,
+    action: Action,
+}
+
+#[derive(Clone, Copy)]
+struct Target {
+    address: u64,
+    site: Option<usize>,
+}
+
+enum Action {
+    Branch(Target),
+    BranchOnConvergence { target: Target, members: Slot, flip: Mask, if_converged: bool },
+    Jump { address: [Slot; 2], base: u64 },
+    Exit,
+    ExpectRejoin(u8),
+    Rejoin(u8),
+    Leave(u8),
+    SaveRejoin { dst: Dst, barrier: u8, clear: bool },
+    RestoreRejoin { barrier: u8, src: Slot },
+    WarpSync { members: Slot, kind: WarpSyncKind },
+    EndCollective,
+    Barrier { id: Slot, threads: Slot, threads_shift: u32, kind: BarrierKind },
+    BarrierResult { count: Dst, holds: PredOut },
+    Yield { nanoseconds: Slot },
+    Trap,
+}
+
+impl ControlStep {
+    pub fn new(op: ControlOp, site: usize, code: &Code, sync: Option<Option<Slot>>, l: &mut Layout) -> Self {
+        use ControlOp as Op;
+        let target = |address| Target { address, site: code.target(site, address) };
+        let action = match op {
+            Op::Branch { target: address, .. } | Op::Call { target: address } => Action::Branch(target(address)),
+            Op::BranchOnConvergence { target: address, members, if_converged } => {
+                let flip = if members.invert { ALL } else { 0 };
+                Action::BranchOnConvergence {
+                    target: target(address),
+                    members: l.slot(members.value),
+                    flip,
+                    if_converged,
+                }
+            }
+            Op::Jump { address, base, .. } => Action::Jump { address: [l.reg(address), l.reg(address.plus(1))], base },
+            Op::Exit { .. } => Action::Exit,
+            Op::ExpectRejoin { barrier } => Action::ExpectRejoin(barrier),
+            Op::Rejoin { barrier } => Action::Rejoin(barrier),
+            Op::Leave { barrier, .. } => Action::Leave(barrier),
+            Op::SaveRejoin { dst, barrier, clear } => Action::SaveRejoin { dst: l.dst(dst), barrier, clear },
+            Op::RestoreRejoin { barrier, src } => Action::RestoreRejoin { barrier, src: l.slot(src.value) },
+            Op::WarpSync { members, kind } => Action::WarpSync { members: l.slot(members.value), kind },
+            Op::EndCollective => Action::EndCollective,
+            Op::Barrier { id, threads, kind } => Action::Barrier {
+                id: l.slot(id.value),
+                threads: l.slot(threads.unwrap_or(Src::ZERO).value),
+                // One register can hold both, with the count in its high half.
+                threads_shift: if threads == Some(id) && id.reg().is_some() { 16 } else { 0 },
+                kind,
+            },
+            Op::BarrierResult { count, holds } => Action::BarrierResult { count: l.dst(count), holds: holds.into() },
+            Op::Yield => Action::Yield { nanoseconds: l.slot(Src::ZERO.value) },
+            Op::Sleep { nanoseconds } => Action::Yield { nanoseconds: l.slot(nanoseconds.value) },
+            Op::Trap => Action::Trap,
+        };
+        let when = match op {
+            Op::Branch { when, .. } | Op::Exit { when } | Op::Leave { when, .. } => when,
+            _ => Pred::TRUE,
+        };
+        ControlStep { when: when.into(), sync, action }
+    }
+}
+
+impl<O: Observer> Machine<'_, O> {
+    /// `onward` is the active lanes at the next site.
+    #[inline(always)]
+    pub(super) fn control(
+        &mut self,
+        warp: &mut Warp,
+        at: At,
+        onward: Split,
+        step: &ControlStep,
+        enabled: Mask,
+    ) -> Next {
+        let lanes = enabled & warp.registers.test(step.when);
+        let (chosen, others) = (Split { lanes, ..onward }, Split { lanes: onward.lanes & !lanes, ..onward });
+        let others_go_on = if others.lanes == 0 { Next::Stop } else { Next::Go(others) };
+        match step.action {
+            Action::BranchOnConvergence { target, members, flip, if_converged } => {
+                let converged = (warp.registers.row(members).first(onward.lanes) ^ flip) & warp.live & !lanes == 0;
+                if converged == if_converged {
+                    return self.go_to(warp, at, onward, target);
+                }
+                self.note_warp_operation(warp, at, onward.lanes, onward.lanes, step.sync);
+            }
+            _ if lanes == 0 => {}
+            Action::Branch(target) if others.lanes == 0 => return self.go_to(warp, at, chosen, target),
+            Action::Branch(target) => {
+                self.observer.diverged(at, 2, onward.lanes, lanes, self.view(warp));
+                let Next::Go(taken) = self.go_to(warp, at, chosen, target) else { return others_go_on };
+                let taken_first = self.random.as_mut().is_some_and(|random| random.bool());
+                warp.resume(if taken_first { others } else { taken });
+                return Next::Go(if taken_first { taken } else { others });
+            }
+            Action::Jump { address, base } => {
+                self.jump(warp, at, chosen, others, address, base);
+                return others_go_on;
+            }
+            Action::Exit => {
+                self.observer.synchronized(at, Sync::Exited { lanes });
+                warp.exit(lanes);
+                return others_go_on;
+            }
+            Action::ExpectRejoin(barrier) => warp.rejoin_masks[usize::from(barrier)] = lanes,
+            Action::Rejoin(barrier) => {
+                let expected = warp.rejoin_masks[usize::from(barrier)];
+                if expected & warp.live & !lanes != 0 {
+                    warp.wait(chosen, Wait::Rejoin { barrier, expected });
+                    return others_go_on;
+                }
+            }
+            Action::Leave(barrier) => warp.leave(barrier, lanes),
+            Action::SaveRejoin { dst, barrier, clear } => {
+                let saved = &mut warp.rejoin_masks[usize::from(barrier)];
+                warp.registers.write(dst, lanes, Row::splat(*saved));
+                *saved = if clear { 0 } else { *saved };
+            }
+            Action::RestoreRejoin { barrier, src } => {
+                warp.rejoin_masks[usize::from(barrier)] = warp.registers.row(src).first(lanes);
+            }
+            Action::WarpSync { members, kind } => {
+                let members = *warp.registers.row(members);
+                let first = members.first(lanes);
+                let chosen = Split { collective: kind == WarpSyncKind::Collective, ..chosen };
+                warp.members = members.select(lanes, &warp.members);
+                self.note_warp_operation(warp, at, lanes, lanes | first & warp.live, step.sync);
+                if lanes == onward.lanes && first & warp.live & !lanes == 0 && members.equal_to(first) & lanes == lanes
+                {
+                    return Next::Go(chosen);
+                }
+                let ways = members.distinct(lanes).count_ones();
+                if ways > 1 && kind != WarpSyncKind::Plain {
+                    self.observer.diverged(at, ways, lanes, 0, self.view(warp));
+                }
+                warp.wait(chosen, Wait::WarpSync(kind));
+                return others_go_on;
+            }
+            Action::EndCollective => return Next::Go(Split { collective: false, ..onward }),
+            Action::Barrier { id, threads, threads_shift, kind } => {
+                let id = warp.registers.row(id).first(lanes) as u8 & 0xf;
+                let threads =
+                    Some(warp.registers.row(threads).first(lanes) >> threads_shift & 0xfff).filter(|&n| n != 0);
+                self.reach_barrier(warp, at, chosen, id, threads, kind);
+                return others_go_on;
+            }
+            Action::BarrierResult { count, holds } => {
+                warp.registers.write(count, lanes, Row::splat(warp.barrier_result.0));
+                warp.registers.set(holds, lanes, if warp.barrier_result.1 { ALL } else { 0 });
+            }
+            Action::Yield { nanoseconds } => {
+                let kilohertz = u64::from(self.context.launch.gpu.attributes.clock_rate);
+                warp.slept += u64::from(warp.registers.row(nanoseconds).first(lanes)) * kilohertz / 1_000_000;
+                warp.give_way(onward);
+                return Next::Stop;
+            }
+            Action::Trap => {
+                self.fault(at, lanes, FaultKind::Trap);
+                return Next::Stop;
+            }
+        }
+        Next::Go(onward)
+    }
+
+    #[inline(always)]
+    fn go_to(&mut self, warp: &mut Warp, at: At, onward: Split, target: Target) -> Next {
+        match target.site {
+            Some(site) => Next::Go(Split { site, ..onward }),
+            None => self.call_external(warp, at, onward, target.address),
+        }
+    }
+
+    fn jump(&mut self, warp: &mut Warp, at: At, chosen: Split, others: Split, address: [Slot; 2], base: u64) {
+        let [low, high] = address.map(|slot| *warp.registers.row(slot));
+        let mut ways = u32::from(others.lanes != 0);
+        for (low, lanes) in low.groups(chosen.lanes) {
+            let address = base.wrapping_add(u64::from(high.first(lanes)) << 32 | u64::from(low));
+            let site = self.context.launch.program.code.target(at.site, address);
+            if let Next::Go(split) = self.go_to(warp, at, Split { lanes, ..chosen }, Target { address, site }) {
+                warp.resume(split);
+            }
+            ways += 1;
+        }
+        if ways > 1 {
+            self.observer.diverged(at, ways, chosen.lanes | others.lanes, 0, self.view(warp));
+        }
+    }
+}

@@ -1,0 +1,308 @@
+//! Runs one block: its warps take turns, each until it must wait or its slice is over.
+
+mod access;
+mod atomic;
+mod barrier;
+mod control;
+mod exchange;
+mod printf;
+mod service;
+mod system;
+mod transfer;
+mod warp;
+
+pub(crate) use access::MemoryStep;
+pub(crate) use control::ControlStep;
+pub(crate) use exchange::ExchangeStep;
+pub(crate) use service::Service;
+pub(crate) use system::SystemStep;
+
+use crate::fault::Faults;
+use crate::program::{OtherWork, Work};
+use crate::registers::{Slot, WarpView};
+use crate::{At, Fault, FaultKind, Launch, Observer, Sync, WarpPosition};
+use std::ops::Range;
+use std::sync::Arc;
+use warp::{Split, Warp};
+use warpsight_lanes::{LANES, Mask, Row, vectorized};
+use warpsight_sass::isa::Value;
+
+/// Generic addresses with these high words mean shared and local memory.
+pub(crate) const SHARED_WINDOW: u64 = 0x2500_0000_0000;
+pub(crate) const LOCAL_WINDOW: u64 = 0x2600_0000_0000;
+pub(crate) const STACK_TOP: u32 = 0xff_fc00;
+/// Instructions that a warp may run before the others get a turn.
+const SLICE: u64 = 1 << 14;
+/// The same under a seeded schedule, where turns should be short and uneven.
+const SEEDED_SLICE: u64 = 48;
+
+/// What all blocks of a launch share.
+pub(crate) struct Context<'a> {
+    pub launch: &'a Launch<'a>,
+    banks: Vec<Vec<u8>>,
+    pool: Arc<[Row]>,
+    thread_indices: Vec<[Row; 3]>,
+    shared_range: Range<u32>,
+    stack_range: Range<u32>,
+    seed: Option<u64>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(launch: &'a Launch<'a>, seed: Option<u64>) -> Self {
+        let banks = launch.constant_banks();
+        let word = |value: &Value| match *value {
+            Value::Immediate(bits) => Some(bits),
+            Value::Constant { bank, offset } => {
+                Some(u32::from_le_bytes(*banks.get(usize::from(bank))?.get(offset.into()..)?.first_chunk()?))
+            }
+            Value::Reg(_) => None,
+        };
+        let pool = launch.program.layout.pool.iter().map(|value| Row::splat(word(value).unwrap_or(0))).collect();
+        Context {
+            launch,
+            banks,
+            pool,
+            thread_indices: system::thread_indices(launch),
+            shared_range: launch.shared_range(),
+            stack_range: launch.stack_range(),
+            seed,
+        }
+    }
+}
+
+/// What became of a block in one round of turns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Round {
+    Working,
+    /// It looked at global memory that others may change, and changed nothing itself.
+    Polling,
+    Finished,
+    /// A fault ended it, and the launch with it.
+    Failed,
+}
+
+/// The room for one resident block. It is used again for later blocks.
+pub(crate) struct Block<'a, O> {
+    warps: Vec<Warp>,
+    pub machine: Machine<'a, O>,
+}
+
+/// All of a block but its warps.
+pub(crate) struct Machine<'a, O> {
+    context: &'a Context<'a>,
+    pub observer: O,
+    pub faults: Faults,
+    /// Device `printf` output, by block.
+    pub printed: Vec<(u64, Vec<u8>)>,
+    /// Failed assertions, by block.
+    pub complaints: Vec<(u64, Vec<u8>)>,
+    pub executed: u64,
+    index: u64,
+    coordinates: [u32; 3],
+    shared: Vec<u8>,
+    sites: Vec<access::SiteMemory>,
+    barriers: [barrier::Barrier; barrier::BARRIERS],
+    random: Option<fastrand::Rng>,
+    printed_bytes: usize,
+    failed_accesses: u32,
+    failed: bool,
+    polled: bool,
+    made_progress: bool,
+}
+
+/// What a split does after an instruction.
+enum Next {
+    Go(Split),
+    /// It has exited or waits, or has given up its turn.
+    Stop,
+}
+
+impl<'a, O: Observer> Block<'a, O> {
+    pub fn new(context: &'a Context<'a>, observer: O) -> Self {
+        let launch = context.launch;
+        let machine = Machine {
+            context,
+            observer,
+            faults: Faults::default(),
+            printed: Vec::new(),
+            complaints: Vec::new(),
+            executed: 0,
+            index: 0,
+            coordinates: [0; 3],
+            shared: vec![0; launch.shared_range().end as usize],
+            sites: vec![Default::default(); launch.program.memory_steps],
+            barriers: Default::default(),
+            random: None,
+            printed_bytes: 0,
+            failed_accesses: 0,
+            failed: false,
+            polled: false,
+            made_progress: false,
+        };
+        Block { warps: (0..launch.warps_per_block()).map(|index| Warp::new(index, context)).collect(), machine }
+    }
+
+    pub fn start(&mut self, index: u64) {
+        let machine = &mut self.machine;
+        machine.index = index;
+        machine.coordinates = machine.context.launch.grid.coordinates(index);
+        machine.shared.fill(0);
+        machine.barriers = Default::default();
+        machine.random = machine.context.seed.map(|seed| fastrand::Rng::with_seed(seed.rotate_left(32) ^ index));
+        machine.failed_accesses = 0;
+        machine.observer.block_started(index);
+        for warp in &mut self.warps {
+            warp.start(machine.context.launch.lanes_of(warp.index));
+        }
+    }
+
+    pub fn round(&mut self) -> Round {
+        let Block { warps, machine } = self;
+        (machine.polled, machine.made_progress) = (false, false);
+        let mut moved = false;
+        for turn in 0..warps.len() {
+            let index = machine.random.as_mut().map_or(turn, |random| random.usize(..warps.len()));
+            if warps[index].can_run() {
+                vectorized(
+                    #[inline(always)]
+                    || machine.turn(&mut warps[index]),
+                );
+                machine.after_turn(warps, index);
+                moved = true;
+            }
+        }
+        if warps.iter().all(|warp| warp.live == 0) && !machine.failed {
+            machine.observer.block_ended();
+            return Round::Finished;
+        }
+        if !moved && !warps.iter().any(Warp::can_run) {
+            self.halt(|warps| FaultKind::Deadlock { warps });
+        }
+        match &mut self.machine {
+            machine if machine.failed => {
+                machine.observer.block_ended();
+                Round::Failed
+            }
+            Machine { polled: true, made_progress: false, .. } => Round::Polling,
+            _ => Round::Working,
+        }
+    }
+
+    /// Ends the block with a fault that says where its warps are.
+    pub fn halt(&mut self, fault: impl FnOnce(Vec<WarpPosition>) -> FaultKind) {
+        let positions: Vec<_> = self.warps.iter().flat_map(Warp::positions).collect();
+        let first = positions.iter().min_by_key(|position| position.blocked).expect("a live warp is somewhere");
+        self.machine.fault(At { warp: first.warp, site: first.site }, first.lanes, fault(positions.clone()));
+    }
+}
+
+impl<O: Observer> Machine<'_, O> {
+    #[inline(always)]
+    fn turn(&mut self, warp: &mut Warp) {
+        warp.turn_ends = warp.executed + self.random.as_mut().map_or(SLICE, |random| random.u64(1..SEEDED_SLICE));
+        let before = warp.executed;
+        while let Some(split) = warp.next_split() {
+            self.run(warp, split);
+        }
+        self.executed += warp.executed - before;
+    }
+
+    #[inline(always)]
+    fn run(&mut self, warp: &mut Warp, mut split: Split) {
+        let program = self.context.launch.program;
+        let (mut site, mut first) = (split.site, split.site);
+        loop {
+            let Some(step) = program.steps.get(site) else { return self.ran_off_the_end(warp, split.lanes) };
+            let (at, active) = (At { warp: warp.index, site }, split.lanes);
+            let enabled = active & warp.registers.test(step.guard);
+            if enabled != active {
+                self.observer.predicated_off(at, active & !enabled);
+            }
+            if self.observer.follows(at.warp) {
+                self.observer.stepping(at, active, enabled, self.view(warp));
+            }
+            site += 1;
+            let live = warp.live;
+            let next = match &step.work {
+                Work::Compute(_) | Work::Memory(_) | Work::Other(_) if enabled == 0 => continue,
+                Work::Compute(compute) => {
+                    compute(&mut warp.registers, enabled);
+                    continue;
+                }
+                Work::Memory(access) => {
+                    self.access(warp, at, access, enabled);
+                    continue;
+                }
+                Work::Other(other) => {
+                    let here = Split { site: at.site, ..split };
+                    match &other.work {
+                        OtherWork::System(system) => self.system(warp, here, system, enabled, other.sync),
+                        OtherWork::Exchange(exchange) => {
+                            if !self.exchange(warp, here, exchange, enabled, other.sync) {
+                                return self.finish_run(warp, first..at.site, active, live);
+                            }
+                        }
+                        OtherWork::Unsupported(what) => {
+                            self.fault(at, enabled, FaultKind::Unsupported { what: what.clone() });
+                            return self.finish_run(warp, first..at.site, active, live);
+                        }
+                    }
+                    continue;
+                }
+                Work::Control(control) => self.control(warp, at, Split { site, ..split }, control, enabled),
+            };
+            self.finish_run(warp, first..site, active, live);
+            let Next::Go(next) = next else { return };
+            if warp.executed >= warp.turn_ends {
+                return warp.postpone(next);
+            }
+            (split, site, first) = (next, next.site, next.site);
+        }
+    }
+
+    #[inline(always)]
+    fn finish_run(&mut self, warp: &mut Warp, sites: Range<usize>, active: Mask, live: Mask) {
+        warp.executed += sites.len() as u64;
+        self.observer.ran(warp.index, sites, active, live);
+    }
+
+    #[cold]
+    fn ran_off_the_end(&mut self, warp: &Warp, lanes: Mask) {
+        let sites = &self.context.launch.program.code.sites;
+        let site = sites.len() - 1;
+        self.fault(At { warp: warp.index, site }, lanes, FaultKind::BadJump { address: sites[site].address });
+    }
+
+    #[inline(always)]
+    fn view<'w>(&self, warp: &'w Warp) -> WarpView<'w>
+    where
+        Self: 'w,
+    {
+        WarpView { registers: &warp.registers, layout: &self.context.launch.program.layout }
+    }
+
+    /// Tells the observer of a `_sync` operation of the source, if this instruction is one.
+    #[inline(always)]
+    fn note_warp_operation(&mut self, warp: &Warp, at: At, lanes: Mask, present: Mask, sync: Option<Option<Slot>>) {
+        if let Some(masks) = sync {
+            let masks = masks.map(|masks| warp.registers.row(masks));
+            self.observer.synchronized(at, Sync::WarpOperation { lanes, present, live: warp.live, masks });
+        }
+    }
+
+    #[cold]
+    fn fault(&mut self, at: At, lanes: Mask, kind: FaultKind) {
+        /// A block that is this lost may never end by itself.
+        const MOST_FAILED_ACCESSES: u32 = 1 << 16;
+        self.failed_accesses += u32::from(kind.fails_launch());
+        self.failed |= !matches!(kind, FaultKind::Access(_)) || self.failed_accesses > MOST_FAILED_ACCESSES;
+        let thread = (at.warp * LANES + warpsight_lanes::first(lanes)) as u32;
+        self.faults.add(Fault { kind, site: at.site, block: self.index, thread, count: lanes.count_ones().into() });
+    }
+
+    /// The lane that goes first where lanes take turns.
+    #[inline(always)]
+    fn first_turn(&mut self) -> usize {
+        self.random.as_mut().map_or(0, |random| random.usize(..LANES))
+    }
+}

@@ -1,0 +1,131 @@
+//! Special registers, fences and hints.
+
+use super::access::{AddressRows, space_of};
+use super::warp::{Split, Warp};
+use super::{Machine, SHARED_WINDOW};
+use crate::registers::{Dst, Layout, PredOut, Slot};
+use crate::{At, Observer, Sync};
+use warpsight_lanes::{ALL, LANES, Mask, Row, mask_where};
+use warpsight_sass::isa::{Reg, Scope, Space, SpecialRegister, SystemOp};
+
+/// `clock()` must not depend on which analyses are on, so it counts the warp's own instructions at this rate.
+const CYCLES_PER_INSTRUCTION: u64 = 16;
+
+pub(crate) enum SystemStep {
+    ReadSpecial {
+        dst: [Dst; 2],
+        which: SpecialRegister,
+    },
+    Constant {
+        dst: [Dst; 2],
+        value: u64,
+    },
+    IsInSpace {
+        dst: PredOut,
+        address: AddressRows,
+        space: Space,
+    },
+    Fence(Scope),
+    /// It changes only timing.
+    Nothing,
+}
+
+impl SystemStep {
+    pub fn new(op: SystemOp, l: &mut Layout) -> Self {
+        match op {
+            SystemOp::ReadSpecial { dst, which, wide, .. } => {
+                Self::ReadSpecial { dst: [l.dst(dst), l.dst(if wide { dst.plus(1) } else { Reg::Zero })], which }
+            }
+            SystemOp::CodeAddress { dst, address } => Self::Constant { dst: l.wide_dst(dst), value: address },
+            SystemOp::IsInSpace { dst, address, space } => {
+                Self::IsInSpace { dst: dst.into(), address: AddressRows::new(address, true, l), space }
+            }
+            SystemOp::Fence { scope } => Self::Fence(scope),
+            SystemOp::InvalidateL1
+            | SystemOp::Prefetch
+            | SystemOp::ErrorBarrier
+            | SystemOp::AwaitScoreboard { .. }
+            | SystemOp::Nop => Self::Nothing,
+        }
+    }
+}
+
+/// `threadIdx` along each axis, for each warp of a block.
+pub(super) fn thread_indices(launch: &crate::Launch) -> Vec<[Row; 3]> {
+    let of =
+        |warp: usize, axis: usize| Row::from_fn(|lane| launch.block.coordinates((warp * LANES + lane) as u64)[axis]);
+    (0..launch.warps_per_block()).map(|warp| [0, 1, 2].map(|axis| of(warp, axis))).collect()
+}
+
+impl<O: Observer> Machine<'_, O> {
+    #[inline(always)]
+    pub(super) fn system(
+        &mut self,
+        warp: &mut Warp,
+        split: Split,
+        step: &SystemStep,
+        lanes: Mask,
+        sync: Option<Option<Slot>>,
+    ) {
+        let at = At { warp: warp.index, site: split.site };
+        match *step {
+            SystemStep::ReadSpecial { dst, which: SpecialRegister::Thread(axis) } => {
+                warp.registers.write(dst[0], lanes, self.context.thread_indices[at.warp][axis]);
+            }
+            SystemStep::ReadSpecial { dst, which: SpecialRegister::Block(axis) } => {
+                warp.registers.write(dst[0], lanes, Row::splat(self.coordinates[axis]));
+            }
+            SystemStep::ReadSpecial { dst, which: SpecialRegister::Lane } => {
+                warp.registers.write(dst[0], lanes, Row::from_fn(|lane| lane as u32));
+            }
+            SystemStep::ReadSpecial { dst, which: SpecialRegister::LaneMask(relation) } => {
+                let when = |holds: bool, lanes: Mask| if holds { lanes } else { 0 };
+                let masks = Row::from_fn(|lane| {
+                    when(relation.less, !(ALL << lane))
+                        | when(relation.equal, 1 << lane)
+                        | when(relation.greater, ALL << lane << 1)
+                });
+                warp.registers.write(dst[0], lanes, masks);
+            }
+            SystemStep::ReadSpecial { dst, which } => write_wide(warp, dst, lanes, self.special_register(warp, which)),
+            SystemStep::Constant { dst, value } => write_wide(warp, dst, lanes, value),
+            SystemStep::IsInSpace { dst, ref address, space } => {
+                let [_, high] = address.compute(&warp.registers);
+                warp.registers.set(dst, lanes, mask_where(|lane| space_of(high[lane]) == space));
+            }
+            SystemStep::Fence(scope) => self.observer.synchronized(at, Sync::Fence { lanes, scope }),
+            SystemStep::Nothing => {
+                let from_elsewhere = if split.collective { warp.members.first(lanes) & warp.live } else { 0 };
+                self.note_warp_operation(warp, at, lanes, lanes | from_elsewhere, sync);
+            }
+        }
+    }
+
+    /// A register that is the same in every lane.
+    #[inline(always)]
+    fn special_register(&self, warp: &Warp, which: SpecialRegister) -> u64 {
+        use SpecialRegister::*;
+        let launch = self.context.launch;
+        let cycles = warp.executed * CYCLES_PER_INSTRUCTION + warp.slept;
+        let nanoseconds = || cycles * 1_000_000 / u64::from(launch.gpu.attributes.clock_rate);
+        match which {
+            SharedWindowHigh => SHARED_WINDOW >> 32,
+            SharedSize => launch.gpu.shared_footprint(launch.needs().shared_bytes).into(),
+            StackLimit => launch.stack_range().start.into(),
+            Sm => self.index % u64::from(launch.gpu.attributes.multi_processor_count),
+            WarpSlot => (warp.index as u64) << 8,
+            WarpSlots => u64::from(launch.gpu.max_warps_per_sm()) << 8,
+            ClockLow => cycles,
+            ClockHigh => cycles >> 32,
+            TimerLow => nanoseconds(),
+            TimerHigh => nanoseconds() >> 32,
+            BlockInCluster | Thread(_) | Block(_) | Lane | LaneMask(_) => 0,
+        }
+    }
+}
+
+#[inline(always)]
+fn write_wide(warp: &mut Warp, dst: [Dst; 2], lanes: Mask, value: u64) {
+    warp.registers.write(dst[0], lanes, Row::splat(value as u32));
+    warp.registers.write(dst[1], lanes, Row::splat((value >> 32) as u32));
+}

@@ -1,0 +1,228 @@
+//! A warp under independent thread scheduling: groups of lanes that split, wait and merge.
+//!
+//! As on Volta and later, lanes merge only where the code tells them to, at `BSYNC`, `WARPSYNC` and
+//! `BAR`. Hardware also lets lanes leave a `BSYNC` early, on a timer. We do so only when waiting
+//! would never end, so our counts are those of the tidiest order that a GPU can take.
+
+use super::Context;
+use crate::WarpPosition;
+use crate::registers::Registers;
+use std::collections::VecDeque;
+use warpsight_lanes::{Mask, Row, each};
+use warpsight_sass::isa::WarpSyncKind;
+
+/// Lanes that have yielded this often are taken to be waiting for those at a `BSYNC`, as in a spin lock.
+const YIELDS_BEFORE_RELEASE: u32 = 256;
+
+/// Lanes that run together.
+#[derive(Clone, Copy, Debug)]
+pub struct Split {
+    pub site: usize,
+    pub lanes: Mask,
+    /// It is between `WARPSYNC.COLLECTIVE` and `ENDCOLLECTIVE`.
+    pub collective: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Rejoin {
+        barrier: u8,
+        expected: Mask,
+    },
+    WarpSync(WarpSyncKind),
+    /// For the values of members at other addresses.
+    Exchange,
+    /// For the rest of the warp, and then unless it only arrives, for the barrier to open.
+    Barrier {
+        id: u8,
+        threads: Option<u32>,
+        arrives_only: bool,
+    },
+}
+
+pub struct Warp {
+    pub index: usize,
+    pub registers: Registers,
+    /// A row per word of the stack, as the GPU interleaves it.
+    pub local: Vec<Row>,
+    pub live: Mask,
+    pub executed: u64,
+    pub turn_ends: u64,
+    /// Cycles spent in `NANOSLEEP`.
+    pub slept: u64,
+    pub rejoin_masks: [Mask; 16],
+    /// The mask that each lane last gave to `WARPSYNC`.
+    pub members: Row,
+    /// What lanes have put into an exchange between addresses, and which have.
+    pub offers: [Row; 2],
+    pub offered: Mask,
+    /// How many voted at the last reducing barrier, and its verdict.
+    pub barrier_result: (u32, bool),
+    pub waiting: Vec<(Split, Wait)>,
+    ready: VecDeque<Split>,
+    yields: u32,
+}
+
+impl Warp {
+    pub fn new(index: usize, context: &Context) -> Warp {
+        Warp {
+            index,
+            registers: Registers::new(&context.launch.program.layout, context.pool.clone()),
+            local: Vec::new(),
+            live: 0,
+            executed: 0,
+            turn_ends: 0,
+            slept: 0,
+            rejoin_masks: [0; 16],
+            members: Row::ZERO,
+            offers: [Row::ZERO; 2],
+            offered: 0,
+            barrier_result: (0, false),
+            waiting: Vec::new(),
+            ready: VecDeque::new(),
+            yields: 0,
+        }
+    }
+
+    pub fn start(&mut self, lanes: Mask) {
+        (self.live, self.executed, self.slept, self.yields, self.offered) = (lanes, 0, 0, 0, 0);
+        self.rejoin_masks = [0; 16];
+        self.local.clear();
+        self.ready.push_back(Split { site: 0, lanes, collective: false });
+    }
+
+    pub fn can_run(&self) -> bool {
+        !self.ready.is_empty()
+    }
+
+    /// The next lanes to run in this turn.
+    #[inline(always)]
+    pub fn next_split(&mut self) -> Option<Split> {
+        if self.ready.is_empty() && self.waiting.len() > 1 {
+            // Nothing else can move, so the lanes that are awaited will not come first.
+            self.release_rejoins();
+        }
+        if self.executed < self.turn_ends { self.ready.pop_back() } else { None }
+    }
+
+    /// These lanes run when the current ones stop.
+    #[inline(always)]
+    pub fn resume(&mut self, split: Split) {
+        self.ready.push_back(split);
+    }
+
+    /// These lanes run after all the others.
+    pub fn postpone(&mut self, split: Split) {
+        self.ready.push_front(split);
+    }
+
+    pub fn give_way(&mut self, split: Split) {
+        self.postpone(split);
+        self.turn_ends = 0;
+        self.yields += 1;
+        if self.yields.is_multiple_of(YIELDS_BEFORE_RELEASE) {
+            self.release_rejoins();
+        }
+    }
+
+    #[inline(always)]
+    pub fn wait(&mut self, split: Split, wait: Wait) {
+        self.waiting.push((split, wait));
+        match wait {
+            Wait::Rejoin { .. } => self.settle_rejoin(wait),
+            Wait::WarpSync(_) => self.settle_warp_syncs(),
+            Wait::Exchange | Wait::Barrier { .. } => {}
+        }
+    }
+
+    pub fn exit(&mut self, lanes: Mask) {
+        self.live &= !lanes;
+        self.settle();
+    }
+
+    /// `lanes` will not come to this `BSYNC`.
+    pub fn leave(&mut self, left: u8, lanes: Mask) {
+        self.rejoin_masks[usize::from(left)] &= !lanes;
+        // Only the newest wait counts: older ones belong to callers, which saved the barrier.
+        let on_it = |wait: &Wait| matches!(*wait, Wait::Rejoin { barrier, expected } if barrier == left && expected & lanes != 0);
+        let newest = self.waiting.iter().map(|&(_, wait)| wait).rfind(on_it);
+        for (_, wait) in self.waiting.iter_mut().filter(|(_, wait)| Some(*wait) == newest) {
+            if let Wait::Rejoin { expected, .. } = wait {
+                *expected &= !lanes;
+            }
+        }
+        self.settle();
+    }
+
+    fn settle(&mut self) {
+        for index in (0..self.waiting.len()).rev() {
+            if let Some(&(_, wait)) = self.waiting.get(index) {
+                self.settle_rejoin(wait);
+            }
+        }
+        self.settle_warp_syncs();
+    }
+
+    #[inline(always)]
+    fn settle_rejoin(&mut self, wait: Wait) {
+        if let Wait::Rejoin { expected, .. } = wait {
+            let arrived = self.lanes_waiting(|other| other == wait);
+            if expected & self.live & !arrived == 0 {
+                self.release(arrived);
+                self.yields = 0;
+            }
+        }
+    }
+
+    fn settle_warp_syncs(&mut self) {
+        let arrived = self.lanes_waiting(|wait| matches!(wait, Wait::WarpSync(_)));
+        let complete = each(arrived).filter(|&lane| self.members[lane] & self.live & !arrived == 0);
+        let complete = complete.fold(0, |lanes, lane| lanes | 1 << lane);
+        let apart = complete & self.lanes_waiting(|wait| wait != Wait::WarpSync(WarpSyncKind::Plain));
+        self.release(complete & !apart);
+        for (_, group) in self.members.groups(apart) {
+            self.release(group);
+        }
+    }
+
+    #[cold]
+    fn release_rejoins(&mut self) {
+        if let Some(&(_, wait @ Wait::Rejoin { barrier, .. })) =
+            self.waiting.iter().rfind(|(_, it)| matches!(it, Wait::Rejoin { .. }))
+        {
+            let arrived = self.lanes_waiting(|other| other == wait);
+            self.release(arrived);
+            self.rejoin_masks[usize::from(barrier)] &= !arrived;
+        }
+    }
+
+    #[inline(always)]
+    pub fn lanes_waiting(&self, wanted: impl Fn(Wait) -> bool) -> Mask {
+        self.waiting.iter().filter(|(_, wait)| wanted(*wait)).fold(0, |lanes, (split, _)| lanes | split.lanes)
+    }
+
+    /// Ends the wait of these lanes. Those at one address go on together.
+    pub fn release(&mut self, lanes: Mask) {
+        let already_ready = self.ready.len();
+        self.waiting.retain_mut(|(split, _)| {
+            let freed = Split { lanes: split.lanes & lanes, ..*split };
+            match self.ready.range_mut(already_ready..).find(|other| other.site == freed.site) {
+                Some(other) => other.lanes |= freed.lanes,
+                None if freed.lanes != 0 => self.ready.push_back(freed),
+                None => {}
+            }
+            split.lanes &= !lanes;
+            split.lanes != 0
+        });
+    }
+
+    pub fn positions(&self) -> impl Iterator<Item = WarpPosition> {
+        let position =
+            |split: &Split, site, blocked| WarpPosition { warp: self.index, lanes: split.lanes, site, blocked };
+        let blocked = self
+            .waiting
+            .iter()
+            .map(move |(split, wait)| position(split, split.site - usize::from(*wait != Wait::Exchange), true));
+        self.ready.iter().map(move |split| position(split, split.site, false)).chain(blocked)
+    }
+}

@@ -1,0 +1,222 @@
+//! Spreads a launch's blocks over threads.
+//!
+//! A worker normally holds one block at a time. When its blocks only poll memory, they may be
+//! waiting for blocks that have not started, so it takes on more, up to what the GPU would hold.
+
+use crate::execute::{Block, Context, Round};
+use crate::fault::Faults;
+use crate::{Fault, FaultKind, Launch, Observer};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use warpsight_sass::isa::Op;
+
+/// A launch runs on one thread for this many instructions, as starting more would cost as much.
+const INSTRUCTIONS_ALONE: u64 = 50_000;
+/// A block gives way after polling for this many rounds in a row, or after so many of any kind.
+const ROUNDS_POLLING: u32 = 4;
+const ROUNDS_WORKING: u32 = 1 << 14;
+/// Neighbouring blocks share cache lines and pages, so a worker claims several if it may.
+const LONGEST_CLAIM: u64 = 32;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub threads: usize,
+    /// A launch is endless if a worker runs this many instructions while no block finishes.
+    pub budget: u64,
+    /// Chooses among the legal orders of lanes, warps and blocks.
+    pub seed: Option<u64>,
+}
+
+/// Lets another thread watch and stop a launch.
+#[derive(Clone, Copy)]
+pub struct Progress<'a> {
+    pub blocks_done: &'a AtomicU64,
+    pub cancelled: &'a AtomicBool,
+}
+
+pub struct Outcome<O> {
+    /// Which blocks each has seen depends on scheduling, so merge them in a way that does not.
+    pub observers: Vec<O>,
+    pub faults: Vec<Fault>,
+    /// In block order.
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+struct Grid<'a, F> {
+    context: Context<'a>,
+    options: Options,
+    progress: Progress<'a>,
+    new_observer: F,
+    claim: u64,
+    communicates: bool,
+    claimed: AtomicU64,
+    resident: AtomicU64,
+    failed: AtomicBool,
+}
+
+pub fn run<O: Observer>(
+    launch: &Launch,
+    options: Options,
+    progress: Progress,
+    new_observer: impl Fn() -> O + Sync,
+) -> Outcome<O> {
+    let blocks = launch.grid.count();
+    let threads = options.threads.min(blocks as usize).max(1);
+    let communicates = launch
+        .program
+        .code
+        .sites
+        .iter()
+        .any(|site| matches!(site.instruction.op, Op::Memory(op) if op.scope.is_some()));
+    progress.blocks_done.store(0, Relaxed);
+    let grid = &Grid {
+        context: Context::new(launch, options.seed),
+        options,
+        progress,
+        new_observer,
+        claim: if communicates { 1 } else { (blocks / (16 * threads as u64)).clamp(1, LONGEST_CLAIM) },
+        communicates,
+        claimed: AtomicU64::new(0),
+        resident: AtomicU64::new(0),
+        failed: AtomicBool::new(false),
+    };
+    let used = std::thread::scope(|scope| {
+        let mut helpers = Vec::new();
+        let mut used = grid.work(&mut || helpers.extend((1..threads).map(|_| scope.spawn(|| grid.work(&mut || ())))));
+        used.extend(helpers.into_iter().flat_map(|helper| helper.join().expect("workers do not panic")));
+        used
+    });
+
+    let (mut observers, mut faults, mut printed, mut complaints) =
+        (Vec::new(), Faults::default(), Vec::new(), Vec::new());
+    for Block { machine, .. } in used {
+        observers.push(machine.observer);
+        machine.faults.into_list().into_iter().for_each(|fault| faults.add(fault));
+        printed.extend(machine.printed);
+        complaints.extend(machine.complaints);
+    }
+    let in_block_order = |mut texts: Vec<(u64, Vec<u8>)>| {
+        texts.sort_by_key(|&(block, _)| block);
+        texts.into_iter().flat_map(|(_, text)| text).collect()
+    };
+    Outcome {
+        observers,
+        faults: faults.into_list(),
+        stdout: in_block_order(printed),
+        stderr: in_block_order(complaints),
+    }
+}
+
+/// One thread's share of the work.
+struct Worker<'a, O> {
+    running: Vec<Block<'a, O>>,
+    spare: Vec<Block<'a, O>>,
+    claimed: Range<u64>,
+    executed: u64,
+    /// The blocks done when last we looked, and what we had executed by then.
+    last_progress: (u64, u64),
+}
+
+impl<'a, O: Observer, F: Fn() -> O> Grid<'a, F> {
+    fn work(&'a self, call_for_help: &mut dyn FnMut()) -> Vec<Block<'a, O>> {
+        let mut worker =
+            Worker { running: Vec::new(), spare: Vec::new(), claimed: 0..0, executed: 0, last_progress: (0, 0) };
+        while !self.is_stopped() && (!worker.running.is_empty() || self.admit(&mut worker)) {
+            let before = worker.running.len();
+            for mut block in std::mem::take(&mut worker.running) {
+                match self.advance(&mut block, &mut worker, call_for_help) {
+                    Round::Working | Round::Polling => worker.running.push(block),
+                    Round::Finished | Round::Failed => worker.spare.push(block),
+                }
+            }
+            let has_room = || self.resident.load(Relaxed) < self.context.launch.resident_blocks();
+            if worker.running.len() == before && self.communicates {
+                let admitted = (0..before).take_while(|_| has_room() && self.admit(&mut worker)).count();
+                if admitted == 0 {
+                    std::thread::yield_now();
+                }
+            }
+        }
+        worker.spare.append(&mut worker.running);
+        worker.spare
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.failed.load(Relaxed) || self.progress.cancelled.load(Relaxed)
+    }
+
+    fn admit(&'a self, worker: &mut Worker<'a, O>) -> bool {
+        if worker.claimed.is_empty() {
+            let first = self.claimed.fetch_add(self.claim, Relaxed);
+            worker.claimed = first..(first + self.claim).min(self.context.launch.grid.count());
+        }
+        let Some(turn) = worker.claimed.next() else { return false };
+        let mut block = worker.spare.pop().unwrap_or_else(|| Block::new(&self.context, (self.new_observer)()));
+        block.start(self.block_at(turn));
+        worker.running.push(block);
+        if self.communicates {
+            self.resident.fetch_add(1, Relaxed);
+        }
+        true
+    }
+
+    /// A seed reorders the blocks within each wave that the GPU would hold at once.
+    fn block_at(&self, turn: u64) -> u64 {
+        let Some(seed) = self.options.seed else { return turn };
+        let wave = self.context.launch.resident_blocks().max(1);
+        let first = turn / wave * wave;
+        let size = wave.min(self.context.launch.grid.count() - first);
+        // A prime larger than any wave has no factor in common with it, so its multiples visit every block.
+        const PRIMES: [u64; 4] = [1_000_003, 1_299_709, 2_750_159, 7_368_787];
+        let mut random = fastrand::Rng::with_seed(seed);
+        let place = ((turn - first) * PRIMES[random.usize(..PRIMES.len())] + random.u64(..size)) % size;
+        first + if random.bool() { place } else { size - 1 - place }
+    }
+
+    /// Runs a block until it ends or should give way.
+    fn advance(&self, block: &mut Block<'a, O>, worker: &mut Worker<'a, O>, call_for_help: &mut dyn FnMut()) -> Round {
+        let mut polling = 0;
+        for _ in 0..ROUNDS_WORKING {
+            let round = block.round();
+            let was_alone = worker.executed < INSTRUCTIONS_ALONE;
+            worker.executed += std::mem::take(&mut block.machine.executed);
+            if was_alone && worker.executed >= INSTRUCTIONS_ALONE {
+                call_for_help();
+            }
+            match round {
+                Round::Finished => {
+                    worker.last_progress = (self.progress.blocks_done.fetch_add(1, Relaxed) + 1, worker.executed);
+                    if self.communicates {
+                        self.resident.fetch_sub(1, Relaxed);
+                    }
+                    return round;
+                }
+                Round::Failed => {
+                    self.failed.store(true, Relaxed);
+                    return round;
+                }
+                Round::Polling => polling += 1,
+                Round::Working => polling = 0,
+            }
+            if self.is_stopped() || polling == ROUNDS_POLLING {
+                break;
+            }
+            if self.is_over_budget(worker) {
+                block.halt(|warps| FaultKind::OverBudget { budget: self.options.budget, warps });
+                self.failed.store(true, Relaxed);
+                return Round::Failed;
+            }
+        }
+        Round::Working
+    }
+
+    fn is_over_budget(&self, worker: &mut Worker<'a, O>) -> bool {
+        if worker.executed - worker.last_progress.1 <= self.options.budget {
+            return false;
+        }
+        let done = self.progress.blocks_done.load(Relaxed);
+        std::mem::replace(&mut worker.last_progress, (done, worker.executed)).0 == done
+    }
+}

@@ -1,0 +1,127 @@
+//! One kernel launch, and the constant memory that the driver would prepare for it.
+
+use crate::execute::{LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP};
+use crate::{Memory, Module, Program};
+use warpsight_gpu::{BlockNeeds, Gpu};
+use warpsight_lanes::{ALL, LANES, Mask};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dim3(pub [u32; 3]);
+
+impl Dim3 {
+    pub fn count(self) -> u64 {
+        self.0.iter().fold(1, |count: u64, &size| count.saturating_mul(size.into()))
+    }
+
+    /// The coordinates of an index that counts x first.
+    pub fn coordinates(self, index: u64) -> [u32; 3] {
+        let [x, y, _] = self.0.map(u64::from);
+        [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
+    }
+}
+
+pub struct Launch<'a> {
+    pub gpu: &'a Gpu,
+    pub memory: &'a Memory,
+    pub module: &'a Module,
+    pub program: &'a Program,
+    pub grid: Dim3,
+    pub block: Dim3,
+    pub dynamic_shared_bytes: u32,
+    /// The percentage of the L1 cache that the program would like as shared memory.
+    pub preferred_carveout: Option<u32>,
+    pub parameters: &'a [u8],
+    /// `cudaLimitStackSize`
+    pub stack_limit: u32,
+    /// `cudaLimitPrintfFifoSize`
+    pub printf_limit: usize,
+    /// Where a cooperative launch keeps its grid barrier, or 0.
+    pub grid_workspace: u64,
+}
+
+/// The words of constant bank 0 that sm_90 code reads before the parameters.
+mod driver {
+    pub const BLOCK_DIM: usize = 0x0;
+    pub const GRID_DIM: usize = 0xc;
+    pub const SHARED_WINDOW: usize = 0x18;
+    pub const LOCAL_WINDOW: usize = 0x20;
+    pub const STACK_TOP: usize = 0x28;
+    pub const DYNAMIC_SHARED_BYTES: usize = 0x2c;
+    /// `%envreg0` to `%envreg31`. Numbers 1 and 2 are the grid workspace's high and low words.
+    pub const ENVIRONMENT: usize = 0x40;
+    pub const USER_CONSTANTS: usize = 0xd0;
+    pub const SM_COUNT: usize = 0x10c;
+    pub const RESERVED_SHARED_BYTES: usize = 0x114;
+    pub const BLOCK_IN_CLUSTER_MASK: usize = 0x150;
+    pub const CACHE_POLICY: usize = 0x208;
+}
+
+/// Whether we fill this word of the driver's.
+pub(crate) fn is_known_driver_constant(offset: usize) -> bool {
+    use driver::*;
+    offset < DYNAMIC_SHARED_BYTES + 4
+        || (ENVIRONMENT..ENVIRONMENT + 128).contains(&offset)
+        || [USER_CONSTANTS, CACHE_POLICY].contains(&(offset & !7))
+        || [SM_COUNT, RESERVED_SHARED_BYTES, BLOCK_IN_CLUSTER_MASK].contains(&offset)
+}
+
+impl Launch<'_> {
+    pub fn warps_per_block(&self) -> usize {
+        (self.block.count() as usize).div_ceil(LANES)
+    }
+
+    /// The lanes that a block's warp starts with.
+    pub fn lanes_of(&self, warp: usize) -> Mask {
+        ALL >> (LANES * (warp + 1)).saturating_sub(self.block.count() as usize)
+    }
+
+    /// The shared addresses that the kernel may use.
+    pub fn shared_range(&self) -> std::ops::Range<u32> {
+        let start = self.gpu.attributes.reserved_shared_memory_per_block;
+        start..start + self.program.static_shared_bytes + self.dynamic_shared_bytes
+    }
+
+    /// The local addresses that a thread may use.
+    pub fn stack_range(&self) -> std::ops::Range<u32> {
+        let for_calls = if self.program.may_recurse { self.stack_limit } else { 0 };
+        let bytes = self.program.kernel.stack_bytes.saturating_add(for_calls).min(STACK_TOP);
+        STACK_TOP - bytes.next_multiple_of(16)..STACK_TOP
+    }
+
+    pub fn needs(&self) -> BlockNeeds {
+        BlockNeeds {
+            threads: self.block.count() as u32,
+            registers_per_thread: self.program.kernel.registers,
+            shared_bytes: self.shared_range().len() as u32,
+        }
+    }
+
+    /// How many blocks the GPU would hold at once.
+    pub fn resident_blocks(&self) -> u64 {
+        u64::from(self.gpu.occupancy(self.needs()).blocks()) * u64::from(self.gpu.attributes.multi_processor_count)
+    }
+
+    /// Every constant bank, by number.
+    pub(crate) fn constant_banks(&self) -> Vec<Vec<u8>> {
+        let mut banks = self.module.constant_banks(&self.program.kernel, self.memory);
+        let base = self.program.kernel.parameter_base as usize;
+        let bank = &mut banks[0];
+        bank.resize(bank.len().max(base.max(driver::CACHE_POLICY + 8) + self.parameters.len()), 0);
+        let mut put = |at: usize, bytes: &[u8]| bank[at..at + bytes.len()].copy_from_slice(bytes);
+        let workspace = [0, (self.grid_workspace >> 32) as u32, self.grid_workspace as u32];
+        for (at, words) in
+            [(driver::BLOCK_DIM, self.block.0), (driver::GRID_DIM, self.grid.0), (driver::ENVIRONMENT, workspace)]
+        {
+            put(at, words.map(u32::to_le_bytes).as_flattened());
+        }
+        put(driver::SHARED_WINDOW, &SHARED_WINDOW.to_le_bytes());
+        put(driver::LOCAL_WINDOW, &LOCAL_WINDOW.to_le_bytes());
+        put(driver::STACK_TOP, &STACK_TOP.to_le_bytes());
+        put(driver::DYNAMIC_SHARED_BYTES, &self.dynamic_shared_bytes.to_le_bytes());
+        put(driver::USER_CONSTANTS, &self.module.user_constants().to_le_bytes());
+        put(driver::SM_COUNT, &self.gpu.attributes.multi_processor_count.to_le_bytes());
+        put(driver::RESERVED_SHARED_BYTES, &self.shared_range().start.to_le_bytes());
+        put(base, self.parameters);
+        banks
+    }
+}

@@ -1,0 +1,23 @@
+//! Runs GPU machine code on the CPU: a warp at a time, its 32 lanes in SIMD, blocks across threads.
+//!
+//! The engine knows no analysis. It tells an [`Observer`] what happened, and does no I/O.
+
+mod compute;
+mod execute;
+mod fault;
+mod grid;
+mod launch;
+mod memory;
+mod module;
+mod observer;
+mod program;
+mod registers;
+
+pub use fault::{BadAccess, Fault, FaultKind, WarpPosition};
+pub use grid::{Options, Outcome, Progress, run};
+pub use launch::{Dim3, Launch};
+pub use memory::{Allocation, AllocationKind, DEVICE_ADDRESSES, Memory, Pattern};
+pub use module::{LoadError, Module, Variable};
+pub use observer::{Access, At, Observer, Sync};
+pub use program::Program;
+pub use registers::WarpView;

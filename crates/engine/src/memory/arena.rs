@@ -1,0 +1,158 @@
+//! The mapping behind device memory.
+//!
+//! Other threads and the host process change these bytes at any time, and a kernel may race with
+//! itself. So no reference to plain bytes is ever made: every access is atomic or volatile, and
+//! what it reads is only ever data.
+
+use super::{Bytes, BytesMut};
+use memmap2::{MmapOptions, MmapRaw};
+use std::fs::File;
+use std::marker::PhantomData;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+#[cfg(target_arch = "x86_64")]
+type Vector = std::arch::x86_64::__m128i;
+#[cfg(not(target_arch = "x86_64"))]
+type Vector = u128;
+
+pub struct Arena {
+    file: File,
+    map: MmapRaw,
+}
+
+impl Arena {
+    pub fn new(bytes: u64) -> std::io::Result<Arena> {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"warpsight-device-memory".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(std::io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        let file = unsafe { File::from_raw_fd(descriptor) };
+        file.set_len(bytes)?;
+        Ok(Arena { map: MmapOptions::new().no_reserve_swap().map_raw(&file)?, file })
+    }
+
+    pub fn file(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    pub fn discard(&self, offset: u64, bytes: u64) {
+        let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+        // SAFETY: it takes no pointer, and the mapping stays valid as the size is kept.
+        unsafe { libc::fallocate(self.file.as_raw_fd(), mode, offset as i64, bytes as i64) };
+    }
+
+    pub fn read(&self, offset: u64, bytes: u64) -> Vec<u8> {
+        let mut read = vec![0; bytes as usize];
+        self.file.read_exact_at(&mut read, offset).expect("an allocation lies within the arena");
+        read
+    }
+
+    pub fn write(&self, offset: u64, bytes: &[u8]) {
+        self.file.write_all_at(bytes, offset).expect("an allocation lies within the arena");
+    }
+
+    #[inline(always)]
+    pub fn window(&self, offset: u64, bytes: u32) -> Window<'_> {
+        assert!(offset <= self.map.len() as u64 - u64::from(bytes));
+        Window { start: self.map.as_mut_ptr().wrapping_add(offset as usize), bytes, arena: PhantomData }
+    }
+}
+
+/// A checked view of some device memory.
+#[derive(Clone, Copy)]
+pub struct Window<'a> {
+    start: *mut u8,
+    bytes: u32,
+    arena: PhantomData<&'a Arena>,
+}
+
+impl Window<'_> {
+    #[inline(always)]
+    fn place<T>(&self, at: u32) -> *mut T {
+        let place = self.start.wrapping_add(at as usize).cast::<T>();
+        assert!(at as usize + size_of::<T>() <= self.bytes as usize && place.is_aligned());
+        place
+    }
+
+    /// `T` must be an atomic integer.
+    #[inline(always)]
+    fn atomic<T: Sync>(&self, at: u32) -> &T {
+        // SAFETY: the place is aligned and within the mapping, which outlives the window.
+        unsafe { &*self.place(at) }
+    }
+
+    #[inline(always)]
+    fn starts_vector(&self, at: u32) -> bool {
+        self.start.wrapping_add(at as usize).cast::<Vector>().is_aligned()
+    }
+}
+
+impl Bytes for Window<'_> {
+    #[inline(always)]
+    fn word(&self, at: u32, bytes: u8) -> u32 {
+        match bytes {
+            1 => self.atomic::<AtomicU8>(at).load(Relaxed).into(),
+            2 => self.atomic::<AtomicU16>(at).load(Relaxed).into(),
+            _ => self.atomic::<AtomicU32>(at).load(Relaxed),
+        }
+    }
+
+    #[inline(always)]
+    fn run(&self, at: u32) -> [u32; 16] {
+        if !self.starts_vector(at) {
+            return std::array::from_fn(|word| self.word(at + 4 * word as u32, 4));
+        }
+        let run = self.place::<[Vector; 4]>(at).cast::<Vector>();
+        // SAFETY: the four vectors are aligned and within the mapping, and any bits are valid words.
+        unsafe {
+            let vectors = [
+                run.read_volatile(),
+                run.add(1).read_volatile(),
+                run.add(2).read_volatile(),
+                run.add(3).read_volatile(),
+            ];
+            std::mem::transmute::<[Vector; 4], [u32; 16]>(vectors)
+        }
+    }
+}
+
+impl BytesMut for Window<'_> {
+    #[inline(always)]
+    fn set_word(&mut self, at: u32, bytes: u8, value: u32) {
+        match bytes {
+            1 => self.atomic::<AtomicU8>(at).store(value as u8, Relaxed),
+            2 => self.atomic::<AtomicU16>(at).store(value as u16, Relaxed),
+            _ => self.atomic::<AtomicU32>(at).store(value, Relaxed),
+        }
+    }
+
+    #[inline(always)]
+    fn set_run(&mut self, at: u32, words: [u32; 16]) {
+        if !self.starts_vector(at) {
+            return (0..16).for_each(|word| self.set_word(at + 4 * word as u32, 4, words[word]));
+        }
+        let run = self.place::<[Vector; 4]>(at).cast::<Vector>();
+        // SAFETY: as for `run`.
+        unsafe {
+            for (index, vector) in std::mem::transmute::<[u32; 16], [Vector; 4]>(words).into_iter().enumerate() {
+                run.add(index).write_volatile(vector);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn update(&mut self, at: u32, wide: bool, change: impl Fn(u64) -> u64) -> u64 {
+        let (Ok(old) | Err(old)) = if wide {
+            self.atomic::<AtomicU64>(at).fetch_update(AcqRel, Acquire, |old| Some(change(old)))
+        } else {
+            let old = self.atomic::<AtomicU32>(at).fetch_update(AcqRel, Acquire, |old| Some(change(old.into()) as u32));
+            old.map(u64::from).map_err(u64::from)
+        };
+        old
+    }
+}

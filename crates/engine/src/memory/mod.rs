@@ -1,0 +1,179 @@
+//! Device memory: one sparse shared file that the host program maps too, and the allocations in it.
+
+mod arena;
+mod bytes;
+mod pattern;
+
+pub(crate) use arena::Window;
+pub(crate) use bytes::{Bytes, BytesMut, Contents, in_order, load, store};
+pub use pattern::Pattern;
+
+use arena::Arena;
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+/// Linux leaves this range empty, so a host process can map managed memory at its device address.
+pub const DEVICE_ADDRESSES: Range<u64> = 0x2000_0000_0000..0x2400_0000_0000;
+/// Allocations start at a multiple of this, with at least as much unused between them.
+const SPACING: u64 = 1 << 16;
+const FREED_REMEMBERED: usize = 1 << 16;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AllocationKind {
+    Device,
+    Pinned,
+    Managed,
+    /// A module's, by name.
+    Variable(Arc<str>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Allocation {
+    pub start: u64,
+    pub bytes: u64,
+    pub kind: AllocationKind,
+    pub freed: bool,
+}
+
+impl Allocation {
+    pub fn range(&self) -> Range<u64> {
+        self.start..self.start + self.bytes
+    }
+}
+
+pub struct Memory {
+    arena: Arena,
+    /// Freed ones stay, and addresses are reused as late as possible, so that a stale pointer is recognised.
+    allocations: BTreeMap<u64, Allocation>,
+    freed: VecDeque<u64>,
+    next: u64,
+    available: u64,
+}
+
+impl Memory {
+    pub fn new(capacity: u64) -> std::io::Result<Memory> {
+        Ok(Memory {
+            arena: Arena::new(DEVICE_ADDRESSES.end - DEVICE_ADDRESSES.start)?,
+            allocations: BTreeMap::new(),
+            freed: VecDeque::new(),
+            next: DEVICE_ADDRESSES.start + SPACING,
+            available: capacity,
+        })
+    }
+
+    /// Offset 0 of this file is the first of the [`DEVICE_ADDRESSES`].
+    pub fn file(&self) -> BorrowedFd<'_> {
+        self.arena.file()
+    }
+
+    pub fn available(&self) -> u64 {
+        self.available
+    }
+
+    /// The new memory holds zeros.
+    pub fn allocate(&mut self, bytes: u64, kind: AllocationKind) -> Option<u64> {
+        let remaining = self.available.checked_sub(bytes)?;
+        let room = bytes.next_multiple_of(SPACING) + SPACING;
+        let start = self.gap(self.next, room).or_else(|| self.gap(DEVICE_ADDRESSES.start + SPACING, room))?;
+        let stale: Vec<_> = self.allocations.range(start..start + room).map(|(&start, _)| start).collect();
+        for start in stale {
+            self.allocations.remove(&start);
+        }
+        self.allocations.insert(start, Allocation { start, bytes, kind, freed: false });
+        (self.next, self.available) = (start + room, remaining);
+        Some(start)
+    }
+
+    fn gap(&self, mut start: u64, room: u64) -> Option<u64> {
+        for taken in self.allocations.range(start..).map(|(_, it)| it).filter(|it| !it.freed) {
+            if start + room <= taken.start {
+                break;
+            }
+            start = taken.range().end.next_multiple_of(SPACING) + SPACING;
+        }
+        (start + room <= DEVICE_ADDRESSES.end).then_some(start)
+    }
+
+    pub fn free(&mut self, start: u64) {
+        self.clear(start);
+        let Some(allocation) = self.allocations.get_mut(&start).filter(|it| !it.freed) else { return };
+        allocation.freed = true;
+        self.available += allocation.bytes;
+        self.freed.push_back(start);
+        if self.freed.len() > FREED_REMEMBERED
+            && let Some(oldest) =
+                self.freed.pop_front().filter(|start| self.allocations.get(start).is_some_and(|it| it.freed))
+        {
+            self.allocations.remove(&oldest);
+        }
+    }
+
+    /// Sets an allocation to zeros and gives its pages back.
+    pub fn clear(&self, start: u64) {
+        if let Some(allocation) = self.allocations.get(&start) {
+            self.arena.discard(start - DEVICE_ADDRESSES.start, allocation.bytes.next_multiple_of(SPACING));
+        }
+    }
+
+    pub fn live(&self) -> impl Iterator<Item = &Allocation> {
+        self.allocations.values().filter(|allocation| !allocation.freed)
+    }
+
+    /// The live allocation that holds all of these bytes.
+    pub fn holding(&self, address: u64, bytes: u64) -> Option<&Allocation> {
+        let (_, allocation) = self.allocations.range(..=address).next_back()?;
+        (!allocation.freed && address.checked_add(bytes)? <= allocation.range().end).then_some(allocation)
+    }
+
+    /// The allocation, live or freed, that a bad device address was most likely meant for.
+    pub fn nearest(&self, address: u64) -> Option<&Allocation> {
+        let near = [self.allocations.range(..=address).next_back(), self.allocations.range(address..).next()];
+        let distance = |it: &&Allocation| it.start.saturating_sub(address) + address.saturating_sub(it.range().end);
+        near.into_iter()
+            .flatten()
+            .map(|(_, it)| it)
+            .min_by_key(distance)
+            .filter(|_| DEVICE_ADDRESSES.contains(&address))
+    }
+
+    pub fn read(&self, address: u64, bytes: u64) -> Option<Vec<u8>> {
+        self.holding(address, bytes)?;
+        Some(self.arena.read(address - DEVICE_ADDRESSES.start, bytes))
+    }
+
+    /// Does nothing unless one allocation holds all the bytes.
+    pub fn write(&self, address: u64, bytes: &[u8]) {
+        if self.holding(address, bytes.len() as u64).is_some() {
+            self.arena.write(address - DEVICE_ADDRESSES.start, bytes);
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn window(&self, address: u64, bytes: u32) -> Window<'_> {
+        self.arena.window(address - DEVICE_ADDRESSES.start, bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn freed_addresses_are_recognised_and_only_reused_when_the_space_runs_out() {
+        let size = 1 << 40;
+        let mut memory = Memory::new(2 * size).unwrap();
+        let kept = memory.allocate(8, AllocationKind::Device).unwrap();
+        memory.write(kept, &[1, 2]);
+        let starts = [(); 4].map(|()| {
+            let start = memory.allocate(size, AllocationKind::Device).unwrap();
+            memory.free(start);
+            assert!(memory.holding(start, 1).is_none() && memory.nearest(start + 9).unwrap().freed);
+            start
+        });
+        assert!(starts[..3].is_sorted() && starts[3] == starts[0]);
+        assert_eq!(memory.read(kept, 3), Some(vec![1, 2, 0]));
+        assert_eq!(memory.allocate(2 * size, AllocationKind::Device), None);
+    }
+}

@@ -1,0 +1,192 @@
+//! What the engine tells analyses: one event per warp, never one per lane.
+
+use crate::memory::{Contents, Pattern};
+use crate::registers::WarpView;
+use std::ops::Range;
+use warpsight_gpu::banks::{self, Direction};
+use warpsight_gpu::{Cost, sectors};
+use warpsight_lanes::{Mask, Row};
+use warpsight_sass::isa::{Action, MemoryOp, Scope, Space, Update};
+
+/// A warp of the current block, at an index into the code's sites.
+#[derive(Clone, Copy, Debug)]
+pub struct At {
+    pub warp: usize,
+    pub site: usize,
+}
+
+/// Valid accesses by lanes of one warp. A generic instruction whose lanes go to several spaces,
+/// or any whose lanes go to several allocations, makes one of these for each.
+pub struct Access<'a> {
+    pub at: At,
+    pub op: &'a MemoryOp,
+    pub space: Space,
+    /// The lowest address, within the space.
+    pub origin: u64,
+    pub pattern: &'a Pattern,
+    /// What a store writes or an atomic applies, a row per word. Empty for a load.
+    pub values: &'a [Row],
+    pub(crate) contents: Contents<'a>,
+}
+
+impl Access<'_> {
+    /// Each lane's address, less a multiple of `alignment` (a power of two) that is the same for all.
+    #[inline(always)]
+    pub fn addresses(&self, alignment: u32) -> Row {
+        let skew = self.origin as u32 & (alignment - 1);
+        self.pattern.offsets.map(|offset| offset + skew)
+    }
+
+    #[inline(always)]
+    pub fn address(&self, lane: usize) -> u64 {
+        self.origin + u64::from(self.pattern.offsets[lane])
+    }
+
+    /// Sectors in global and local memory, wavefronts in shared memory, and passes in constant memory.
+    /// It depends only on the pattern and on the origin's place in a 128-byte line.
+    #[inline(always)]
+    pub fn cost(&self) -> Cost {
+        let (addresses, mask, bytes) = (&self.addresses(sectors::LINE_BYTES), self.pattern.mask, self.op.bytes.into());
+        match self.space {
+            Space::Global => sectors::global(addresses, mask, bytes),
+            Space::Local => sectors::local(addresses, mask, bytes),
+            Space::Constant(_) => Cost { actual: sectors::units(addresses, mask, bytes.max(4)), ideal: 1 },
+            Space::Shared => {
+                let direction = match self.op.action {
+                    Action::Load { .. } => Direction::Load,
+                    Action::Store { .. } | Action::Atomic { update: Update::Count, .. } => Direction::Store,
+                    Action::Atomic { .. } => Direction::Update,
+                };
+                banks::wavefronts(addresses, mask, bytes, direction)
+            }
+        }
+    }
+
+    /// Whether global or shared memory now holds what `lane` stores.
+    pub fn holds_value_of(&self, lane: usize) -> bool {
+        let bytes = self.op.bytes.min(4);
+        self.values.iter().enumerate().all(|(word, values)| {
+            let held = self.contents.read(self.pattern.offsets[lane] + 4 * word as u32, bytes);
+            held == Some(values[lane] & (!0 >> (32 - 8 * bytes)))
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Sync<'a> {
+    /// `lanes` have come to a block barrier. With no count of `threads` it is for the whole block.
+    BarrierReached {
+        id: u8,
+        lanes: Mask,
+        threads: Option<u32>,
+    },
+    /// The barrier has its `arrived` warps, and lets the `waiting` ones among them go on.
+    BarrierOpened {
+        id: u8,
+        arrived: u32,
+        waiting: u32,
+        whole_block: bool,
+    },
+    /// A `_sync` operation of the source is carried out by `lanes`, of which each named `masks`.
+    /// `present` adds the lanes that join in from other addresses. `live` have not exited.
+    WarpOperation {
+        lanes: Mask,
+        present: Mask,
+        live: Mask,
+        masks: Option<&'a Row>,
+    },
+    /// A shuffle gave each of `lanes` the value of a source lane. Only the `present` ones had any.
+    Shuffled {
+        lanes: Mask,
+        sources: &'a Row,
+        present: Mask,
+    },
+    Fence {
+        lanes: Mask,
+        scope: Scope,
+    },
+    Exited {
+        lanes: Mask,
+    },
+}
+
+/// Each resident block has an observer of its own, which is then used again for later blocks.
+/// Dispatch is static: an event that is ignored costs nothing.
+#[expect(unused_variables)]
+pub trait Observer: Send {
+    /// `block` counts through the grid, x first.
+    fn block_started(&mut self, block: u64) {}
+
+    fn block_ended(&mut self) {}
+
+    /// The `active` lanes have run these consecutive sites, while the other `live` lanes waited.
+    /// It comes after the other events of those sites, except that a barrier may open later.
+    fn ran(&mut self, warp: usize, sites: Range<usize>, active: Mask, live: Mask) {}
+
+    /// These active lanes skip the instruction, as its guard is false.
+    fn predicated_off(&mut self, at: At, lanes: Mask) {}
+
+    /// The active lanes went `ways` ways. At a two-way branch, `taken` of them jumped.
+    fn diverged(&mut self, at: At, ways: u32, active: Mask, taken: Mask, registers: WarpView) {}
+
+    /// Comes before memory is touched. With [`Observer::accessed`] it brackets the access, so that
+    /// an observer can hold a lock across it.
+    fn accessing(&mut self, access: &Access) {}
+
+    fn accessed(&mut self, access: &Access) {}
+
+    fn synchronized(&mut self, at: At, event: Sync) {}
+
+    /// Whether [`Observer::stepping`] is wanted for this warp's next instruction.
+    fn follows(&self, warp: usize) -> bool {
+        false
+    }
+
+    /// The `active` lanes are about to run an instruction, whose guard holds in the `enabled` ones.
+    fn stepping(&mut self, at: At, active: Mask, enabled: Mask, registers: WarpView) {}
+}
+
+impl Observer for () {}
+
+macro_rules! forward {
+    ($($event:ident($($name:ident: $type:ty),*);)*) => {
+        impl<A: Observer, B: Observer> Observer for (A, B) {
+            $(#[inline(always)]
+            fn $event(&mut self, $($name: $type),*) {
+                self.0.$event($(Clone::clone(&$name)),*);
+                self.1.$event($($name),*);
+            })*
+
+            #[inline(always)]
+            fn follows(&self, warp: usize) -> bool {
+                self.0.follows(warp) || self.1.follows(warp)
+            }
+        }
+
+        impl<A: Observer> Observer for Option<A> {
+            $(#[inline(always)]
+            fn $event(&mut self, $($name: $type),*) {
+                if let Some(observer) = self {
+                    observer.$event($($name),*);
+                }
+            })*
+
+            #[inline(always)]
+            fn follows(&self, warp: usize) -> bool {
+                self.as_ref().is_some_and(|observer| observer.follows(warp))
+            }
+        }
+    };
+}
+
+forward! {
+    block_started(block: u64);
+    block_ended();
+    ran(warp: usize, sites: Range<usize>, active: Mask, live: Mask);
+    predicated_off(at: At, lanes: Mask);
+    diverged(at: At, ways: u32, active: Mask, taken: Mask, registers: WarpView);
+    accessing(access: &Access);
+    accessed(access: &Access);
+    synchronized(at: At, event: Sync);
+    stepping(at: At, active: Mask, enabled: Mask, registers: WarpView);
+}

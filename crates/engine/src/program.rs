@@ -1,0 +1,104 @@
+//! A kernel made ready to run: each instruction's operands and handler are chosen once.
+
+use crate::compute;
+use crate::execute::{ControlStep, ExchangeStep, MemoryStep, SystemStep};
+use crate::launch::is_known_driver_constant;
+use crate::registers::{Layout, PredIn, Registers, Slot};
+use warpsight_lanes::LaneFn;
+use warpsight_sass::isa::{Action, ControlOp, JumpKind, MemoryOp, Op, Reg, Space, Value};
+use warpsight_sass::{Code, Kernel, SharedVariable};
+
+pub struct Program {
+    pub kernel: Kernel,
+    pub code: Code,
+    pub shared_variables: Vec<SharedVariable>,
+    /// Without the driver's reserve.
+    pub static_shared_bytes: u32,
+    pub(crate) may_recurse: bool,
+    pub(crate) steps: Vec<Step>,
+    pub(crate) layout: Layout,
+    pub(crate) memory_steps: usize,
+}
+
+pub(crate) struct Step {
+    pub guard: PredIn,
+    pub work: Work,
+}
+
+pub(crate) enum Work {
+    /// Touches only registers.
+    Compute(LaneFn<Registers>),
+    Memory(Box<MemoryStep>),
+    Control(Box<ControlStep>),
+    Other(Box<OtherStep>),
+}
+
+pub(crate) struct OtherStep {
+    /// As [`warpsight_sass::Site::sync`].
+    pub sync: Option<Option<Slot>>,
+    pub work: OtherWork,
+}
+
+pub(crate) enum OtherWork {
+    Exchange(ExchangeStep),
+    System(SystemStep),
+    Unsupported(String),
+}
+
+impl Program {
+    /// The variable that a shared address lies in or follows.
+    pub fn shared_variable_at(&self, address: u32) -> Option<&SharedVariable> {
+        self.shared_variables.iter().rfind(|variable| variable.start <= address)
+    }
+
+    pub(crate) fn new(kernel: Kernel, code: Code, shared_variables: Vec<SharedVariable>, reserved: u32) -> Program {
+        let (mut layout, mut memory_steps) = (Layout::default(), 0);
+        let mut steps = Vec::with_capacity(code.sites.len());
+        for (index, site) in code.sites.iter().enumerate() {
+            let known_constants = layout.pool.len();
+            let sync = site.sync.map(|mask| mask.map(|mask| layout.slot(mask)));
+            let other = |work| Work::Other(Box::new(OtherStep { sync, work }));
+            let unsupported = |why: &str| other(OtherWork::Unsupported(format!("`{}` ({why})", site.instruction.text)));
+            let mut work = match site.instruction.op {
+                Op::Integer(op) => Work::Compute(compute::integer(op, &mut layout)),
+                Op::Float(op) => Work::Compute(compute::float(op, &mut layout)),
+                Op::Half(op) => Work::Compute(compute::half(op, &mut layout)),
+                Op::Convert(op) => Work::Compute(compute::convert(op, &mut layout)),
+                Op::Memory(op) => match fixed_constant(op) {
+                    Some((dst, constant)) => Work::Compute(compute::copy(dst, constant, op.bytes == 8, &mut layout)),
+                    None => {
+                        memory_steps += 1;
+                        Work::Memory(Box::new(MemoryStep::new(op, memory_steps - 1, &mut layout)))
+                    }
+                },
+                Op::Control(op) => Work::Control(Box::new(ControlStep::new(op, index, &code, sync, &mut layout))),
+                Op::Exchange(op) => other(OtherWork::Exchange(ExchangeStep::new(op, &mut layout))),
+                Op::System(op) => other(OtherWork::System(SystemStep::new(op, &mut layout))),
+                Op::Unsupported(ref why) => unsupported(why),
+            };
+            if layout.pool[known_constants..].iter().any(|value| is_unknown_driver_constant(*value, &kernel)) {
+                layout.forget_constants_from(known_constants);
+                work = unsupported("it reads a value of the driver's that we do not know");
+            }
+            steps.push(Step { guard: site.instruction.guard.into(), work });
+        }
+        let may_recurse = code.sites.iter().any(|site| {
+            matches!(site.instruction.op, Op::Control(ControlOp::Jump { kind: JumpKind::Return, .. }))
+                && site.operation.is_none()
+        });
+        let static_shared_bytes = kernel.shared_bytes.saturating_sub(reserved);
+        Program { kernel, code, shared_variables, static_shared_bytes, may_recurse, steps, layout, memory_steps }
+    }
+}
+
+/// A load of whole words from a constant address is a move from the pool.
+fn fixed_constant(op: MemoryOp) -> Option<(Reg, Value)> {
+    let (Action::Load { dst, .. }, Some(Space::Constant(bank))) = (op.action, op.space) else { return None };
+    let fixed = op.address.base == Reg::Zero && op.address.uniform == Reg::Zero && matches!(op.bytes, 4 | 8);
+    Some((dst, Value::Constant { bank, offset: op.address.offset.try_into().ok().filter(|_| fixed)? }))
+}
+
+fn is_unknown_driver_constant(value: Value, kernel: &Kernel) -> bool {
+    matches!(value, Value::Constant { bank: 0, offset }
+        if u32::from(offset) < kernel.parameter_base && !is_known_driver_constant(offset.into()))
+}

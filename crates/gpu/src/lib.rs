@@ -1,0 +1,104 @@
+//! A GPU is data: this crate holds the descriptions, and the rules that turn them into costs.
+
+pub mod banks;
+mod occupancy;
+pub mod sectors;
+
+pub use occupancy::{BlockNeeds, Occupancy};
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+const BUILT_IN: &[(&str, &str)] = &[("h100", include_str!("../gpus/h100.toml"))];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gpu {
+    pub name: String,
+    pub memory_bytes: u64,
+    pub allocation: Allocation,
+    pub attributes: Attributes,
+}
+
+/// How an SM hands out its registers and shared memory.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Allocation {
+    pub schedulers: u32,
+    pub register_unit: u32,
+    pub shared_unit: u32,
+    pub shared_carveouts_kib: Vec<u32>,
+}
+
+/// What `cudaDeviceGetAttribute` answers. The fields are the attributes that we also obey.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Attributes {
+    pub compute_capability_major: u32,
+    pub compute_capability_minor: u32,
+    pub multi_processor_count: u32,
+    /// In kHz.
+    pub clock_rate: u32,
+    pub max_threads_per_block: u32,
+    pub max_block_dim_x: u32,
+    pub max_block_dim_y: u32,
+    pub max_block_dim_z: u32,
+    pub max_grid_dim_x: u32,
+    pub max_grid_dim_y: u32,
+    pub max_grid_dim_z: u32,
+    pub max_threads_per_multi_processor: u32,
+    pub max_blocks_per_multiprocessor: u32,
+    pub max_registers_per_multiprocessor: u32,
+    pub max_shared_memory_per_block: u32,
+    pub max_shared_memory_per_block_optin: u32,
+    pub max_shared_memory_per_multiprocessor: u32,
+    pub reserved_shared_memory_per_block: u32,
+    pub l2_cache_size: u32,
+    #[serde(flatten)]
+    pub others: BTreeMap<String, u32>,
+}
+
+impl Gpu {
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|&(name, _)| name)
+    }
+
+    pub fn named(name: &str) -> Option<Gpu> {
+        let (_, description) = BUILT_IN.iter().find(|(known, _)| known.eq_ignore_ascii_case(name))?;
+        Some(toml::from_str(description).expect("the built-in descriptions are tested"))
+    }
+
+    /// 90 for sm_90.
+    pub fn architecture(&self) -> u32 {
+        10 * self.attributes.compute_capability_major + self.attributes.compute_capability_minor
+    }
+
+    pub fn max_warps_per_sm(&self) -> u32 {
+        self.attributes.max_threads_per_multi_processor / warpsight_lanes::LANES as u32
+    }
+
+    /// Every attribute, by its name after `cudaDevAttr`.
+    pub fn attribute_table(&self) -> BTreeMap<String, u32> {
+        let table = toml::Table::try_from(&self.attributes).expect("attributes are a flat table");
+        table.try_into().expect("attributes are numbers")
+    }
+}
+
+/// What one warp-wide access costs, beside the least that as many bytes could cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    pub actual: u32,
+    pub ideal: u32,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn built_in_descriptions_load() {
+        assert!(Gpu::names().all(|name| Gpu::named(name).is_some()));
+        let table = Gpu::named("H100").unwrap().attribute_table();
+        assert_eq!((table["L2CacheSize"], table["WarpSize"]), (52_428_800, 32));
+    }
+}

@@ -1,0 +1,55 @@
+//! How many blocks fit on an SM at once.
+
+use crate::Gpu;
+use warpsight_lanes::LANES;
+
+#[derive(Clone, Copy, Debug)]
+pub struct BlockNeeds {
+    pub threads: u32,
+    pub registers_per_thread: u32,
+    /// Static and dynamic, without the driver's reserve.
+    pub shared_bytes: u32,
+}
+
+/// The blocks per SM that each resource allows.
+#[derive(Clone, Copy, Debug)]
+pub struct Occupancy {
+    pub by_warps: u32,
+    pub by_registers: u32,
+    pub by_shared_memory: u32,
+    pub by_block_slots: u32,
+}
+
+impl Occupancy {
+    pub fn blocks(&self) -> u32 {
+        self.by_warps.min(self.by_registers).min(self.by_shared_memory).min(self.by_block_slots)
+    }
+}
+
+impl Gpu {
+    pub fn occupancy(&self, needs: BlockNeeds) -> Occupancy {
+        let warps = needs.threads.div_ceil(LANES as u32).max(1);
+        let fits = needs.threads <= self.attributes.max_threads_per_block;
+        Occupancy {
+            by_warps: if fits { self.max_warps_per_sm() / warps } else { 0 },
+            by_registers: self.warps_by_registers(needs.registers_per_thread) / warps,
+            by_shared_memory: self.attributes.max_shared_memory_per_multiprocessor
+                / self.shared_footprint(needs.shared_bytes).max(1),
+            by_block_slots: self.attributes.max_blocks_per_multiprocessor,
+        }
+    }
+
+    /// The shared memory that a block takes from its SM.
+    pub fn shared_footprint(&self, shared_bytes: u32) -> u32 {
+        let with_reserve = shared_bytes.saturating_add(self.attributes.reserved_shared_memory_per_block);
+        with_reserve.checked_next_multiple_of(self.allocation.shared_unit).unwrap_or(u32::MAX)
+    }
+
+    /// Each scheduler has its own share of the register file.
+    pub fn warps_by_registers(&self, registers_per_thread: u32) -> u32 {
+        let per_warp =
+            (registers_per_thread.clamp(1, 256) * LANES as u32).next_multiple_of(self.allocation.register_unit);
+        let schedulers = self.allocation.schedulers;
+        self.attributes.max_registers_per_multiprocessor / schedulers / per_warp * schedulers
+    }
+}

@@ -1,0 +1,46 @@
+//! Global and local memory move in 32-byte sectors, four to a cache line.
+
+use crate::Cost;
+use warpsight_lanes::{Mask, Row, vectorized};
+
+pub const SECTOR_BYTES: u32 = 32;
+pub const LINE_BYTES: u32 = 128;
+
+/// The sectors that an access to these byte addresses touches.
+pub fn global(addresses: &Row, mask: Mask, bytes: u32) -> Cost {
+    with_ideal(units(addresses, mask, SECTOR_BYTES), mask, bytes)
+}
+
+/// Local memory interleaves the lanes' words, so eight lanes at one address share a sector.
+pub fn local(addresses: &Row, mask: Mask, bytes: u32) -> Cost {
+    let interleaved = Row::from_fn(|lane| (addresses[lane] / 4).wrapping_mul(LINE_BYTES) + 4 * lane as u32);
+    with_ideal(units(&interleaved, mask, SECTOR_BYTES) * bytes.div_ceil(4), mask, bytes.max(4))
+}
+
+/// How many aligned units of this many bytes, a power of two, the addresses fall in.
+pub fn units(addresses: &Row, mask: Mask, unit_bytes: u32) -> u32 {
+    vectorized(
+        #[inline(always)]
+        || addresses.map(|address| address & !(unit_bytes - 1)).distinct(mask).count_ones(),
+    )
+}
+
+fn with_ideal(actual: u32, mask: Mask, bytes: u32) -> Cost {
+    Cost { actual, ideal: actual.min((mask.count_ones() * bytes).div_ceil(SECTOR_BYTES)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use warpsight_lanes::ALL;
+
+    #[test]
+    fn worked_examples() {
+        let floats = |start: u32, stride: u32| Row::from_fn(|lane| start + stride * lane as u32);
+        assert_eq!(global(&floats(0, 4), ALL, 4), Cost { actual: 4, ideal: 4 });
+        assert_eq!(global(&floats(4, 4), ALL, 4), Cost { actual: 5, ideal: 4 });
+        assert_eq!(global(&floats(0, 64), ALL, 4), Cost { actual: 32, ideal: 4 });
+        assert_eq!(local(&floats(16, 0), ALL, 16), Cost { actual: 16, ideal: 16 });
+        assert_eq!(local(&floats(0, 4), ALL, 4), Cost { actual: 32, ideal: 4 });
+    }
+}

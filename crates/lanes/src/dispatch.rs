@@ -1,0 +1,80 @@
+//! Chooses the widest SIMD instructions of this processor at run time.
+//!
+//! Only code that is inlined into the given closure gains them, so mark it `#[inline(always)]`.
+
+use crate::{LANES, Mask};
+
+pub type LaneFn<T> = Box<dyn Fn(&mut T, Mask) + Send + Sync>;
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use super::{LaneFn, Mask};
+    use std::sync::LazyLock;
+
+    macro_rules! level {
+        ($name:ident: $($feature:tt),*) => {
+            pub mod $name {
+                use super::*;
+
+                pub static PRESENT: LazyLock<bool> = LazyLock::new(|| $(is_x86_feature_detected!($feature))&&*);
+
+                $(#[target_feature(enable = $feature)])*
+                pub fn call<R>(work: impl FnOnce() -> R) -> R {
+                    work()
+                }
+
+                $(#[target_feature(enable = $feature)])*
+                #[expect(clippy::redundant_closure, reason = "the new closure inherits the target features")]
+                pub fn boxed<T>(work: impl Fn(&mut T, Mask) + Send + Sync + 'static) -> LaneFn<T> {
+                    Box::new(move |state, mask| work(state, mask))
+                }
+            }
+        };
+    }
+
+    level!(avx512: "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
+    level!(avx2: "avx2", "fma", "bmi1", "bmi2", "lzcnt", "popcnt");
+}
+
+macro_rules! widest {
+    ($function:ident($work:ident)) => {
+        #[cfg(target_arch = "x86_64")]
+        if *x86::avx512::PRESENT {
+            // SAFETY: the processor has every feature of this level.
+            return unsafe { x86::avx512::$function($work) };
+        } else if *x86::avx2::PRESENT {
+            // SAFETY: as above.
+            return unsafe { x86::avx2::$function($work) };
+        }
+    };
+}
+
+/// Runs `work` with the widest instructions.
+#[inline]
+pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
+    widest!(call(work));
+    work()
+}
+
+/// Compiles `work` for the widest instructions, so that calling it needs no further choice.
+pub fn boxed<T>(work: impl Fn(&mut T, Mask) + Send + Sync + 'static) -> LaneFn<T> {
+    widest!(boxed(work));
+    Box::new(work)
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(crate) fn sign_bits(flags: [u8; LANES]) -> Mask {
+    use std::arch::x86_64::{__m128i, _mm_movemask_epi8};
+    // SAFETY: the two types have one size and no invalid values, and every x86-64 has SSE2.
+    unsafe {
+        let [low, high] = std::mem::transmute::<[u8; LANES], [__m128i; 2]>(flags);
+        _mm_movemask_epi8(low) as Mask | (_mm_movemask_epi8(high) as Mask) << 16
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+pub(crate) fn sign_bits(flags: [u8; LANES]) -> Mask {
+    (0..LANES).fold(0, |mask, lane| mask | Mask::from(flags[lane] >> 7) << lane)
+}

@@ -1,0 +1,101 @@
+//! One kernel's launches, summed and sorted by instruction and by line.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use warpsight_counters::Counts;
+use warpsight_engine::{Launch, Program};
+use warpsight_report::metric::{DYNAMIC_SHARED, INSTRUCTIONS, REGISTERS, STATIC_SHARED};
+use warpsight_report::{self as report, Instruction, Kernel, Line, Metrics};
+use warpsight_sass::names;
+
+/// Later launches go only into the totals.
+const LAUNCHES_WITH_INSTRUCTIONS: u64 = 16;
+
+pub struct KernelProfile {
+    program: Arc<Program>,
+    counts: Counts,
+    summary: Kernel,
+    most_instructions: f64,
+}
+
+impl KernelProfile {
+    pub fn new(program: Arc<Program>) -> Self {
+        let kernel = program.kernel.name.clone();
+        let summary = Kernel { name: names::readable(&kernel), kernel, ..Kernel::default() };
+        KernelProfile { counts: Counts::new(&program), program, summary, most_instructions: -1.0 }
+    }
+
+    pub fn add(&mut self, launch: &Launch, counts: Counts) -> report::Launch {
+        let mut metrics = counts.totals(&self.program);
+        self.summary.metrics.add_all(&metrics);
+        self.summary.launches += 1;
+        if metrics.get(INSTRUCTIONS) > self.most_instructions {
+            (self.most_instructions, self.summary.grid, self.summary.block) =
+                (metrics.get(INSTRUCTIONS), launch.grid.0, launch.block.0);
+        }
+        metrics.count(REGISTERS, self.program.kernel.registers.into());
+        metrics.count(STATIC_SHARED, self.program.static_shared_bytes.into());
+        metrics.count(DYNAMIC_SHARED, launch.dynamic_shared_bytes.into());
+        let detailed = self.summary.launches <= LAUNCHES_WITH_INSTRUCTIONS;
+        let instructions = if detailed { self.instructions(counts.by_site()) } else { Vec::new() };
+        self.counts.add(counts);
+        report::Launch {
+            kernel: self.summary.kernel.clone(),
+            grid: launch.grid.0,
+            block: launch.block.0,
+            metrics,
+            instructions,
+            incomplete: false,
+        }
+    }
+
+    pub fn finish(self) -> Kernel {
+        Kernel {
+            lines: self.lines(self.counts.by_site()),
+            accesses: self.counts.accesses(&self.program),
+            branches: self.counts.branches(&self.program),
+            ..self.summary
+        }
+    }
+
+    /// Joins the copies of each instruction.
+    fn instructions(&self, by_site: impl Iterator<Item = (usize, Metrics)>) -> Vec<Instruction> {
+        let code = &self.program.code;
+        let mut by_address = BTreeMap::<_, (Instruction, f64)>::new();
+        for (index, metrics) in by_site {
+            let site = &code.sites[index];
+            let new = || {
+                (
+                    Instruction {
+                        offset: code.offset(index),
+                        sass: site.instruction.text.clone(),
+                        ..Instruction::default()
+                    },
+                    0.0,
+                )
+            };
+            let (row, most) = by_address.entry((code.offset(index).is_none(), site.address)).or_insert_with(new);
+            if metrics.get(INSTRUCTIONS) > *most {
+                *most = metrics.get(INSTRUCTIONS);
+                (row.file, row.line) = site.line().map(|at| (at.file.to_string(), at.line)).unzip();
+            }
+            row.metrics.add_all(&metrics);
+        }
+        by_address.into_values().map(|(row, _)| row).collect()
+    }
+
+    fn lines(&self, by_site: impl Iterator<Item = (usize, Metrics)>) -> Vec<Line> {
+        let mut by_line = BTreeMap::<_, Metrics>::new();
+        for (index, metrics) in by_site {
+            let site = &self.program.code.sites[index];
+            by_line.entry((site.line(), site.operation)).or_default().add_all(&metrics);
+        }
+        let lines = by_line.into_iter().map(|((at, operation), metrics)| Line {
+            file: at.map(|at| at.file.to_string()),
+            line: at.map(|at| at.line),
+            operation: operation.map(String::from),
+            metrics,
+        });
+        lines.collect()
+    }
+}

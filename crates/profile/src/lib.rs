@@ -1,0 +1,82 @@
+//! Runs a program, applies the chosen analyses to each launch, and gathers the report.
+
+mod kernel;
+mod process;
+mod progress;
+
+use process::ProcessProfile;
+use std::collections::BTreeSet;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::AtomicU64;
+use warpsight_gpu::Gpu;
+use warpsight_report::{Analysis, Basis, Exit, FORMAT, Report};
+use warpsight_runtime::{Compiler, Interrupt};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub gpu: Gpu,
+    pub analyses: Vec<Analysis>,
+    pub engine: warpsight_engine::Options,
+    pub filter: Filter,
+}
+
+/// Which launches are analysed. The others still run.
+#[derive(Clone, Default)]
+pub struct Filter {
+    /// Matches a kernel's readable or mangled name.
+    pub name: Option<regex::Regex>,
+    /// These count among the launches whose name matches.
+    pub skip: u64,
+    pub count: Option<u64>,
+}
+
+/// What the processes of one run share.
+struct Run<'a> {
+    settings: &'a Settings,
+    interrupt: &'a Interrupt,
+    matching_launches: AtomicU64,
+}
+
+pub fn profile(
+    command: Command,
+    stand_in: &Path,
+    compiler: &dyn Compiler,
+    settings: &Settings,
+    interrupt: &Interrupt,
+) -> std::io::Result<Report> {
+    let run = Run { settings, interrupt, matching_launches: AtomicU64::new(0) };
+    let (status, processes) =
+        warpsight_runtime::run(command, stand_in, &settings.gpu, compiler, interrupt, || ProcessProfile::new(&run))?;
+    let mut report = Report {
+        format: FORMAT,
+        gpu: settings.gpu.name.clone(),
+        analyses: settings.analyses.clone(),
+        exit: status.signal().map_or(Exit::Status(status.code().unwrap_or(0)), Exit::Signal),
+        ..Report::default()
+    };
+    processes.into_iter().for_each(|process| process.add_to(&mut report));
+    report.findings.sort_by_key(|finding| finding.severity);
+    report.kernels.iter().for_each(|kernel| report.totals.add_all(&kernel.metrics));
+    label_metrics(&mut report);
+    keep_sources(&mut report);
+    Ok(report)
+}
+
+fn label_metrics(report: &mut Report) {
+    let all = report.launches.iter().map(|launch| &launch.metrics).chain([&report.totals]);
+    let names: BTreeSet<_> = all.flat_map(|metrics| metrics.iter().map(|(name, _)| name)).collect();
+    for name in names {
+        report.basis.entry(name.into()).or_insert(Basis::Counted);
+    }
+}
+
+fn keep_sources(report: &mut Report) {
+    let findings = report.findings.iter().flat_map(|finding| &finding.locations);
+    let located = findings.chain(report.gaps.iter().flat_map(|gap| &gap.locations)).map(|at| &at.file);
+    let files: BTreeSet<_> =
+        report.kernels.iter().flat_map(|kernel| &kernel.lines).flat_map(|line| &line.file).chain(located).collect();
+    report.sources =
+        files.into_iter().filter_map(|file| Some((file.clone(), warpsight_source::read(file).ok()?))).collect();
+}

@@ -1,0 +1,90 @@
+//! The analyses of one process.
+
+use crate::Run;
+use crate::kernel::KernelProfile;
+use crate::progress::Watch;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+use warpsight_checks::Checker;
+use warpsight_counters::{Counters, Counts};
+use warpsight_engine::{Launch, Observer, Outcome, Program, Progress};
+use warpsight_report::{self as report, Report};
+use warpsight_runtime::{Call, Event, Launched, Monitor, Order};
+use warpsight_sass::names;
+
+/// Later launches count only in their kernel's totals.
+const MOST_LAUNCHES_LISTED: usize = 10_000;
+
+pub struct ProcessProfile<'a> {
+    run: &'a Run<'a>,
+    checker: Checker,
+    launches: Vec<report::Launch>,
+    kernels: Vec<KernelProfile>,
+    /// By the address of their programs, which the profiles keep alive.
+    kernel_indices: HashMap<usize, usize>,
+    watch: Watch,
+}
+
+impl<'a> ProcessProfile<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let (launches, kernels, kernel_indices) = Default::default();
+        ProcessProfile { run, checker: Checker::default(), launches, kernels, kernel_indices, watch: Watch::new() }
+    }
+
+    pub fn add_to(self, report: &mut Report) {
+        let (findings, gaps) = self.checker.finish();
+        report.findings.extend(findings);
+        report.gaps.extend(gaps);
+        report.launches.extend(self.launches);
+        report.kernels.extend(self.kernels.into_iter().map(KernelProfile::finish));
+    }
+
+    fn is_chosen(&self, kernel: &str) -> bool {
+        let filter = &self.run.settings.filter;
+        if filter.name.as_ref().is_some_and(|name| !name.is_match(&names::readable(kernel)) && !name.is_match(kernel)) {
+            return false;
+        }
+        let place = self.run.matching_launches.fetch_add(1, Relaxed);
+        place.checked_sub(filter.skip).is_some_and(|place| filter.count.is_none_or(|count| place < count))
+    }
+
+    fn execute<O: Observer>(&self, launch: &Launch, new_observer: impl Fn() -> O + Sync) -> Outcome<O> {
+        let progress = Progress { blocks_done: self.watch.blocks_done(), cancelled: &self.run.interrupt.stopping };
+        let _shown = self.watch.launch(launch);
+        warpsight_engine::run(launch, self.run.settings.engine, progress, new_observer)
+    }
+
+    fn record(&mut self, program: &Arc<Program>, launch: &Launch, counts: Counts) {
+        let index = *self.kernel_indices.entry(Arc::as_ptr(program) as usize).or_insert(self.kernels.len());
+        if index == self.kernels.len() {
+            self.kernels.push(KernelProfile::new(program.clone()));
+        }
+        let incomplete = self.watch.blocks_done().load(Relaxed) < launch.grid.count();
+        let listed = report::Launch { incomplete, ..self.kernels[index].add(launch, counts) };
+        if self.launches.len() < MOST_LAUNCHES_LISTED {
+            self.launches.push(listed);
+        }
+    }
+}
+
+impl Monitor for ProcessProfile<'_> {
+    fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, _order: &Order) -> Launched {
+        let started = Instant::now();
+        let (faults, stdout, stderr) = if self.is_chosen(&program.kernel.name) {
+            let Outcome { observers, faults, stdout, stderr } = self.execute(launch, || Counters::new(launch));
+            self.record(program, launch, Counts::of_launch(launch, observers));
+            (faults, stdout, stderr)
+        } else {
+            let Outcome { faults, stdout, stderr, .. } = self.execute(launch, || ());
+            (faults, stdout, stderr)
+        };
+        self.checker.faults(call, launch, &faults);
+        Launched { faults, stdout, stderr, duration: started.elapsed() }
+    }
+
+    fn event(&mut self, call: Call, event: Event) {
+        self.checker.event(call, event);
+    }
+}

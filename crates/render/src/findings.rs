@@ -1,0 +1,68 @@
+//! Findings as a compiler would print them.
+
+use crate::{printable, short_path};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
+use std::ops::Range;
+use warpsight_report::words::counted;
+use warpsight_report::{Finding, Gap, Location, Report, Severity};
+
+pub fn finding(report: &Report, finding: &Finding) -> String {
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Note => Level::NOTE,
+    };
+    let title = Group::with_title(level.primary_title(&finding.message).id(&finding.kind));
+    let kernel = finding.kernel.as_ref().and_then(|name| report.kernels.iter().find(|it| it.kernel == *name));
+    let context =
+        [kernel.map(|it| format!("in `{}`", it.name)), (finding.count > 1).then(|| counted(finding.count, "time"))];
+    let context = context.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let notes = finding.notes.iter().chain([&context]).filter(|note| !note.is_empty());
+    let notes =
+        notes.map(|note| Level::NOTE.no_name().message(note.lines().map(printable).collect::<Vec<_>>().join("\n")));
+    let mut groups = vec![located(title, report, &finding.locations).elements(notes)];
+    if let Some(help) = &finding.help {
+        let mut group = Group::with_title(Level::HELP.secondary_title(printable(help)));
+        for edits in finding.fix.iter().flat_map(|fix| fix.edits.chunk_by(|a, b| a.file == b.file)) {
+            let Some(text) = report.sources.get(&edits[0].file) else { continue };
+            let patches = edits.iter().filter(|edit| text.get(edit.start..edit.end).is_some());
+            let patches = patches.map(|edit| Patch::new(edit.start..edit.end, &edit.text));
+            group = group.element(Snippet::source(text).path(short_path(&edits[0].file)).patches(patches));
+        }
+        groups.push(group);
+    }
+    Renderer::styled().render(&groups)
+}
+
+pub fn gap(report: &Report, gap: &Gap) -> String {
+    let title = Group::with_title(Level::WARNING.with_name("unsupported").primary_title(&gap.message));
+    let note = Level::NOTE.no_name().message("this is a gap in warpsight, not a bug in your program");
+    Renderer::styled().render(&[located(title, report, &gap.locations).element(note)])
+}
+
+fn located<'a>(mut group: Group<'a>, report: &'a Report, locations: &'a [Location]) -> Group<'a> {
+    for in_file in locations.chunk_by(|a, b| a.file == b.file) {
+        let (path, text) = (short_path(&in_file[0].file), report.sources.get(&in_file[0].file).map_or("", |text| text));
+        let annotations: Vec<_> = (in_file.iter())
+            .filter_map(|at| {
+                let kind =
+                    if std::ptr::eq(at, &locations[0]) { AnnotationKind::Primary } else { AnnotationKind::Context };
+                Some(kind.span(span(text, at)?).label(Some(&*at.label).filter(|label| !label.is_empty())))
+            })
+            .collect();
+        group = match annotations.is_empty() {
+            true => group.element(Origin::path(path).line(in_file[0].line as usize)),
+            false => group.element(Snippet::source(text).path(path).annotations(annotations)),
+        };
+    }
+    group
+}
+
+/// The location's columns, or else its line without the space around it.
+fn span(text: &str, at: &Location) -> Option<Range<usize>> {
+    let line = text.lines().nth(at.line.checked_sub(1)? as usize)?;
+    let columns = at.columns.and_then(|(start, end)| line.get(start as usize..end as usize));
+    let part = columns.unwrap_or(line.trim());
+    let start = part.as_ptr() as usize - text.as_ptr() as usize;
+    Some(start..start + part.len())
+}

@@ -1,0 +1,59 @@
+//! A short table for each kernel.
+
+use crate::{BAD, BOLD, DIM, GOOD, printable, worst_lines};
+use std::fmt::{self, Formatter};
+use warpsight_report::metric::*;
+use warpsight_report::words::{average, counted, number};
+use warpsight_report::{Analysis, Kernel, Report, Space};
+
+pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result {
+    let (grid, block) = (shape(kernel.grid), shape(kernel.block));
+    let launches = counted(kernel.launches, "launch");
+    writeln!(f, "{BOLD}{}{BOLD:#}  {DIM}{launches}, grid {grid}, block {block}{DIM:#}", printable(&kernel.name))?;
+    if report.launches.iter().any(|launch| launch.incomplete && launch.kernel == kernel.kernel) {
+        writeln!(f, "  {BAD}A launch was stopped early, so these figures are partial.{BAD:#}")?;
+    }
+    if report.analyses.contains(&Analysis::Counters) {
+        counters(f, kernel)?;
+        if !worst_lines::write(f, report, kernel)? {
+            writeln!(f, "  {GOOD}Clean: no bank conflicts, no wasted sectors and no costly divergence.{GOOD:#}")?;
+        }
+    }
+    writeln!(f)
+}
+
+fn shape(sizes: [u32; 3]) -> String {
+    let axes = sizes.iter().rposition(|&size| size != 1).unwrap_or(0) + 1;
+    sizes[..axes].iter().map(u32::to_string).collect::<Vec<_>>().join("x")
+}
+
+fn counters(f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
+    let get = |name| kernel.metrics.get(name);
+    let mut row =
+        |label: &str, value: f64, remark: String| writeln!(f, "  {label:<22}{:>15}  {remark}", number(value as u64));
+    let lanes = |name| average(get(name) / get(INSTRUCTIONS).max(1.0));
+    let activity = format!(
+        "counted; on average {} of 32 lanes active, {} doing work",
+        lanes(ACTIVE_THREADS),
+        lanes(ENABLED_THREADS)
+    );
+    row("warp instructions", get(INSTRUCTIONS), activity)?;
+    if get(DIVERGENT_BRANCHES) > 0.0 {
+        let alone = counted(get(INSTRUCTIONS_DIVERGED) as u64, "instruction");
+        row("divergent branches", get(DIVERGENT_BRANCHES), format!("{alone} run while other lanes wait"))?;
+    }
+    for (label, space) in [
+        ("shared-memory passes", Space::Shared),
+        ("global sectors", Space::Global),
+        ("local-memory sectors", Space::Local),
+        ("constant passes", Space::Constant),
+    ] {
+        let (actual, ideal) = (get(space.metrics().0), get(space.metrics().1));
+        if actual > ideal {
+            row(label, actual, format!("{BAD}{:.2}x{BAD:#} the ideal of {}", actual / ideal, number(ideal as u64)))?;
+        } else if actual > 0.0 {
+            row(label, actual, "ideal".into())?;
+        }
+    }
+    Ok(())
+}

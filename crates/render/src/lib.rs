@@ -1,0 +1,70 @@
+//! Turns a report into text. It reads nothing else, so a saved report renders the same anywhere.
+
+mod findings;
+mod kernels;
+mod worst_lines;
+
+use anstyle::{AnsiColor, Style};
+use std::fmt::{self, Display, Formatter};
+use warpsight_report::words::{counted, list};
+use warpsight_report::{Analysis, Exit, Report, Severity};
+
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+const GOOD: Style = AnsiColor::Green.on_default();
+const BAD: Style = AnsiColor::Yellow.on_default().bold();
+
+/// The report for a terminal, with colours that the stream should strip if it is not one.
+pub struct Terminal<'a>(pub &'a Report);
+
+impl Display for Terminal<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        let report = self.0;
+        let launches = report.kernels.iter().map(|kernel| kernel.launches).sum();
+        let (launches, kernels) = (counted(launches, "launch"), counted(report.kernels.len() as u64, "kernel"));
+        writeln!(f, "\n{BOLD}warpsight{BOLD:#}: {launches} of {kernels} on a simulated {}\n", report.gpu)?;
+        if report.analyses.iter().any(|&analysis| analysis != Analysis::Checks) {
+            report.kernels.iter().try_for_each(|kernel| kernels::write(f, report, kernel))?;
+        }
+        report.findings.iter().try_for_each(|finding| writeln!(f, "{}\n", findings::finding(report, finding)))?;
+        report.gaps.iter().try_for_each(|gap| writeln!(f, "{}\n", findings::gap(report, gap)))?;
+        summary(f, report)
+    }
+}
+
+fn summary(f: &mut Formatter, report: &Report) -> fmt::Result {
+    let count = |severity| report.findings.iter().filter(|finding| finding.severity == severity).count() as u64;
+    let tallies =
+        [("error", count(Severity::Error)), ("warning", count(Severity::Warning)), ("note", count(Severity::Note))];
+    let tallies = list(tallies.into_iter().filter(|&(_, count)| count > 0).map(|(noun, count)| counted(count, noun)));
+    if !tallies.is_empty() {
+        writeln!(f, "{BOLD}warpsight{BOLD:#}: {tallies}")?;
+    } else if report.analyses.contains(&Analysis::Checks) && report.gaps.is_empty() {
+        writeln!(f, "{BOLD}warpsight{BOLD:#}: {GOOD}no errors found{GOOD:#}")?;
+    }
+    if !report.gaps.is_empty() {
+        writeln!(
+            f,
+            "{BOLD}warpsight{BOLD:#}: {BAD}this report is incomplete{BAD:#}, as the run met something unsupported"
+        )?;
+    }
+    if let Exit::Signal(signal) = report.exit {
+        let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+        writeln!(
+            f,
+            "{BOLD}warpsight{BOLD:#}: {BAD}the program was ended by {name}{BAD:#}; the report covers what ran until then"
+        )?;
+    }
+    Ok(())
+}
+
+/// The user's text must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.chars().filter(|&c| c != '\u{feff}').map(|c| if c.is_control() { ' ' } else { c }).collect()
+}
+
+/// A path as short as it can be from the current folder.
+fn short_path(file: &str) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    printable(&std::path::Path::new(file).strip_prefix(here).map_or(file.into(), |rest| rest.to_string_lossy()))
+}

@@ -1,0 +1,106 @@
+//! What is wrong, where, and what to change.
+
+use crate::is_default;
+use serde::{Deserialize, Serialize};
+
+/// The kinds of finding. They are strings in a report, so that an older release can read a newer one's.
+pub mod kind {
+    pub const SHARED_RACE: &str = "shared-race";
+    pub const GLOBAL_RACE: &str = "global-race";
+    pub const BARRIER_DIVERGENCE: &str = "barrier-divergence";
+    pub const BAD_SYNC_MASK: &str = "bad-sync-mask";
+    pub const OUT_OF_BOUNDS: &str = "out-of-bounds";
+    pub const MISALIGNED: &str = "misaligned";
+    pub const USE_AFTER_FREE: &str = "use-after-free";
+    pub const UNINIT_SHARED: &str = "uninit-shared";
+    pub const UNINIT_GLOBAL: &str = "uninit-global";
+    pub const API_ERROR: &str = "api-error";
+    pub const DEADLOCK: &str = "deadlock";
+    pub const ENDLESS_KERNEL: &str = "endless-kernel";
+    pub const KERNEL_ABORT: &str = "kernel-abort";
+    pub const LEAK: &str = "leak";
+    pub const SCHEDULE_DEPENDENT: &str = "schedule-dependent";
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    #[default]
+    Error,
+    Warning,
+    Note,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Finding {
+    pub kind: String,
+    pub severity: Severity,
+    /// Mangled. `None` for a finding about the host's code.
+    pub kernel: Option<String>,
+    pub message: String,
+    /// The main one first.
+    pub locations: Vec<Location>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub help: Option<String>,
+    /// How often it happened.
+    #[serde(skip_serializing_if = "is_default")]
+    pub count: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub fix: Option<Fix>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+    /// The bytes of the line that are meant, if not all.
+    #[serde(skip_serializing_if = "is_default")]
+    pub columns: Option<(u32, u32)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub label: String,
+}
+
+impl Location {
+    pub fn new(file: &str, line: u32, label: impl Into<String>) -> Self {
+        Location { file: file.into(), line, columns: None, label: label.into() }
+    }
+}
+
+/// A mechanical repair.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fix {
+    pub safety: Safety,
+    pub edits: Vec<Edit>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Safety {
+    /// A correct program's results stay the same.
+    Safe,
+    ChangesRounding,
+    /// It shows the idea, and needs a person to finish it.
+    DisplayOnly,
+}
+
+/// Replaces some bytes of a file's text in [`crate::Report::sources`].
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Edit {
+    pub file: String,
+    pub start: usize,
+    pub end: usize,
+    pub text: String,
+}
+
+/// Something that warpsight does not support, or could not check.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gap {
+    pub message: String,
+    pub kernel: Option<String>,
+    pub locations: Vec<Location>,
+}

@@ -1,0 +1,72 @@
+//! The report of a run. Analyses write it, advice and renderers only read it, and it is the JSON format.
+//!
+//! A saved report must open in every later release: add fields with defaults, and never rename one.
+
+mod finding;
+pub mod metric;
+mod profile;
+pub mod words;
+
+pub use finding::{Edit, Finding, Fix, Gap, Location, Safety, Severity, kind};
+pub use metric::{Basis, Metrics};
+pub use profile::{Access, AccessKind, Branch, Instruction, Kernel, LanePattern, Launch, Line, Space};
+
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub format: u32,
+    /// The GPU that was simulated.
+    pub gpu: String,
+    pub analyses: Vec<Analysis>,
+    pub exit: Exit,
+    /// In order. Past a limit, launches count only in their kernel's totals.
+    pub launches: Vec<Launch>,
+    /// In the order of their first launches.
+    pub kernels: Vec<Kernel>,
+    /// The counted metrics, over the whole run.
+    pub totals: Metrics,
+    /// Errors first.
+    pub findings: Vec<Finding>,
+    /// What warpsight could not do. These are not the program's faults.
+    pub gaps: Vec<Gap>,
+    /// How each metric is known.
+    pub basis: BTreeMap<String, Basis>,
+    /// The text of the user's files that are named, by path.
+    pub sources: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Analysis {
+    Counters,
+    Checks,
+}
+
+/// How the program ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Exit {
+    Status(i32),
+    Signal(i32),
+}
+
+impl Default for Exit {
+    fn default() -> Self {
+        Exit::Status(0)
+    }
+}
+
+impl Report {
+    pub fn source_line(&self, file: &str, line: u32) -> Option<&str> {
+        self.sources.get(file)?.lines().nth(line.checked_sub(1)? as usize)
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

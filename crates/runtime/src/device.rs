@@ -1,0 +1,180 @@
+//! One process's GPU: answers its requests until it goes.
+
+use crate::kernels::{LoadedKernel, LoadedModule};
+use crate::status::Failure;
+use crate::streams::Streams;
+use crate::wire::{Reply, Request};
+use crate::{Call, Compiler, Event, HostProcess, HostStack, Monitor, Status};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+use warpsight_engine::{AllocationKind, DEVICE_ADDRESSES, Memory};
+use warpsight_gpu::Gpu;
+
+pub(crate) const STACK_LIMIT: usize = 0;
+pub(crate) const PRINTF_LIMIT: usize = 1;
+/// By `cudaLimit`: the stack, the `printf` buffer and the device heap as an H100 starts, then limits that change nothing here.
+const DEFAULT_LIMITS: [u64; 7] = [1024, 8_650_752, 8 << 20, 2, 2048, 64, 0];
+const LARGEST_STACK: u64 = 512 << 10;
+
+pub(crate) struct Device<'a> {
+    pub gpu: &'a Gpu,
+    pub compiler: &'a dyn Compiler,
+    pub monitor: &'a mut dyn Monitor,
+    pub host: HostProcess<'a>,
+    pub memory: Memory,
+    pub streams: Streams,
+    pub modules: Vec<LoadedModule>,
+    pub kernels: Vec<LoadedKernel>,
+    pub limits: [u64; 7],
+    /// A kernel's failure, which every later call returns until a reset.
+    pub sticky: Option<Status>,
+    /// What kernels have written for stdout and stderr, which appears when the host next waits.
+    pub printed: [Vec<u8>; 2],
+}
+
+pub(crate) fn serve(
+    socket: &UnixStream,
+    gpu: &Gpu,
+    compiler: &dyn Compiler,
+    monitor: &mut dyn Monitor,
+) -> io::Result<()> {
+    let (mut input, mut output) = (io::BufReader::new(socket), socket);
+    let Ok(hello) = Request::read(&mut input) else { return Ok(()) };
+    let memory = Memory::new(gpu.memory_bytes.min(host_memory_bytes()))?;
+    let path = format!("/proc/{}/fd/{}", std::process::id(), memory.file().as_raw_fd());
+    let mut device = Device {
+        gpu,
+        compiler,
+        monitor,
+        host: HostProcess::new(hello.words::<1>()[0], compiler),
+        memory,
+        streams: Streams::new(),
+        modules: Vec::new(),
+        kernels: Vec::new(),
+        limits: DEFAULT_LIMITS,
+        sticky: None,
+        printed: Default::default(),
+    };
+    let welcome =
+        Reply { data: path.into(), ..[DEVICE_ADDRESSES.start, DEVICE_ADDRESSES.end - DEVICE_ADDRESSES.start].into() };
+    // A process may go at any point, and that is no error of ours.
+    let mut sent = welcome.write(0, Default::default(), &mut output);
+    while let Ok(request) = sent.and_then(|()| Request::read(&mut input)) {
+        let waits = ["synchronize", "synchronize_stream", "synchronize_event", "copy", "free", "reset"]
+            .contains(&&*request.operation);
+        let (status, reply) = match device.answer(&request) {
+            Ok(reply) => (0, reply),
+            Err(failure) => (device.report(&request, failure).0, Reply::default()),
+        };
+        sent = reply.write(
+            status,
+            if waits { std::mem::take(&mut device.printed) } else { Default::default() },
+            &mut output,
+        );
+    }
+    let call = Call { api: "", stack: &HostStack::default(), host: &device.host, memory: &device.memory };
+    device.monitor.event(call, Event::Ended);
+    Ok(())
+}
+
+/// A larger allocation would succeed, and then bring the machine down when it is used.
+fn host_memory_bytes() -> u64 {
+    // SAFETY: `sysconf` takes no pointer.
+    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+}
+
+impl Device<'_> {
+    pub fn tell(&mut self, request: &Request, event: Event) {
+        self.monitor
+            .event(Call { api: &request.api, stack: &request.stack, host: &self.host, memory: &self.memory }, event);
+    }
+
+    fn report(&mut self, request: &Request, failure: Failure) -> Status {
+        let (status, event) = match &failure {
+            &Failure::Refused { status, ref reason } => (status, Event::Failed { status, reason, address: None }),
+            &Failure::BadPointer { address, ref reason } => {
+                (Status::INVALID_VALUE, Event::Failed { status: Status::INVALID_VALUE, reason, address: Some(address) })
+            }
+            Failure::Unsupported(what) => (Status::NOT_SUPPORTED, Event::Unsupported { what }),
+            Failure::Sticky(status) => return *status,
+        };
+        self.tell(request, event);
+        status
+    }
+
+    fn answer(&mut self, request: &Request) -> Result<Reply, Failure> {
+        let [first, second] = request.words();
+        let done = |()| Reply::default();
+        match &*request.operation {
+            "describe" => {
+                let attributes =
+                    self.gpu.attribute_table().into_iter().map(|(name, value)| format!("\n{name} {value}"));
+                return Ok(Reply {
+                    data: attributes.fold(self.gpu.name.clone(), |all, line| all + &line).into(),
+                    ..[self.gpu.memory_bytes].into()
+                });
+            }
+            "fail" => return Status(first as u32).because(request.text()),
+            "unsupported" => return Err(Failure::Unsupported(request.api.clone())),
+            "reset" => return Ok(done(self.reset(request))),
+            _ => {}
+        }
+        if let Some(status) = self.sticky {
+            return Err(Failure::Sticky(status));
+        }
+        match &*request.operation {
+            "status" => Ok(Reply::default()),
+            "limit" => Ok([*self.limit(first)?].into()),
+            "set_limit" if first == STACK_LIMIT as u64 && second > LARGEST_STACK => Status::INVALID_VALUE
+                .because(format!("a stack of {second} bytes is more than the limit of {LARGEST_STACK}")),
+            "set_limit" => self.limit(first).map(|limit| *limit = second).map(done),
+            "allocate" => self.allocate(request),
+            "free" => self.free(request),
+            "copy" => self.copy(request).map(done),
+            "fill" => self.fill(request).map(done),
+            "memory_info" => Ok([self.memory.available(), self.gpu.memory_bytes].into()),
+            "pointer_type" => Ok([self.pointer_type(first)].into()),
+            "load_module" => self.load_module(&request.data),
+            "find_kernel" => self.find_kernel(first, &request.text()),
+            "find_variable" => self.find_variable(first, &request.text()),
+            "kernel_attributes" => self.kernel_attributes(first),
+            "allow_dynamic_shared" => self.allow_dynamic_shared(first, second as i64).map(done),
+            "prefer_carveout" => self.prefer_carveout(first, second as i64).map(done),
+            "occupancy" => self.occupancy(request),
+            "launch" => self.launch(request).map(done),
+            "create_stream" => Ok([self.streams.create_stream(first, second, false)].into()),
+            "create_thread_stream" => Ok([self.streams.create_stream(0, 0, true)].into()),
+            "destroy_stream" => self.streams.destroy_stream(first).map(done),
+            "stream_info" => self.streams.info(first).map(Reply::from),
+            "create_event" => Ok([self.streams.create_event(first != 0)].into()),
+            "destroy_event" => self.streams.destroy_event(first).map(done),
+            "record_event" => self.streams.record(first, second).map(done),
+            "wait_for_event" => self.streams.wait(first, second).map(done),
+            "elapsed_time" => Ok([self.streams.elapsed(first, second)? as u64].into()),
+            "synchronize" => Ok(self.streams.synchronize()).map(done),
+            "synchronize_stream" => self.streams.synchronize_stream(first).map(done),
+            "synchronize_event" => self.streams.synchronize_event(first).map(done),
+            unknown => Err(Failure::Unsupported(format!("the request `{unknown}`"))),
+        }
+    }
+
+    fn limit(&mut self, which: u64) -> Result<&mut u64, Failure> {
+        self.limits
+            .get_mut(which as usize)
+            .map_or_else(|| Status::UNSUPPORTED_LIMIT.because("there is no such limit"), Ok)
+    }
+
+    fn reset(&mut self, request: &Request) {
+        let is_buffer = |kind: &AllocationKind| !matches!(kind, AllocationKind::Variable(_));
+        let buffers: Vec<_> = self.memory.live().filter(|it| is_buffer(&it.kind)).map(|it| it.start).collect();
+        for start in buffers {
+            self.memory.free(start);
+            self.tell(request, Event::Freed { start, ordered: None });
+        }
+        self.modules.iter().for_each(|loaded| loaded.module.initialize(&self.memory));
+        self.kernels.iter_mut().for_each(LoadedKernel::forget_settings);
+        self.streams.reset();
+        (self.sticky, self.limits) = (None, DEFAULT_LIMITS);
+    }
+}

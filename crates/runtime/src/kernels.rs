@@ -1,0 +1,269 @@
+//! Modules, their kernels and variables, and launches.
+
+use crate::device::{Device, PRINTF_LIMIT, STACK_LIMIT};
+use crate::status::Failure;
+use crate::wire::{Reply, Request};
+use crate::{Call, Status};
+use std::sync::Arc;
+use warpsight_engine::{AllocationKind, Dim3, Launch, LoadError, Module, Program};
+use warpsight_gpu::{BlockNeeds, Gpu};
+use warpsight_sass::{Cubin, Kernel, Listing, fatbin, names};
+
+/// The grid barrier's workspace: its size, then its counter.
+const WORKSPACE: [u8; 8] = [8, 0, 0, 0, 0, 0, 0, 0];
+
+pub(crate) struct LoadedModule {
+    pub module: Module,
+    cubin: Vec<u8>,
+    /// Made when the first kernel is launched.
+    listing: Option<Listing>,
+}
+
+pub(crate) struct LoadedKernel {
+    module: usize,
+    kernel: Kernel,
+    program: Option<Arc<Program>>,
+    allowed_dynamic_shared: Option<u32>,
+    carveout: Option<u32>,
+}
+
+impl LoadedKernel {
+    pub fn forget_settings(&mut self) {
+        (self.allowed_dynamic_shared, self.carveout) = (None, None);
+    }
+
+    fn static_shared(&self, gpu: &Gpu) -> u32 {
+        self.kernel.shared_bytes.saturating_sub(gpu.attributes.reserved_shared_memory_per_block)
+    }
+
+    fn dynamic_shared_limit(&self, gpu: &Gpu) -> u32 {
+        self.allowed_dynamic_shared
+            .unwrap_or(gpu.attributes.max_shared_memory_per_block.saturating_sub(self.static_shared(gpu)))
+    }
+
+    fn threads_by_registers(&self, gpu: &Gpu) -> u32 {
+        (32 * gpu.warps_by_registers(self.kernel.registers)).min(gpu.attributes.max_threads_per_block)
+    }
+
+    fn blocks_per_sm(&self, gpu: &Gpu, threads: u64, dynamic_shared: u64) -> u32 {
+        let shared_bytes = self.static_shared(gpu).saturating_add(dynamic_shared.try_into().unwrap_or(u32::MAX));
+        let threads = threads.try_into().unwrap_or(u32::MAX);
+        gpu.occupancy(BlockNeeds { threads, registers_per_thread: self.kernel.registers, shared_bytes }).blocks()
+    }
+
+    /// The statuses are those of CUDA 13.
+    fn check_launch(
+        &self,
+        gpu: &Gpu,
+        grid: Dim3,
+        block: Dim3,
+        dynamic_shared: u64,
+        cooperative: bool,
+    ) -> Result<(), Failure> {
+        let (limits, threads) = (&gpu.attributes, block.count());
+        let refuse =
+            |status: Status, why: String| status.because(format!("`{}` {why}", names::readable(&self.kernel.name)));
+        let grid_limits = [limits.max_grid_dim_x, limits.max_grid_dim_y, limits.max_grid_dim_z];
+        let block_limits = [limits.max_block_dim_x, limits.max_block_dim_y, limits.max_block_dim_z];
+        for (name, sizes, limits) in [("gridDim", grid, grid_limits), ("blockDim", block, block_limits)] {
+            for ((axis, size), limit) in "xyz".chars().zip(sizes.0).zip(limits) {
+                if !(1..=limit).contains(&size) {
+                    return refuse(
+                        Status::INVALID_VALUE,
+                        format!("has {name}.{axis} = {size}, which must be from 1 to {limit}"),
+                    );
+                }
+            }
+        }
+        for (limit, status, cause) in [
+            (limits.max_threads_per_block, Status::INVALID_VALUE, "the GPU allows".into()),
+            (self.kernel.max_threads.unwrap_or(u32::MAX), Status::INVALID_VALUE, "its __launch_bounds__ allow".into()),
+            (
+                self.threads_by_registers(gpu),
+                Status::OUT_OF_RESOURCES,
+                format!("its {} registers a thread allow", self.kernel.registers),
+            ),
+        ] {
+            if threads > limit.into() {
+                return refuse(status, format!("has {threads} threads a block, and {cause} {limit}"));
+            }
+        }
+        let allowed = self.dynamic_shared_limit(gpu);
+        if dynamic_shared > allowed.into() {
+            let most = limits.max_shared_memory_per_block_optin;
+            return refuse(
+                Status::INVALID_VALUE,
+                format!(
+                    "asks for {dynamic_shared} bytes of dynamic shared memory, and may have {allowed} \
+                 (cudaFuncSetAttribute can raise a block's total to {most})"
+                ),
+            );
+        }
+        let resident = u64::from(self.blocks_per_sm(gpu, threads, dynamic_shared) * limits.multi_processor_count);
+        if cooperative && grid.count() > resident {
+            return refuse(
+                Status::COOPERATIVE_TOO_LARGE,
+                format!("has {} blocks, and the GPU holds {resident} at once", grid.count()),
+            );
+        }
+        if self.kernel.cluster_blocks.is_some_and(|blocks| blocks > 1) {
+            return Err(Failure::Unsupported("a launch with clusters".into()));
+        }
+        Ok(())
+    }
+}
+
+impl From<LoadError> for Failure {
+    fn from(error: LoadError) -> Self {
+        let status = match error {
+            LoadError::Damaged(_) => Status::INVALID_KERNEL_IMAGE,
+            LoadError::TooLarge(_) => Status::MEMORY_ALLOCATION,
+            LoadError::Relocation { .. } => return Failure::Unsupported(error.to_string()),
+        };
+        Failure::Refused { status, reason: error.to_string() }
+    }
+}
+
+fn by_handle<T>(all: &mut [T], handle: u64) -> Result<&mut T, Failure> {
+    all.get_mut(handle as usize).map_or_else(|| Status::INVALID_HANDLE.because("the handle is unknown"), Ok)
+}
+
+impl Device<'_> {
+    pub fn load_module(&mut self, fatbin: &[u8]) -> Result<Reply, Failure> {
+        let wanted = self.gpu.architecture();
+        let images = fatbin::images(fatbin).map_err(LoadError::from)?;
+        let Some(image) = images.iter().find(|image| image.architecture == wanted) else {
+            return Status::NO_KERNEL_IMAGE.because(format!("the program has no machine code for sm_{wanted}"));
+        };
+        let cubin =
+            image.cubin.ok_or(Failure::Unsupported("compressed machine code (build it with --no-compress)".into()))?;
+        let module = Module::load(Cubin::parse(cubin).map_err(LoadError::from)?, &mut self.memory)?;
+        self.modules.push(LoadedModule { module, cubin: cubin.into(), listing: None });
+        Ok([self.modules.len() as u64 - 1].into())
+    }
+
+    pub fn find_variable(&mut self, module: u64, name: &str) -> Result<Reply, Failure> {
+        match by_handle(&mut self.modules, module)?.module.variable(name) {
+            Some(variable) => Ok([variable.address, variable.bytes].into()),
+            None => {
+                Status::INVALID_SYMBOL.because(format!("the machine code has no variable `{}`", names::readable(name)))
+            }
+        }
+    }
+
+    /// Answers with its handle, and where each parameter goes.
+    pub fn find_kernel(&mut self, module: u64, name: &str) -> Result<Reply, Failure> {
+        let Some(kernel) =
+            by_handle(&mut self.modules, module)?.module.cubin.kernels.iter().find(|it| it.name == name).cloned()
+        else {
+            return Status::INVALID_DEVICE_FUNCTION
+                .because(format!("the machine code has no kernel `{}`", names::readable(name)));
+        };
+        let data = kernel.parameters.iter().flat_map(|it| [it.offset, it.bytes]).flat_map(u32::to_le_bytes).collect();
+        self.kernels.push(LoadedKernel {
+            module: module as usize,
+            kernel,
+            program: None,
+            allowed_dynamic_shared: None,
+            carveout: None,
+        });
+        Ok(Reply { data, values: vec![self.kernels.len() as u64 - 1] })
+    }
+
+    pub fn kernel_attributes(&mut self, handle: u64) -> Result<Reply, Failure> {
+        let (loaded, gpu) = (by_handle(&mut self.kernels, handle)?, self.gpu);
+        let attributes = [
+            loaded.static_shared(gpu),
+            self.modules[loaded.module].module.constant_bytes() as u32,
+            loaded.kernel.stack_bytes,
+            loaded.threads_by_registers(gpu).min(loaded.kernel.max_threads.unwrap_or(u32::MAX)),
+            loaded.kernel.registers,
+            gpu.architecture(),
+            loaded.dynamic_shared_limit(gpu),
+            loaded.carveout.unwrap_or(-1i32 as u32),
+        ];
+        Ok(attributes.map(u64::from).into())
+    }
+
+    pub fn allow_dynamic_shared(&mut self, handle: u64, bytes: i64) -> Result<(), Failure> {
+        let loaded = by_handle(&mut self.kernels, handle)?;
+        let most = self.gpu.attributes.max_shared_memory_per_block_optin.saturating_sub(loaded.static_shared(self.gpu));
+        if !(0..=most.into()).contains(&bytes) {
+            return Status::INVALID_VALUE
+                .because(format!("the kernel can have up to {most} bytes of dynamic shared memory, not {bytes}"));
+        }
+        loaded.allowed_dynamic_shared = Some(bytes as u32);
+        Ok(())
+    }
+
+    pub fn prefer_carveout(&mut self, handle: u64, percent: i64) -> Result<(), Failure> {
+        if !(-1..=100).contains(&percent) {
+            return Status::INVALID_VALUE.because(format!("a carve-out is a percentage or -1, not {percent}"));
+        }
+        by_handle(&mut self.kernels, handle)?.carveout = percent.try_into().ok();
+        Ok(())
+    }
+
+    pub fn occupancy(&mut self, request: &Request) -> Result<Reply, Failure> {
+        let [handle, threads, dynamic_shared] = request.words();
+        let loaded = by_handle(&mut self.kernels, handle)?;
+        if threads as i64 <= 0 {
+            return Status::INVALID_VALUE.because(format!("a block can't have {} threads", threads as i64));
+        }
+        let allowed = dynamic_shared <= loaded.dynamic_shared_limit(self.gpu).into();
+        Ok([if allowed { loaded.blocks_per_sm(self.gpu, threads, dynamic_shared).into() } else { 0 }].into())
+    }
+
+    fn program(&mut self, handle: usize) -> Result<Arc<Program>, Failure> {
+        let (loaded, compiler) = (&mut self.kernels[handle], self.compiler);
+        if let Some(program) = &loaded.program {
+            return Ok(program.clone());
+        }
+        let LoadedModule { module, cubin, listing } = &mut self.modules[loaded.module];
+        let listing = match listing {
+            Some(listing) => listing,
+            None => listing.insert(Listing::new(
+                compiler.listing(cubin).or_else(|why| Status::INVALID_KERNEL_IMAGE.because(why))?,
+            )),
+        };
+        Ok(loaded
+            .program
+            .insert(module.program(&loaded.kernel, listing, self.gpu, &|file| compiler.is_users(file))?)
+            .clone())
+    }
+
+    /// As on a GPU, a fault in the kernel shows only in later calls.
+    pub fn launch(&mut self, request: &Request) -> Result<(), Failure> {
+        let [handle, gx, gy, gz, bx, by, bz, dynamic_shared, stream, cooperative] = request.words();
+        let [grid, block] = [[gx, gy, gz], [bx, by, bz]].map(|sizes| Dim3(sizes.map(|size| size as u32)));
+        by_handle(&mut self.kernels, handle)?.check_launch(self.gpu, grid, block, dynamic_shared, cooperative != 0)?;
+        let (program, order) = (self.program(handle as usize)?, self.streams.issue(stream)?);
+        let workspace = AllocationKind::Variable("the grid barrier".into());
+        let grid_workspace =
+            (cooperative != 0).then(|| self.memory.allocate(WORKSPACE.len() as u64, workspace)).flatten().unwrap_or(0);
+        self.memory.write(grid_workspace, &WORKSPACE);
+        let loaded = &self.kernels[handle as usize];
+        let launch = Launch {
+            gpu: self.gpu,
+            memory: &self.memory,
+            module: &self.modules[loaded.module].module,
+            program: &program,
+            grid,
+            block,
+            dynamic_shared_bytes: dynamic_shared as u32,
+            preferred_carveout: loaded.carveout,
+            parameters: &request.data,
+            stack_limit: self.limits[STACK_LIMIT] as u32,
+            printf_limit: self.limits[PRINTF_LIMIT] as usize,
+            grid_workspace,
+        };
+        let call = Call { api: &request.api, stack: &request.stack, host: &self.host, memory: &self.memory };
+        let launched = self.monitor.launch(call, &program, &launch, &order);
+        self.memory.free(grid_workspace);
+        self.sticky = launched.faults.iter().find_map(|fault| Status::of_fault(&fault.kind));
+        self.streams.now += launched.duration;
+        self.printed[0].extend(launched.stdout);
+        self.printed[1].extend(launched.stderr);
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! Allocations, copies and fills. We check a transfer, and the stand-in then does it.
+
+use crate::device::Device;
+use crate::status::Failure;
+use crate::wire::{Reply, Request};
+use crate::{Event, Region, Status};
+use warpsight_engine::{AllocationKind, DEVICE_ADDRESSES};
+
+/// `cudaMemoryType`
+const UNREGISTERED: u64 = 0;
+const HOST: u64 = 1;
+const DEVICE: u64 = 2;
+const MANAGED: u64 = 3;
+
+impl Device<'_> {
+    pub fn allocate(&mut self, request: &Request) -> Result<Reply, Failure> {
+        let [bytes, ty] = request.words();
+        if bytes == 0 {
+            return Ok([0].into());
+        }
+        let kind = match ty {
+            HOST => AllocationKind::Pinned,
+            MANAGED => AllocationKind::Managed,
+            _ => AllocationKind::Device,
+        };
+        let Some(start) = self.memory.allocate(bytes, kind) else {
+            let available = self.memory.available();
+            return Status::MEMORY_ALLOCATION.because(format!(
+                "it asks for {bytes} bytes, and {available} are free (the smaller of the GPU's memory and this machine's)"
+            ));
+        };
+        self.tell(request, Event::Allocated { start });
+        Ok([start].into())
+    }
+
+    /// Answers with how many bytes the host had mapped.
+    pub fn free(&mut self, request: &Request) -> Result<Reply, Failure> {
+        let [address, pinned, ordered, stream] = request.words();
+        if address == 0 {
+            return Ok([0].into());
+        }
+        let refusal = |reason: &str| Err(Failure::BadPointer { address, reason: reason.into() });
+        let Some(allocation) = self.memory.holding(address, 0).filter(|it| it.start == address).cloned() else {
+            return refusal("the pointer is not the start of a live allocation");
+        };
+        match (&allocation.kind, pinned != 0) {
+            (AllocationKind::Device | AllocationKind::Managed, false) | (AllocationKind::Pinned, true) => {}
+            (AllocationKind::Variable(_), _) => return refusal("a variable can't be freed"),
+            (_, true) => return refusal("this memory needs cudaFree"),
+            (_, false) => return refusal("pinned memory needs cudaFreeHost"),
+        }
+        let order = if ordered != 0 { Some(self.streams.issue(stream)?) } else { None };
+        if order.is_none() {
+            self.streams.synchronize();
+        }
+        self.memory.free(address);
+        self.tell(request, Event::Freed { start: address, ordered: order.as_ref() });
+        Ok([if allocation.kind == AllocationKind::Device { 0 } else { allocation.bytes }].into())
+    }
+
+    pub fn pointer_type(&self, address: u64) -> u64 {
+        self.memory.holding(address, 1).map_or(UNREGISTERED, |allocation| match allocation.kind {
+            AllocationKind::Pinned => HOST,
+            AllocationKind::Managed => MANAGED,
+            AllocationKind::Device | AllocationKind::Variable(_) => DEVICE,
+        })
+    }
+
+    pub fn copy(&mut self, request: &Request) -> Result<(), Failure> {
+        let [to, to_pitch, to_slice, from, from_pitch, from_slice, width, height, depth, kind, is_async, stream] =
+            request.words();
+        let to = Region { start: to, width, height, depth, pitch: to_pitch, slice: to_slice };
+        let from = Region { start: from, pitch: from_pitch, slice: from_slice, ..to };
+        // `cudaMemcpyKind`: host to host, host to device, device to host, device to device, or inferred.
+        let (from_device, to_device) = match kind {
+            0 | 4 => (false, false),
+            1 => (false, true),
+            2 => (true, false),
+            3 => (true, true),
+            _ => return Status::INVALID_DIRECTION.because(format!("{kind} is not a cudaMemcpyKind")),
+        };
+        if to.is_empty() {
+            return Ok(());
+        }
+        self.check_region(to, "destination", to_device)?;
+        self.check_region(from, "source", from_device)?;
+        let order = self.streams.issue(stream)?;
+        self.tell(request, Event::Transfer { to, from: Some(from), order: &order });
+        let [from_type, to_type] = [from, to].map(|region| self.pointer_type(region.start));
+        let host_waits = to_type == UNREGISTERED || is_async == 0 && (from_type, to_type) != (DEVICE, DEVICE);
+        if host_waits { self.streams.synchronize_stream(stream) } else { Ok(()) }
+    }
+
+    pub fn fill(&mut self, request: &Request) -> Result<(), Failure> {
+        let [start, pitch, slice, width, height, depth, stream] = request.words();
+        let to = Region { start, width, height, depth, pitch, slice };
+        if !to.is_empty() {
+            self.check_region(to, "destination", true)?;
+            let order = self.streams.issue(stream)?;
+            self.tell(request, Event::Transfer { to, from: None, order: &order });
+        }
+        Ok(())
+    }
+
+    fn check_region(&self, region: Region, role: &str, must_be_device: bool) -> Result<(), Failure> {
+        let Region { start, width, pitch, .. } = region;
+        if width > pitch {
+            return Status::INVALID_PITCH
+                .because(format!("rows of {width} bytes are wider than the {role}'s pitch of {pitch}"));
+        }
+        let reason = match self.memory.holding(start, 1).map(|allocation| allocation.range().end - start) {
+            Some(room) if region.span() <= room => return Ok(()),
+            Some(room) => format!("it covers {} bytes, and the {role} has only {room}", region.span()),
+            None if start != 0 && !must_be_device && !DEVICE_ADDRESSES.contains(&start) => return Ok(()),
+            None => format!("the {role} is not device memory"),
+        };
+        Err(Failure::BadPointer { address: start, reason })
+    }
+}

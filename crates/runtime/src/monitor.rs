@@ -1,0 +1,102 @@
+//! What the runtime tells its owner, and asks of it.
+
+use crate::{HostProcess, HostStack, Order, Status};
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+use warpsight_engine::{Fault, Launch, Memory, Program};
+
+/// The toolkit's part in loading a module.
+pub trait Compiler: Sync {
+    fn listing(&self, cubin: &[u8]) -> Result<String, String>;
+    fn is_users(&self, file: &str) -> bool;
+}
+
+/// Watches one process.
+pub trait Monitor: Send {
+    /// Runs the kernel, with whatever observers it likes.
+    fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched;
+    fn event(&mut self, call: Call, event: Event);
+}
+
+/// The CUDA call in progress.
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    pub api: &'a str,
+    pub stack: &'a HostStack,
+    pub host: &'a HostProcess<'a>,
+    pub memory: &'a Memory,
+}
+
+pub struct Launched {
+    pub faults: Vec<Fault>,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// How far the clock that events read moves on.
+    pub duration: Duration,
+}
+
+pub enum Event<'a> {
+    Allocated {
+        start: u64,
+    },
+    /// `ordered` is set for a free that does not wait for the device.
+    Freed {
+        start: u64,
+        ordered: Option<&'a Order>,
+    },
+    /// A copy or, with nothing `from`, a fill. It is about to be done. Either region may be the host's.
+    Transfer {
+        to: Region,
+        from: Option<Region>,
+        order: &'a Order,
+    },
+    /// `address` is the pointer to blame, if one is.
+    Failed {
+        status: Status,
+        reason: &'a str,
+        address: Option<u64>,
+    },
+    Unsupported {
+        what: &'a str,
+    },
+    /// The process has gone. The call is empty.
+    Ended,
+}
+
+/// Rows of bytes, in slices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    pub start: u64,
+    pub width: u64,
+    pub height: u64,
+    pub depth: u64,
+    pub pitch: u64,
+    pub slice: u64,
+}
+
+impl Region {
+    pub fn is_empty(&self) -> bool {
+        self.width == 0 || self.height == 0 || self.depth == 0
+    }
+
+    /// From the first byte to past the last.
+    pub fn span(&self) -> u64 {
+        let before_last = |count: u64, step: u64| count.saturating_sub(1).saturating_mul(step);
+        before_last(self.depth, self.slice)
+            .saturating_add(before_last(self.height, self.pitch))
+            .saturating_add(self.width)
+    }
+
+    pub fn rows(self) -> impl Iterator<Item = Range<u64>> {
+        let starts = (0..self.depth)
+            .flat_map(move |z| (0..self.height).map(move |y| self.start + z * self.slice + y * self.pitch));
+        starts.map(move |start| start..start + self.width)
+    }
+
+    pub fn contains(&self, address: u64) -> bool {
+        let offset = address.wrapping_sub(self.start);
+        let in_slice = if self.depth > 1 { offset % self.slice.max(1) } else { offset };
+        offset < self.span() && in_slice / self.pitch.max(1) < self.height && in_slice % self.pitch.max(1) < self.width
+    }
+}

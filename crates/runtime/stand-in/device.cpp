@@ -1,0 +1,166 @@
+// The device, its properties and limits, and errors.
+#include "client.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <map>
+#include <sstream>
+
+namespace {
+
+struct Description {
+    std::string name;
+    size_t memory;
+    std::map<std::string, int> attributes;
+};
+
+const Description &description() {
+    static const Description *only = [] {
+        auto *it = new Description;
+        const Reply reply = request("cudaGetDeviceProperties", "describe");
+        reply.into(&it->memory);
+        std::istringstream lines(reply.data);
+        std::getline(lines, it->name);
+        for (std::string name; lines >> name;) lines >> it->attributes[name];
+        return it;
+    }();
+    return *only;
+}
+
+int attribute(const char *name) {
+    const auto found = description().attributes.find(name);
+    return found == description().attributes.end() ? 0 : found->second;
+}
+
+cudaError_t check_device(const char *api, int device) {
+    return device ? fail(api, cudaErrorInvalidDevice, ("there is no device " + std::to_string(device) + ", only device 0").c_str()) : cudaSuccess;
+}
+
+// NVIDIA's runtime knows the names of errors without a driver. A link to it lies beside this library.
+const char *from_nvidia(const char *function, cudaError_t error) {
+    static void *runtime = [] {
+        Dl_info self;
+        dladdr((void *)from_nvidia, &self);
+        const std::string path = self.dli_fname;
+        return dlopen((path.substr(0, path.rfind('/')) + "/nvidia-runtime").c_str(), RTLD_LAZY | RTLD_LOCAL);
+    }();
+    const auto describe = runtime ? reinterpret_cast<const char *(*)(cudaError_t)>(dlsym(runtime, function)) : nullptr;
+    return describe ? describe(error) : "unrecognized error code";
+}
+
+std::atomic<unsigned> device_flags;
+std::atomic<cudaFuncCache> cache_preference;
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp *is, int device) {
+    REQUIRE(is);
+    if (const cudaError_t status = check_device("cudaGetDeviceProperties", device)) return status;
+    *is = {};
+    description().name.copy(is->name, sizeof is->name - 1);
+    is->totalGlobalMem = description().memory;
+#define ATTRIBUTE(name, field) is->field = attribute(#name);
+#if CUDART_VERSION >= 13000
+#define OLD_ATTRIBUTE(name, field)
+#else
+#define OLD_ATTRIBUTE ATTRIBUTE
+#endif
+#include "attributes.h"
+#undef ATTRIBUTE
+#undef OLD_ATTRIBUTE
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr which, int device) {
+    REQUIRE(value);
+    if (const cudaError_t status = check_device(__func__, device)) return status;
+    switch (which) {
+#define ATTRIBUTE(name, field) \
+    case cudaDevAttr##name: return *value = attribute(#name), cudaSuccess;
+#define OLD_ATTRIBUTE ATTRIBUTE
+#include "attributes.h"
+    default:
+        if (which <= 0 || which >= cudaDevAttrMax) return fail(__func__, cudaErrorInvalidValue, "there is no such attribute");
+        return cudaError_t(unsupported(("cudaDeviceGetAttribute for attribute " + std::to_string(which)).c_str()));
+    }
+}
+
+cudaError_t cudaGetDeviceCount(int *count) {
+    REQUIRE(count);
+    return *count = 1, cudaSuccess;
+}
+
+cudaError_t cudaGetDevice(int *device) {
+    REQUIRE(device);
+    return *device = 0, cudaSuccess;
+}
+
+cudaError_t cudaChooseDevice(int *device, const cudaDeviceProp *) { return cudaGetDevice(device); }
+
+cudaError_t cudaSetDevice(int device) { return check_device(__func__, device); }
+
+cudaError_t cudaInitDevice(int device, unsigned, unsigned) { return check_device(__func__, device); }
+
+cudaError_t cudaDeviceCanAccessPeer(int *can, int device, int peer) {
+    REQUIRE(can);
+    return *can = 0, check_device(__func__, device ? device : peer);
+}
+
+cudaError_t cudaRuntimeGetVersion(int *version) {
+    REQUIRE(version);
+    return *version = CUDART_VERSION, cudaSuccess;
+}
+
+cudaError_t cudaDriverGetVersion(int *version) { return cudaRuntimeGetVersion(version); }
+
+cudaError_t cudaDeviceSynchronize() { return request(__func__, "synchronize").status; }
+
+cudaError_t cudaDeviceReset() { return request(__func__, "reset").status; }
+
+cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) { return request(__func__, "set_limit", {limit, value}).status; }
+
+cudaError_t cudaDeviceGetLimit(size_t *value, cudaLimit limit) { return request(__func__, "limit", {limit}).into(value); }
+
+// Preferences, which are remembered and change nothing.
+cudaError_t cudaSetDeviceFlags(unsigned flags) { return device_flags = flags, cudaSuccess; }
+
+cudaError_t cudaGetDeviceFlags(unsigned *flags) {
+    REQUIRE(flags);
+    return *flags = device_flags | cudaDeviceMapHost, cudaSuccess;
+}
+
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) { return cache_preference = preference, cudaSuccess; }
+
+cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache *preference) {
+    REQUIRE(preference);
+    return *preference = cache_preference, cudaSuccess;
+}
+
+// Only Kepler had a choice of bank size.
+cudaError_t cudaDeviceSetSharedMemConfig(cudaSharedMemConfig) { return cudaSuccess; }
+
+cudaError_t cudaDeviceGetSharedMemConfig(cudaSharedMemConfig *banks) {
+    REQUIRE(banks);
+    return *banks = cudaSharedMemBankSizeFourByte, cudaSuccess;
+}
+
+// As under Nsight by default, the whole run is profiled.
+cudaError_t cudaProfilerStart() { return cudaSuccess; }
+
+cudaError_t cudaProfilerStop() { return cudaSuccess; }
+
+cudaError_t cudaPeekAtLastError() { return last_error(); }
+
+cudaError_t cudaGetLastError() {
+    const cudaError_t error = last_error();
+    return last_error() = cudaSuccess, error;
+}
+
+const char *cudaGetErrorName(cudaError_t error) { return from_nvidia(__func__, error); }
+
+const char *cudaGetErrorString(cudaError_t error) { return from_nvidia(__func__, error); }
+
+}  // extern "C"

@@ -1,0 +1,159 @@
+use super::{IntType, Pred, Reg};
+
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryOp {
+    pub action: Action,
+    /// `None` for a generic access, where each lane's address decides.
+    pub space: Option<Space>,
+    pub address: Address,
+    /// Per lane: 1, 2, 4, 8 or 16.
+    pub bytes: u8,
+    /// The threads with which the access is coherent. `None` for an ordinary, weak access.
+    pub scope: Option<Scope>,
+    /// Goes through the read-only path (`__ldg`, `const __restrict__`).
+    pub read_only: bool,
+}
+
+impl MemoryOp {
+    /// Registers per lane.
+    pub fn words(&self) -> usize {
+        usize::from(self.bytes).div_ceil(4)
+    }
+
+    pub fn writes(&self) -> bool {
+        !matches!(self.action, Action::Load { .. })
+    }
+
+    pub fn is_atomic(&self) -> bool {
+        matches!(self.action, Action::Atomic { .. })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Space {
+    Global,
+    Shared,
+    Local,
+    Constant(u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    Block,
+    Device,
+    System,
+}
+
+/// `base * scale + uniform + offset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub base: Reg,
+    /// `base` is a pair of registers.
+    pub wide: bool,
+    pub scale: u8,
+    /// A pair of registers in the global and generic spaces.
+    pub uniform: Reg,
+    pub offset: i32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Action {
+    Load {
+        dst: Reg,
+        signed: bool,
+    },
+    Store {
+        src: Reg,
+    },
+    /// With `dst` zero it is a reduction, which no one waits for.
+    Atomic {
+        dst: Reg,
+        src: Reg,
+        update: Update,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Update {
+    Add,
+    AddSingle,
+    AddDouble,
+    AddHalves(super::Format),
+    /// `ATOMS.POPC.INC`: adds one per lane, and lanes with one address share a pass.
+    Count,
+    Min(IntType),
+    Max(IntType),
+    Increment,
+    Decrement,
+    And,
+    Or,
+    Xor,
+    Exchange,
+    CompareAndSwap {
+        expected: Reg,
+    },
+    /// `CAST.SPIN`: one lane per bank tries, and the result says whether it stored.
+    CompareAndStore {
+        expected: Reg,
+    },
+}
+
+/// Instructions that ask about the machine or give it orders.
+#[derive(Clone, Copy, Debug)]
+pub enum SystemOp {
+    /// `S2R` and `S2UR`, or `CS2R` if it has `fixed_latency`.
+    ReadSpecial {
+        dst: Reg,
+        which: SpecialRegister,
+        wide: bool,
+        fixed_latency: bool,
+    },
+    /// `LEPC`
+    CodeAddress {
+        dst: Reg,
+        address: u64,
+    },
+    /// `QSPC`: whether a generic address lies in `space`.
+    IsInSpace {
+        dst: Pred,
+        address: Address,
+        space: Space,
+    },
+    /// `MEMBAR`
+    Fence {
+        scope: Scope,
+    },
+    /// `CCTL.IVALL`
+    InvalidateL1,
+    /// `CCTL.PF1` and `CCTL.PF2`
+    Prefetch,
+    /// `ERRBAR` and `CGAERRBAR`
+    ErrorBarrier,
+    /// `DEPBAR`: waits until a scoreboard has fallen to `pending`, and those of `also` to zero.
+    AwaitScoreboard {
+        scoreboard: u8,
+        pending: u8,
+        also: u8,
+    },
+    Nop,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpecialRegister {
+    Thread(usize),
+    Block(usize),
+    Lane,
+    /// The lanes that stand in this relation to the reader.
+    LaneMask(super::Relation),
+    BlockInCluster,
+    SharedWindowHigh,
+    SharedSize,
+    StackLimit,
+    Sm,
+    WarpSlot,
+    WarpSlots,
+    ClockLow,
+    ClockHigh,
+    TimerLow,
+    TimerHigh,
+}

@@ -1,0 +1,75 @@
+//! Installs NVIDIA's wheels into the cache. pip does the fetching, so the user's index, proxy and
+//! certificate settings apply.
+
+use crate::Cache;
+use crate::cache::Key;
+use anyhow::{Context, Result, ensure};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+/// The compiler is the one that made the conformance suite's recordings.
+const WHEELS: [&str; 7] = [
+    "nvidia-cuda-nvcc==13.0.88",
+    "nvidia-nvvm==13.0.88",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-cuda-cccl==13.0.85",
+    "nvidia-cuda-nvdisasm==13.2.86",
+    "nvidia-cuda-cuobjdump==13.2.86",
+];
+const SHELF: &str = "toolkits";
+
+fn key() -> Key {
+    Key::default().with_names(WHEELS)
+}
+
+pub fn root(cache: &Cache) -> PathBuf {
+    cache.root.join(SHELF).join(key().name()).join("nvidia/cu13")
+}
+
+/// The command that fetches wheels.
+pub fn installer() -> Result<Command> {
+    let pip = || {
+        let mut command = Command::new("python3");
+        command.args(["-m", "pip"]);
+        command
+    };
+    crate::run(pip().arg("--version")).ok().context(
+        "pip is not installed, and fetching NVIDIA's compiler needs it: `sudo apt install python3-pip` on Debian \
+         or Ubuntu, `sudo dnf install python3-pip` on Fedora. Or name a CUDA toolkit with --toolkit",
+    )?;
+    Ok(pip())
+}
+
+pub fn install(cache: &Cache) -> Result<()> {
+    let shelf = cache.shelf(SHELF)?;
+    let lock = std::fs::File::create(shelf.join("lock"))?;
+    if lock.try_lock().is_err() {
+        eprintln!("warpsight: waiting for another run to install NVIDIA's compiler");
+        lock.lock()?;
+    }
+    let (draft, finished) = (shelf.join("draft"), shelf.join(key().name()));
+    if finished.is_dir() {
+        return Ok(());
+    }
+    let mut pip = installer()?;
+    eprintln!(
+        "warpsight: no CUDA toolkit was found, so NVIDIA's compiler is being fetched with pip, once (about 300 MB on disk).\n  \
+         packages: {}\n  into:     {}\n  \
+         They are NVIDIA's, under the CUDA Toolkit licence: https://docs.nvidia.com/cuda/eula/\n  \
+         --no-download forbids this, and --toolkit names a toolkit of your own.",
+        WHEELS.join(" "),
+        finished.display(),
+    );
+    // What an interrupted run left behind may be incomplete.
+    let _ = std::fs::remove_dir_all(&draft);
+    pip.args(["install", "--no-deps", "--no-compile", "--only-binary=:all:", "--no-user", "--target"])
+        .arg(&draft)
+        .args(WHEELS);
+    pip.env("PIP_ROOT_USER_ACTION", "ignore")
+        .env("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+        .env("PIP_REQUIRE_VIRTUALENV", "0");
+    let status = pip.stdin(Stdio::null()).stdout(std::io::stderr()).status()?;
+    ensure!(status.success(), "pip could not fetch NVIDIA's compiler ({status}); its message is above");
+    Ok(std::fs::rename(draft, finished)?)
+}

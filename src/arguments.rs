@@ -1,0 +1,138 @@
+//! The command line.
+
+use clap::builder::{FalseyValueParser, PossibleValuesParser};
+use clap::{Args, CommandFactory, Parser, ValueEnum};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use warpsight_gpu::Gpu;
+
+/// A CUDA profiler, sanitizer and advisor that needs no GPU.
+#[derive(Parser)]
+#[command(name = "warpsight", version)]
+pub enum Command {
+    /// Build a CUDA program, run it on the CPU, and report on its kernels
+    #[command(after_help = "Any other flag, such as -I, -D, -G, -O2 or --use_fast_math, goes to nvcc.")]
+    Run(Run),
+    /// Show which tools were found, and how to get those that are missing
+    Doctor(Tools),
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub program: Program,
+    /// Run only these analyses
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    pub only: Vec<Only>,
+    /// Also save the report as JSON
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Only {
+    Counters,
+    Checks,
+}
+
+/// What to build, and how to run it.
+#[derive(Args, Clone)]
+pub struct Program {
+    /// Source files, and objects or libraries to link with them
+    #[arg(required = true, value_name = "FILE")]
+    pub inputs: Vec<PathBuf>,
+    /// The GPU to simulate
+    #[arg(long, default_value = "h100", ignore_case = true, value_parser = PossibleValuesParser::new(Gpu::names()))]
+    pub gpu: String,
+    /// Analyse only the kernels whose name matches this regular expression
+    #[arg(long, short = 'k', value_name = "REGEX")]
+    pub kernel_name: Option<regex::Regex>,
+    /// Leave out this many of the matching launches first
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub launch_skip: u64,
+    /// Analyse at most this many launches
+    #[arg(long, value_name = "N")]
+    pub launch_count: Option<u64>,
+    /// Threads that run blocks [default: one per core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// Call a kernel endless after this many warp instructions in which no block finishes
+    #[arg(long, value_name = "N", default_value_t = 4_000_000_000)]
+    pub max_instructions: u64,
+    /// Pass a flag to nvcc, even one that warpsight would take as its own
+    #[arg(long = "nvcc", value_name = "FLAG", allow_hyphen_values = true)]
+    pub compiler_flags: Vec<OsString>,
+    #[command(flatten)]
+    pub tools: Tools,
+    /// The program's own arguments
+    #[arg(last = true, value_name = "ARGS")]
+    pub arguments: Vec<OsString>,
+}
+
+#[derive(Args, Clone)]
+pub struct Tools {
+    /// The CUDA toolkit to use: the folder that holds bin/nvcc
+    #[arg(long, value_name = "DIR", env = "WARPSIGHT_TOOLKIT")]
+    pub toolkit: Option<PathBuf>,
+    /// Never fetch NVIDIA's compiler
+    #[arg(long, env = "WARPSIGHT_NO_DOWNLOAD", value_parser = FalseyValueParser::new())]
+    pub no_download: bool,
+    /// Where the compiler and builds are kept [default: ~/.cache/warpsight]
+    #[arg(long, value_name = "DIR", env = "WARPSIGHT_CACHE")]
+    pub cache: Option<PathBuf>,
+}
+
+pub fn parse() -> Command {
+    Command::parse_from(with_compiler_flags_marked(std::env::args_os()))
+}
+
+/// Turns each flag that is not ours into `--nvcc=FLAG`.
+fn with_compiler_flags_marked(mut words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let mut marked: Vec<_> = words.by_ref().take(2).collect();
+    let mut command = Command::command();
+    command.build();
+    let builds = |it: &&clap::Command| it.get_arguments().any(|argument| argument.get_long() == Some("nvcc"));
+    if let Some(subcommand) = marked.get(1).and_then(|name| command.find_subcommand(name)).filter(builds) {
+        let for_nvcc = |word: OsString| OsString::from_iter(["--nvcc=".into(), word]);
+        while let Some(word) = words.next() {
+            let text = word.to_string_lossy().into_owned();
+            let name = text.split('=').next().unwrap_or_default();
+            let ours = subcommand.get_arguments().find(|it| {
+                it.get_long().is_some_and(|long| name == format!("--{long}"))
+                    || it.get_short().is_some_and(|short| name == format!("-{short}"))
+            });
+            if ours.is_some() || !text.starts_with('-') || text == "--" {
+                marked.push(word);
+                let has_value = name == text && ours.is_some_and(|it| it.get_action().takes_values());
+                marked.extend(words.by_ref().take(if text == "--" { usize::MAX } else { has_value.into() }));
+            } else {
+                marked.push(for_nvcc(word));
+                marked
+                    .extend(words.by_ref().take(warpsight_toolchain::takes_separate_value(&text).into()).map(for_nvcc));
+            }
+        }
+    }
+    marked.extend(words);
+    marked
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_that_are_not_ours_go_to_nvcc() {
+        let line =
+            "warpsight run -I inc a.cu -DN=4 --json out b.cu --use_fast_math -Xcompiler -O2 --nvcc --threads -- -G x";
+        let Command::Run(run) = Command::parse_from(with_compiler_flags_marked(line.split(' ').map(OsString::from)))
+        else {
+            panic!()
+        };
+        assert_eq!(
+            run.program.compiler_flags,
+            ["-I", "inc", "-DN=4", "--use_fast_math", "-Xcompiler", "-O2", "--threads"]
+        );
+        assert_eq!(run.program.inputs, ["a.cu", "b.cu"].map(PathBuf::from));
+        assert_eq!((run.program.arguments, run.json), (vec!["-G".into(), "x".into()], Some("out".into())));
+    }
+}

@@ -1,0 +1,46 @@
+//! `warpsight doctor`
+
+use crate::arguments::Tools;
+use anyhow::{Result, anyhow};
+use warpsight_toolchain::{Origin, Search, host_compiler, installer};
+
+/// Returns 1 if `warpsight run` could not work.
+pub fn doctor(tools: &Tools) -> Result<u8> {
+    let search = tools.search()?;
+    let checks = [
+        ("g++", host_compiler().map(|path| path.display().to_string())),
+        ("CUDA toolkit", toolkit(&search, tools.no_download)),
+        ("cache", search.cache.check().map(|()| search.cache.root.display().to_string())),
+    ];
+    for (name, outcome) in &checks {
+        match outcome {
+            Ok(found) => println!("ok       {name}: {found}"),
+            Err(problem) => println!("MISSING  {name}: {problem:#}"),
+        }
+    }
+    Ok(checks.iter().any(|(_, outcome)| outcome.is_err()).into())
+}
+
+fn toolkit(search: &Search, no_download: bool) -> Result<String> {
+    let (found, passed_over) = search.find()?;
+    let state = match found {
+        Some(toolkit) => {
+            let origin = match toolkit.origin {
+                Origin::Chosen => "as chosen",
+                Origin::System => "installed on this machine",
+                Origin::Downloaded => "fetched by warpsight",
+            };
+            format!(
+                "{}.{} in {} ({origin})",
+                toolkit.major_version(),
+                toolkit.version % 1000 / 10,
+                toolkit.root.display()
+            )
+        }
+        None if no_download => {
+            return Err(anyhow!("none was found, and downloads are forbidden; name one with --toolkit"));
+        }
+        None => installer().map(|_| "none yet; the first run fetches NVIDIA's compiler with pip".to_owned())?,
+    };
+    Ok(passed_over.iter().fold(state, |state, why| format!("{state}\n         passed over: {why}")))
+}

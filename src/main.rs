@@ -1,0 +1,24 @@
+//! The `warpsight` command.
+
+mod arguments;
+mod doctor;
+mod output;
+mod run;
+mod session;
+
+use arguments::Command;
+use std::process::ExitCode;
+
+/// warpsight itself failed. As with `env` and `timeout`, it is a status that programs rarely use.
+const FAILURE: u8 = 125;
+
+fn main() -> ExitCode {
+    let status = match arguments::parse() {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Doctor(tools) => doctor::doctor(&tools),
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        eprintln!("warpsight: error: {error:#}");
+        FAILURE
+    }))
+}
