@@ -46,7 +46,7 @@ pub struct Program {
     pub gpu: String,
     /// Analyse only the kernels whose name matches this regular expression
     #[arg(long, short = 'k', value_name = "REGEX")]
-    pub kernel_name: Option<regex::Regex>,
+    pub kernel_name: Option<regex_lite::Regex>,
     /// Leave out this many of the matching launches first
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub launch_skip: u64,
@@ -71,7 +71,7 @@ pub struct Program {
 
 #[derive(Args, Clone)]
 pub struct Tools {
-    /// The CUDA toolkit to use: the folder that holds bin/nvcc
+    /// The CUDA toolkit to use: the folder that holds bin/nvcc, or `fetched` for the one that warpsight fetches
     #[arg(long, value_name = "DIR", env = "WARPSIGHT_TOOLKIT")]
     pub toolkit: Option<PathBuf>,
     /// Never fetch NVIDIA's compiler

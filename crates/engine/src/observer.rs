@@ -1,7 +1,7 @@
 //! What the engine tells analyses: one event per warp, never one per lane.
 
 use crate::memory::{Contents, Pattern};
-use crate::registers::WarpView;
+use crate::registers::{Registers, Slot, WarpView};
 use std::ops::Range;
 use warpsight_gpu::banks::{self, Direction};
 use warpsight_gpu::{Cost, sectors};
@@ -24,9 +24,9 @@ pub struct Access<'a> {
     /// The lowest address, within the space.
     pub origin: u64,
     pub pattern: &'a Pattern,
-    /// What a store writes or an atomic applies, a row per word. Empty for a load.
-    pub values: &'a [Row],
     pub(crate) contents: Contents<'a>,
+    pub(crate) registers: &'a Registers,
+    pub(crate) values: &'a [Slot; 4],
 }
 
 impl Access<'_> {
@@ -44,7 +44,6 @@ impl Access<'_> {
 
     /// Sectors in global and local memory, wavefronts in shared memory, and passes in constant memory.
     /// It depends only on the pattern and on the origin's place in a 128-byte line.
-    #[inline(always)]
     pub fn cost(&self) -> Cost {
         let (addresses, mask, bytes) = (&self.addresses(sectors::LINE_BYTES), self.pattern.mask, self.op.bytes.into());
         match self.space {
@@ -62,13 +61,16 @@ impl Access<'_> {
         }
     }
 
-    /// Whether global or shared memory now holds what `lane` stores.
-    pub fn holds_value_of(&self, lane: usize) -> bool {
-        let bytes = self.op.bytes.min(4);
-        self.values.iter().enumerate().all(|(word, values)| {
-            let held = self.contents.read(self.pattern.offsets[lane] + 4 * word as u32, bytes);
-            held == Some(values[lane] & (!0 >> (32 - 8 * bytes)))
-        })
+    /// One word of what a store writes or an atomic applies, cut to the access's width.
+    #[inline(always)]
+    pub fn value(&self, lane: usize, word: usize) -> u32 {
+        self.registers.row(self.values[word])[lane] & !0 >> (32 - 8 * self.op.bytes.min(4))
+    }
+
+    /// Whether global or shared memory holds that word already. Ask before the access.
+    pub fn holds_value(&self, lane: usize, word: usize) -> bool {
+        self.contents.read(self.pattern.offsets[lane] + 4 * word as u32, self.op.bytes.min(4))
+            == Some(self.value(lane, word))
     }
 }
 

@@ -8,13 +8,16 @@ pub const LINE_BYTES: u32 = 128;
 
 /// The sectors that an access to these byte addresses touches.
 pub fn global(addresses: &Row, mask: Mask, bytes: u32) -> Cost {
-    with_ideal(units(addresses, mask, SECTOR_BYTES), mask, bytes)
+    let actual = units(addresses, mask, SECTOR_BYTES);
+    Cost { actual, ideal: actual.min((mask.count_ones() * bytes).div_ceil(SECTOR_BYTES)) }
 }
 
 /// Local memory interleaves the lanes' words, so eight lanes at one address share a sector.
 pub fn local(addresses: &Row, mask: Mask, bytes: u32) -> Cost {
     let interleaved = Row::from_fn(|lane| (addresses[lane] / 4).wrapping_mul(LINE_BYTES) + 4 * lane as u32);
-    with_ideal(units(&interleaved, mask, SECTOR_BYTES) * bytes.div_ceil(4), mask, bytes.max(4))
+    let (words, lane_groups) =
+        (bytes.div_ceil(4), mask.to_le_bytes().into_iter().filter(|&group| group != 0).count() as u32);
+    Cost { actual: units(&interleaved, mask, SECTOR_BYTES) * words, ideal: lane_groups * words }
 }
 
 /// How many aligned units of this many bytes, a power of two, the addresses fall in.
@@ -23,10 +26,6 @@ pub fn units(addresses: &Row, mask: Mask, unit_bytes: u32) -> u32 {
         #[inline(always)]
         || addresses.map(|address| address & !(unit_bytes - 1)).distinct(mask).count_ones(),
     )
-}
-
-fn with_ideal(actual: u32, mask: Mask, bytes: u32) -> Cost {
-    Cost { actual, ideal: actual.min((mask.count_ones() * bytes).div_ceil(SECTOR_BYTES)) }
 }
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ pub struct Settings {
 #[derive(Clone, Default)]
 pub struct Filter {
     /// Matches a kernel's readable or mangled name.
-    pub name: Option<regex::Regex>,
+    pub name: Option<regex_lite::Regex>,
     /// These count among the launches whose name matches.
     pub skip: u64,
     pub count: Option<u64>,

@@ -44,7 +44,7 @@ fn counters(f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
     }
     for (label, space) in [
         ("shared-memory passes", Space::Shared),
-        ("global sectors", Space::Global),
+        ("global 32-byte sectors", Space::Global),
         ("local-memory sectors", Space::Local),
         ("constant passes", Space::Constant),
     ] {

@@ -54,8 +54,8 @@ fn memory(kernel: &Kernel) -> Vec<(Place<'_>, Complaint)> {
     let complaints = sums.into_iter().map(|((place, space, kind, variable), [requests, actual, ideal])| {
         let (problem, verb, unit) = match space {
             Space::Shared => ("bank conflicts", "takes", "passes"),
-            Space::Global => ("uncoalesced", "touches", "32-byte sectors"),
-            Space::Local => ("scattered local memory", "touches", "32-byte sectors"),
+            Space::Global => ("uncoalesced", "touches", "sectors"),
+            Space::Local => ("scattered local memory", "touches", "sectors"),
             Space::Constant => ("serialised constants", "takes", "passes"),
         };
         let what = variable.map_or(format!("{space} {kind}"), |name| format!("{kind} of `{}`", printable(name)));

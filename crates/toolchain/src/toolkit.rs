@@ -34,13 +34,18 @@ pub struct Search {
 impl Search {
     /// The toolkit to use, if any, and why others on this machine were passed over.
     pub fn find(&self) -> Result<(Option<Toolkit>, Vec<anyhow::Error>)> {
-        if let Some(root) = &self.chosen {
+        let only_fetched = self.chosen.as_deref() == Some(Path::new("fetched"));
+        if let Some(root) = self.chosen.as_ref().filter(|_| !only_fetched) {
             return Ok((Some(Toolkit::open(root, Origin::Chosen, &self.cache)?), Vec::new()));
         }
         let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
         let on_path =
             which::which("nvcc").ok().and_then(|nvcc| Some(nvcc.canonicalize().ok()?.ancestors().nth(2)?.into()));
-        let system = named.chain(on_path).chain(["/usr/local/cuda".into()]).map(|root| (root, Origin::System));
+        let system = named
+            .chain(on_path)
+            .chain(["/usr/local/cuda".into()])
+            .filter(|_| !only_fetched)
+            .map(|root| (root, Origin::System));
         let mut passed_over = Vec::new();
         for (root, origin) in
             system.chain([(install::root(&self.cache), Origin::Downloaded)]).filter(|(root, _)| root.is_dir())

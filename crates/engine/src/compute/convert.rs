@@ -16,9 +16,17 @@ pub fn convert(op: ConvertOp, l: &mut Layout) -> Handler {
             let src = l.double(src);
             lanewise!(l.dst(dst), [src] => flushed(to_single(src, mode.rounding), mode.flush).to_bits())
         }
+        Resize { dst, src, to, from: F64, mode } if to != F64 => {
+            let src = l.double(src);
+            lanewise!(l.dst(dst), [src] => if src.is_nan() { narrowed_nan(src, to) } else { to_half(src, to, mode.rounding) })
+        }
         Resize { dst, src, to, from, mode } => {
             let src = l.float_bits(src, from);
             lanewise!(result(dst, to == F64, l), [src] => encode(decode(src, from, mode.flush), to, mode.rounding))
+        }
+        RoundToWhole { dst, src, format: F32, mode } => {
+            let src = l.single(src);
+            lanewise!(l.dst(dst), [src] => canonical(to_whole(flushed(src, mode.flush).into(), mode.rounding) as f32))
         }
         RoundToWhole { dst, src, format, mode } => {
             let src = l.float_bits(src, format);
@@ -76,6 +84,13 @@ pub fn convert(op: ConvertOp, l: &mut Layout) -> Handler {
 
 fn result(dst: Reg, wide: bool, l: &mut Layout) -> [Dst; 2] {
     [l.dst(dst), l.dst(if wide { dst.plus(1) } else { Reg::Zero })]
+}
+
+/// A double NaN keeps its sign and the top of its payload.
+fn narrowed_nan(nan: f64, to: Format) -> u32 {
+    let fraction_bits = half_infinity(to).trailing_zeros();
+    let payload = (nan.to_bits() << 12 | 1 << 63) >> (64 - fraction_bits);
+    u32::from(nan.is_sign_negative()) << 15 | half_infinity(to) | payload as u32
 }
 
 fn range(ty: IntType) -> (f64, f64) {

@@ -1,9 +1,9 @@
 use super::Handler;
-use super::operand::{Input, Verdict, pred, pred_out};
+use super::operand::{Input, Output, Verdict, pred, pred_out};
 use super::rounding::{canonical, flushed, odd_sum, power_of_two, saturated, to_single};
 use crate::registers::Layout;
 use rustc_apfloat::{Float, Round, ieee};
-use warpsight_lanes::Row;
+use warpsight_lanes::{LANES, Row, mask_where};
 use warpsight_sass::isa::FloatOp::*;
 use warpsight_sass::isa::*;
 use warpsight_sfu as sfu;
@@ -43,8 +43,12 @@ pub fn float(op: FloatOp, l: &mut Layout) -> Handler {
             })
         }
         MinMax { dst, a, b, how } => {
+            let (signs_a, signs_b, signs) = (l.plain(a), l.plain(b), u32::from(how.xor_sign) << 31);
             let (a, b, min) = (l.single(a), l.single(b), pred(how.min));
-            lanewise!(l.dst(dst), [a, b, min] => canonical(extremum(flushed(a, how.flush), flushed(b, how.flush), min, how)))
+            lanewise!(l.dst(dst), [a, b, min, signs_a, signs_b] => {
+                let chosen = extremum(flushed(a, how.flush), flushed(b, how.flush), min, how);
+                canonical(f32::from_bits(chosen.to_bits() | (signs_a ^ signs_b) & signs))
+            })
         }
         Select { dst, a, b, take_a, flush } => {
             let (a, b, take_a) = (l.single(a), l.single(b), pred(take_a));
@@ -101,21 +105,42 @@ fn single(dst: Reg, what: Arithmetic, mode: FloatMode, scale: i8, l: &mut Layout
     lanewise!(dst, [a, b, c] => {
         let wide = |value| f64::from(flushed(value, flush));
         let exact = odd_sum(wide(a) * wide(b) * scale, wide(c), rounding);
-        canonical(flushed(to_single(if saturate { saturated(exact) } else { exact }, rounding), flush))
+        let exact = if saturate { saturated(exact) } else { exact };
+        // A result is tiny if it would be so with an unbounded exponent, even where it rounds up to a normal.
+        let tiny = flush & (to_single(2.0 * exact, rounding).abs() < 2.0 * f32::MIN_POSITIVE);
+        canonical(to_single(if tiny { 0f64.copysign(exact) } else { exact }, rounding))
     })
 }
 
 fn double(dst: Reg, what: Arithmetic, rounding: Rounding, l: &mut Layout) -> Handler {
     let one = (1f64.to_bits() >> 32) as u32;
     let (dst, [a, b, c]) = (l.wide_dst(dst), as_multiply_add(what, one, rounding).map(|it| l.double(it)));
-    if rounding == Rounding::Nearest {
-        return lanewise!(dst, [a, b, c] => with_nan_payload(a.mul_add(b, c), [b, c, a]));
+    // A NaN keeps its sign through `-` and `| |`.
+    let [raw_a, raw_b, raw_c] = [a, b, c].map(|operand| operand.unmodified());
+    let exactly = lanewise!(dst, [a, b, c, raw_a, raw_b, raw_c] => {
+        let result = if rounding == Rounding::Nearest { a.mul_add(b, c) } else { directed_multiply_add([a, b, c], rounding) };
+        with_nan_payload(result, [raw_b, raw_c, raw_a])
+    });
+    if rounding != Rounding::Nearest {
+        return exactly;
     }
-    lanewise!(dst, [a, b, c] => {
-        let soft = |value: f64| ieee::Double::from_bits(value.to_bits().into());
-        let result = soft(a).mul_add_r(soft(b), soft(c), soft_rounding(rounding)).value;
-        with_nan_payload(f64::from_bits(result.to_bits() as u64), [b, c, a])
+    handler!(|r, mask| {
+        let (a, b, c, mut results) = (a.read(r), b.read(r), c.read(r), [0.0; LANES]);
+        for (lane, result) in results.iter_mut().enumerate() {
+            *result = a(lane).mul_add(b(lane), c(lane));
+        }
+        if mask_where(|lane| results[lane].is_nan()) & mask == 0 {
+            dst.write(r, mask, |lane| results[lane].to_bits())
+        } else {
+            exactly(r, mask)
+        }
     })
+}
+
+#[cold]
+fn directed_multiply_add(operands: [f64; 3], rounding: Rounding) -> f64 {
+    let [a, b, c] = operands.map(|value| ieee::Double::from_bits(value.to_bits().into()));
+    f64::from_bits(a.mul_add_r(b, c, soft_rounding(rounding)).value.to_bits() as u64)
 }
 
 /// A double NaN is the first NaN among `inputs`, made quiet.

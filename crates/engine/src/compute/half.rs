@@ -1,6 +1,6 @@
 use super::float::{as_multiply_add, extremum};
 use super::operand::{Halves, Input, Verdict, pred, pred_out};
-use super::rounding::{canonical, from_half, odd_sum, saturated, to_half};
+use super::rounding::{HALF_NAN, canonical, from_half, odd_sum, saturated, to_half};
 use super::{Handler, copy};
 use crate::registers::{Layout, Registers};
 use warpsight_lanes::{Mask, Row};
@@ -26,12 +26,14 @@ pub fn half(op: HalfOp, l: &mut Layout) -> Handler {
             lanewise!(l.dst(dst), [a, b] => canonical((value(a[0], Format::F16, flush) + value(b[0], Format::F16, flush)) as f32))
         }
         HalfOp::MinMax { dst, a, b, format, how } => {
+            let (signs_a, signs_b, signs) = (l.plain(a), l.plain(b), 0x8000 * u32::from(how.xor_sign));
             let (a, b, min) = (l.halves(a), l.halves(b), pred(how.min));
-            lanewise!(l.dst(dst), [a, b, min] => {
+            lanewise!(l.dst(dst), [a, b, min, signs_a, signs_b] => [0, 1].into_iter().fold(0, |both, at| {
                 let single = |bits| value(bits, format, how.flush) as f32;
-                let chosen = |at: usize| to_half(extremum(single(a[at]), single(b[at]), min, how).into(), format, Rounding::Nearest);
-                chosen(0) | chosen(1) << 16
-            })
+                let chosen = to_half(extremum(single(a[at]), single(b[at]), min, how).into(), format, Rounding::Nearest);
+                let sign = if chosen == HALF_NAN { 0 } else { (signs_a ^ signs_b) >> (16 * at) & signs };
+                both | (chosen | sign) << (16 * at)
+            }))
         }
         HalfOp::Set { dst, a, b, format, test, flush, as_float } => {
             let (dst, pair, verdict) = (l.dst(dst), [l.halves(a), l.halves(b)], Verdict::from(test));

@@ -27,7 +27,10 @@ pub fn integer(op: IntegerOp, l: &mut Layout) -> Handler {
             let (dst, a, b) = (l.dst(dst), l.term(a), l.term(b));
             match packed {
                 false => lanewise!(dst, [a, b] => a.wrapping_add(b)),
-                true => lanewise!(dst, [a, b] => a.wrapping_add(b) & 0xffff | ((a >> 16) + (b >> 16)) << 16),
+                true => {
+                    let (ones, a, b) = (a.one + b.one, Flipped(a), Flipped(b));
+                    lanewise!(dst, [a, b] => a.wrapping_add(b).wrapping_add(ones) & 0xffff | ((a >> 16) + (b >> 16) + ones) << 16)
+                }
             }
         }
         MultiplyAdd { dst, a, b, c, carry_in, keep: Keep::Low, .. } => {

@@ -39,6 +39,12 @@ pub struct Single(Signed);
 #[derive(Clone, Copy)]
 pub struct Double(Slot, Signed);
 
+impl Double {
+    pub fn unmodified(self) -> Double {
+        Double(self.0, Signed { keep: !0, flip: 0, ..self.1 })
+    }
+}
+
 /// 64 bits, before any `one` is added.
 #[derive(Clone, Copy)]
 pub struct Long(pub Term, Term);

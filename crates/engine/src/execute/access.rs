@@ -7,7 +7,7 @@ use crate::memory::{Contents, Pattern};
 use crate::registers::{Dst, Layout, Registers, Slot};
 use crate::{Access, At, BadAccess, FaultKind, Observer};
 use std::ops::Range;
-use warpsight_lanes::{Mask, Row, each, vectorized};
+use warpsight_lanes::{Mask, Row, each, mask_where};
 use warpsight_sass::isa::{Action, Address, MemoryOp, Reg, Space, Update};
 
 /// `cudaMalloc` aligns to this, so a GPU rarely notices an access this close to a buffer.
@@ -75,7 +75,7 @@ impl MemoryStep {
         let (dst, values) = match op.action {
             Action::Load { dst, .. } => (dst, [Reg::Zero; 4]),
             Action::Store { src } => (Reg::Zero, [0, 1, 2, 3].map(|index| word(src, index))),
-            Action::Atomic { dst, src, update } => {
+            Action::Atomic { dst, src, update, .. } => {
                 let expected = match update {
                     Update::CompareAndSwap { expected } | Update::CompareAndStore { expected } => expected,
                     _ => Reg::Zero,
@@ -106,23 +106,38 @@ pub(super) fn space_of(high: u32) -> Space {
 impl<O: Observer> Machine<'_, O> {
     #[inline(always)]
     pub(super) fn access(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, lanes: Mask) {
-        match step.op.space {
-            None | Some(Space::Global) => {
-                let [low, high] = step.address.compute(&warp.registers);
-                let first = high.first(lanes);
-                let space = step.op.space.unwrap_or(space_of(first));
-                if high.equal_to(first) & lanes != lanes || !self.try_access(warp, at, step, lanes, space, &low, first)
-                {
-                    self.access_apart(warp, at, step, lanes, &[low, high]);
-                }
-            }
-            Some(space) => {
-                let low = step.address.low(&warp.registers);
-                if !self.try_access(warp, at, step, lanes, space, &low, 0) {
-                    self.access_apart(warp, at, step, lanes, &[low, Row::ZERO]);
-                }
-            }
+        let Some((lanes, space, low, high)) = self.resolve(warp, at, step, lanes) else { return };
+        if !self.try_access(warp, at, step, lanes, space, &low, high) {
+            self.access_apart(warp, at, step, lanes);
         }
+    }
+
+    /// The lanes to serve, their space and their addresses, unless these have several high words.
+    #[inline(always)]
+    fn resolve(
+        &mut self,
+        warp: &mut Warp,
+        at: At,
+        step: &MemoryStep,
+        mut lanes: Mask,
+    ) -> Option<(Mask, Space, Row, u32)> {
+        if let Some(space) = step.op.space.filter(|&space| space != Space::Global) {
+            return Some((lanes, space, step.address.low(&warp.registers), 0));
+        }
+        let [low, high] = step.address.compute(&warp.registers);
+        if let Action::Atomic { done, .. } = step.op.action
+            && !done.is_constant()
+        {
+            let global = mask_where(|lane| space_of(high[lane]) == Space::Global);
+            warp.registers.set(done.into(), lanes, global);
+            lanes &= global;
+        }
+        let first = high.first(lanes);
+        if lanes == 0 || high.equal_to(first) & lanes != lanes {
+            self.access_apart(warp, at, step, lanes);
+            return None;
+        }
+        Some((lanes, step.op.space.unwrap_or(space_of(first)), low, first))
     }
 
     /// Does nothing and returns false unless all `lanes` are valid and in one allocation.
@@ -154,11 +169,7 @@ impl<O: Observer> Machine<'_, O> {
             let Some(allocation) = self.context.launch.memory.holding(origin, span) else { return false };
             site.allocation = allocation.range();
         }
-        match step.op.words() {
-            1 => self.perform::<1>(warp, at, step, space, origin),
-            2 => self.perform::<2>(warp, at, step, space, origin),
-            _ => self.perform::<4>(warp, at, step, space, origin),
-        }
+        self.perform(warp, at, step, space, origin);
         true
     }
 
@@ -176,7 +187,8 @@ impl<O: Observer> Machine<'_, O> {
 
     /// Serves the lanes allocation by allocation, and faults those that have none.
     #[inline(never)]
-    fn access_apart(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, mut lanes: Mask, [low, high]: &[Row; 2]) {
+    fn access_apart(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, mut lanes: Mask) {
+        let [low, high] = &step.address.compute(&warp.registers);
         let (memory, bytes) = (self.context.launch.memory, u64::from(step.op.bytes));
         while lanes != 0 {
             let lane = warpsight_lanes::first(lanes);
@@ -188,17 +200,15 @@ impl<O: Observer> Machine<'_, O> {
             let range = range.map_or(self.valid_range(space, &step.op), |allocation| allocation.range());
             // A pattern's offsets have 31 bits.
             let fits = |other: usize| {
-                (high[other], low[other] >> 31) == (high[lane], low[lane] >> 31)
+                step.op.space.unwrap_or(space_of(high[other])) == space
+                    && address(other) >> 31 == address(lane) >> 31
                     && address(other).is_multiple_of(bytes)
                     && range.start <= address(other)
                     && address(other).saturating_add(bytes) <= range.end
             };
             if fits(lane) {
                 let group = each(lanes).filter(|&other| fits(other)).fold(0, |group, other| group | 1 << other);
-                vectorized(
-                    #[inline(always)]
-                    || self.try_access(warp, at, step, group, space, low, high[lane]),
-                );
+                self.try_access(warp, at, step, group, space, low, high[lane]);
                 lanes &= !group;
             } else {
                 let (address, misaligned) = (address(lane), !address(lane).is_multiple_of(bytes));
@@ -224,41 +234,40 @@ impl<O: Observer> Machine<'_, O> {
     }
 
     #[inline(always)]
-    fn perform<const WORDS: usize>(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, space: Space, origin: u64) {
-        let op = &step.op;
-        let (mut stored, first_turn) = ([Row::ZERO; WORDS], if op.writes() { self.first_turn() } else { 0 });
-        let values: &[Row] = if op.writes() {
-            for (row, &slot) in stored.iter_mut().zip(&step.values) {
-                *row = *warp.registers.row(slot);
-            }
-            &stored
-        } else {
-            &[]
-        };
+    fn perform(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, space: Space, origin: u64) {
+        let (op, first_turn) = (&step.op, if step.op.writes() { self.first_turn() } else { 0 });
         let pattern = &self.sites[step.index].pattern;
-        let transfer = Transfer { step, pattern, stored: &stored, first_turn };
-        let access = Access { at, op, space, origin, pattern, values, contents: Contents::Private };
-        match space {
-            Space::Global => {
-                let mut window = self.context.launch.memory.window(origin, pattern.span);
-                self.observer.accessing(&Access { contents: Contents::Global(window), ..access });
-                self.made_progress |= transfer.apply(&mut window, &mut warp.registers);
+        let contents = match space {
+            Space::Global => Contents::Global(self.context.launch.memory.window(origin, pattern.span)),
+            Space::Shared => Contents::Shared(&self.shared[origin as usize..]),
+            Space::Local | Space::Constant(_) => Contents::Private,
+        };
+        self.observer.accessing(&Access {
+            at,
+            op,
+            space,
+            origin,
+            pattern,
+            contents,
+            registers: &warp.registers,
+            values: &step.values,
+        });
+        let transfer = Transfer { step, pattern, first_turn };
+        match (contents, space) {
+            (Contents::Global(window), _) => {
+                self.made_progress |= transfer.global(window, &mut warp.registers);
                 self.polled |= op.scope.is_some();
             }
-            Space::Shared => {
-                let memory = &mut self.shared[origin as usize..];
-                self.observer.accessing(&Access { contents: Contents::Shared(memory), ..access });
-                transfer.apply(memory, &mut warp.registers);
+            (_, Space::Constant(bank)) => {
+                transfer.read_only(&self.context.banks[usize::from(bank)][origin as usize..], &mut warp.registers)
             }
-            Space::Constant(bank) => {
-                self.observer.accessing(&access);
-                transfer.load(&self.context.banks[usize::from(bank)][origin as usize..], &mut warp.registers);
+            (_, Space::Shared) if op.writes() => {
+                transfer.shared(&mut self.shared[origin as usize..], &mut warp.registers)
             }
-            Space::Local => {
-                self.observer.accessing(&access);
-                transfer.apply_to_stack(warp, origin as u32);
-            }
+            (_, Space::Shared) => transfer.read_only(&self.shared[origin as usize..], &mut warp.registers),
+            _ => transfer.stack(warp, origin as u32),
         }
-        self.observer.accessed(&access);
+        let (contents, registers) = (Contents::Private, &warp.registers);
+        self.observer.accessed(&Access { at, op, space, origin, pattern, contents, registers, values: &step.values });
     }
 }

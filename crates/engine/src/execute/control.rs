@@ -4,7 +4,7 @@ use super::warp::{Split, Wait, Warp};
 use super::{Machine, Next};
 use crate::registers::{Dst, Layout, PredIn, PredOut, Slot};
 use crate::{At, FaultKind, Observer, Sync};
-use warpsight_lanes::{ALL, Mask, Row};
+use warpsight_lanes::{ALL, LANES, Mask, Row};
 use warpsight_sass::Code;
 use warpsight_sass::isa::{BarrierKind, ControlOp, Pred, Src, WarpSyncKind};
 
@@ -110,7 +110,7 @@ impl<O: Observer> Machine<'_, O> {
             Action::Branch(target) => {
                 self.observer.diverged(at, 2, onward.lanes, lanes, self.view(warp));
                 let Next::Go(taken) = self.go_to(warp, at, chosen, target) else { return others_go_on };
-                let taken_first = self.random.as_mut().is_some_and(|random| random.bool());
+                let taken_first = self.random.as_mut().map_or(taken.rank() < others.rank(), |random| random.bool());
                 warp.resume(if taken_first { others } else { taken });
                 return Next::Go(if taken_first { taken } else { others });
             }
@@ -154,7 +154,7 @@ impl<O: Observer> Machine<'_, O> {
                 if ways > 1 && kind != WarpSyncKind::Plain {
                     self.observer.diverged(at, ways, lanes, 0, self.view(warp));
                 }
-                warp.wait(chosen, Wait::WarpSync(kind));
+                warp.wait(Split { exclusive: kind != WarpSyncKind::Plain, ..chosen }, Wait::WarpSync(kind));
                 return others_go_on;
             }
             Action::EndCollective => return Next::Go(Split { collective: false, ..onward }),
@@ -194,7 +194,10 @@ impl<O: Observer> Machine<'_, O> {
     fn jump(&mut self, warp: &mut Warp, at: At, chosen: Split, others: Split, address: [Slot; 2], base: u64) {
         let [low, high] = address.map(|slot| *warp.registers.row(slot));
         let mut ways = u32::from(others.lanes != 0);
-        for (low, lanes) in low.groups(chosen.lanes) {
+        let mut groups = [(0, 0); LANES];
+        let count = groups.iter_mut().zip(low.groups(chosen.lanes)).map(|(place, group)| *place = group).count();
+        groups[..count].sort_by_key(|&(_, lanes)| std::cmp::Reverse(Split { lanes, ..chosen }.rank()));
+        for &(low, lanes) in &groups[..count] {
             let address = base.wrapping_add(u64::from(high.first(lanes)) << 32 | u64::from(low));
             let site = self.context.launch.program.code.target(at.site, address);
             if let Next::Go(split) = self.go_to(warp, at, Split { lanes, ..chosen }, Target { address, site }) {

@@ -2,9 +2,9 @@
 
 use super::Machine;
 use super::warp::{Split, Wait, Warp};
-use crate::registers::{Dst, Layout, PredIn, PredOut, Slot};
+use crate::registers::{Dst, Layout, PredIn, PredOut, Registers, Slot};
 use crate::{At, Observer, Sync};
-use warpsight_lanes::{ALL, Mask, Row, each, has, mask_where};
+use warpsight_lanes::{ALL, Mask, Row, each, has, mask_where, vectorized};
 use warpsight_sass::isa::{ExchangeOp, Logic, Pred, Reduction, ShuffleMode, Src, Value, VoteMode};
 
 pub(crate) struct ExchangeStep {
@@ -71,15 +71,38 @@ impl<O: Observer> Machine<'_, O> {
         }
         self.note_warp_operation(warp, at, lanes, present, sync);
 
-        let [values, high] = &offers;
+        let sources = step.apply(&mut warp.registers, &offers, lanes, present);
+        if let Kind::Shuffle { .. } = step.kind {
+            self.observer.synchronized(at, Sync::Shuffled { lanes, sources: &sources, present });
+        }
+        true
+    }
+}
+
+impl ExchangeStep {
+    /// Returns the lane that a shuffle reads for each lane.
+    #[inline(never)]
+    fn apply(&self, registers: &mut Registers, offers: &[Row; 2], lanes: Mask, present: Mask) -> Row {
+        vectorized(
+            #[inline(always)]
+            || {
+                let (result, flag, sources) = self.outcome(registers, offers, present);
+                registers.write(self.dst, lanes, result);
+                registers.set(self.flag, lanes, flag);
+                sources
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn outcome(&self, registers: &Registers, [values, high]: &[Row; 2], present: Mask) -> (Row, Mask, Row) {
         let all_or_none = |holds: bool| if holds { ALL } else { 0 };
-        let (result, flag) = match step.kind {
+        let (result, flag) = match self.kind {
             Kind::Shuffle { lane, bounds, mode } => {
-                let (sources, in_range) = shuffle_sources(warp.registers.row(lane), warp.registers.row(bounds), mode);
-                self.observer.synchronized(at, Sync::Shuffled { lanes, sources: &sources, present });
+                let (sources, in_range) = shuffle_sources(registers.row(lane), registers.row(bounds), mode);
                 // A GPU gives an absent lane's stale register. Zero keeps runs repeatable.
                 let values = values.select(present, &Row::ZERO);
-                (sources.map(|source| values[source as usize]), in_range)
+                return (sources.map(|source| values[source as usize]), in_range, sources);
             }
             Kind::Vote { mode, .. } => {
                 let ayes = values.equal_to(1) & present;
@@ -91,19 +114,17 @@ impl<O: Observer> Machine<'_, O> {
                 (Row::splat(ayes), all_or_none(holds))
             }
             Kind::Match { all } => {
-                let peers = Row::from_fn(
-                    #[inline(always)]
-                    |lane| values.equal_to(values[lane]) & high.equal_to(high[lane]) & present,
-                );
+                let mut peers = Row::ZERO;
+                for lane in each(present) {
+                    peers[lane] = values.equal_to(values[lane]) & high.equal_to(high[lane]) & present;
+                }
                 let same = all_or_none(peers.first(present) == present);
                 (if all { Row::splat(present & same) } else { peers }, same)
             }
             Kind::Reduce(how) => (Row::splat(reduce(values, present, how)), 0),
-            Kind::ToUniform => (Row::splat(values.first(lanes)), 0),
+            Kind::ToUniform => (Row::splat(values.first(present)), 0),
         };
-        warp.registers.write(step.dst, lanes, result);
-        warp.registers.set(step.flag, lanes, flag);
-        true
+        (result, flag, Row::ZERO)
     }
 }
 

@@ -254,7 +254,7 @@ impl<O: Observer> Machine<'_, O> {
             self.finish_run(warp, first..site, active, live);
             let Next::Go(next) = next else { return };
             if warp.executed >= warp.turn_ends {
-                return warp.postpone(next);
+                return warp.pause(next);
             }
             (split, site, first) = (next, next.site, next.site);
         }

@@ -2,29 +2,69 @@
 
 use super::warp::Warp;
 use super::{MemoryStep, STACK_TOP, atomic};
-use crate::memory::{self, Bytes, BytesMut, Pattern};
+use crate::memory::{self, Bytes, BytesMut, Pattern, Window};
 use crate::registers::Registers;
-use warpsight_lanes::{Row, each};
+use warpsight_lanes::{Row, each, vectorized};
 use warpsight_sass::isa::Action;
 
-pub(super) struct Transfer<'a, const WORDS: usize> {
+#[derive(Clone, Copy)]
+pub(super) struct Transfer<'a> {
     pub step: &'a MemoryStep,
     pub pattern: &'a Pattern,
-    pub stored: &'a [Row; WORDS],
     pub first_turn: usize,
 }
 
-impl<const WORDS: usize> Transfer<'_, WORDS> {
+/// Each width gets a small function of its own, compiled once for all observers.
+macro_rules! by_width {
+    ($self:ident.$method:ident($($argument:expr),*)) => {
+        match $self.step.op.words() {
+            1 => vectorized(#[inline(always)] move || $self.$method::<1>($($argument),*)),
+            2 => vectorized(#[inline(always)] move || $self.$method::<2>($($argument),*)),
+            _ => vectorized(#[inline(always)] move || $self.$method::<4>($($argument),*)),
+        }
+    };
+}
+
+impl Transfer<'_> {
     /// Returns whether memory may have changed.
+    #[inline(never)]
+    pub fn global(&self, mut window: Window, registers: &mut Registers) -> bool {
+        by_width!(self.apply(&mut window, registers))
+    }
+
+    #[inline(never)]
+    pub fn shared(&self, memory: &mut [u8], registers: &mut Registers) {
+        by_width!(self.apply(memory, registers));
+    }
+
+    #[inline(never)]
+    pub fn read_only(&self, memory: &[u8], registers: &mut Registers) {
+        by_width!(self.load(memory, registers))
+    }
+
+    #[inline(never)]
+    pub fn stack(&self, warp: &mut Warp, origin: u32) {
+        by_width!(self.apply_to_stack(warp, origin))
+    }
+
     #[inline(always)]
-    pub fn apply(&self, memory: &mut (impl BytesMut + ?Sized), registers: &mut Registers) -> bool {
-        let Transfer { step, pattern, stored, first_turn } = *self;
+    fn stored<const WORDS: usize>(&self, registers: &Registers) -> [Row; WORDS] {
+        let mut rows = [Row::ZERO; WORDS];
+        for (row, &slot) in rows.iter_mut().zip(&self.step.values) {
+            *row = *registers.row(slot);
+        }
+        rows
+    }
+
+    #[inline(always)]
+    fn apply<const WORDS: usize>(&self, memory: &mut (impl BytesMut + ?Sized), registers: &mut Registers) -> bool {
+        let Transfer { step, pattern, first_turn } = *self;
         match step.op.action {
-            Action::Load { .. } => self.load(memory, registers),
+            Action::Load { .. } => self.load::<WORDS>(memory, registers),
             Action::Store { .. } if WORDS == 1 && step.op.bytes < 4 => {
-                memory::store(memory, pattern, step.op.bytes, stored, first_turn)
+                memory::store(memory, pattern, step.op.bytes, &self.stored::<1>(registers), first_turn)
             }
-            Action::Store { .. } => memory::store(memory, pattern, 4, stored, first_turn),
+            Action::Store { .. } => memory::store(memory, pattern, 4, &self.stored::<WORDS>(registers), first_turn),
             Action::Atomic { update, .. } => {
                 let operands = step.values.map(|slot| registers.row(slot));
                 let (results, changed) = atomic::apply(memory, pattern, update, WORDS == 2, operands, first_turn);
@@ -36,7 +76,7 @@ impl<const WORDS: usize> Transfer<'_, WORDS> {
     }
 
     #[inline(always)]
-    pub fn load(&self, memory: &(impl Bytes + ?Sized), registers: &mut Registers) {
+    fn load<const WORDS: usize>(&self, memory: &(impl Bytes + ?Sized), registers: &mut Registers) {
         if WORDS == 1 && self.step.op.bytes < 4 {
             let [row] = memory::load(memory, self.pattern, self.step.op.bytes);
             self.deliver(&[self.extended(&row)], registers);
@@ -63,7 +103,7 @@ impl<const WORDS: usize> Transfer<'_, WORDS> {
 
     /// The stack's rows count down from its top, and exist only as far as it has been used.
     #[inline(always)]
-    pub fn apply_to_stack(&self, warp: &mut Warp, origin: u32) {
+    fn apply_to_stack<const WORDS: usize>(&self, warp: &mut Warp, origin: u32) {
         let (pattern, op) = (self.pattern, &self.step.op);
         let depth = |offset: u32, word: usize| (STACK_TOP - 1 - origin - offset) as usize / 4 - word;
         if warp.local.len() <= depth(0, 0) {
@@ -72,7 +112,7 @@ impl<const WORDS: usize> Transfer<'_, WORDS> {
         let (shifts, width) =
             (pattern.offsets.map(|offset| 8 * ((origin + offset) % 4)), !0 >> (32 - 8 * op.bytes.min(4)));
         for word in 0..WORDS {
-            let stored = &self.stored[word];
+            let stored = *warp.registers.row(self.step.values[word]);
             let merged =
                 |old: u32, lane: usize| old & !(width << shifts[lane]) | (stored[lane] & width) << shifts[lane];
             if !op.writes() {

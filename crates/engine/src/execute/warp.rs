@@ -1,8 +1,9 @@
 //! A warp under independent thread scheduling: groups of lanes that split, wait and merge.
 //!
-//! As on Volta and later, lanes merge only where the code tells them to, at `BSYNC`, `WARPSYNC` and
-//! `BAR`. Hardware also lets lanes leave a `BSYNC` early, on a timer. We do so only when waiting
-//! would never end, so our counts are those of the tidiest order that a GPU can take.
+//! As on Volta and later, the smaller side of a branch runs first, and on a tie the side with the
+//! lowest lane. Lanes merge at `BSYNC`, `WARPSYNC` and `BAR`, and when the warp turns to lanes that
+//! were left at one address. Hardware also lets lanes leave a `BSYNC` early, on a timer. We do so
+//! only when waiting would never end.
 
 use super::Context;
 use crate::WarpPosition;
@@ -13,6 +14,7 @@ use warpsight_sass::isa::WarpSyncKind;
 
 /// Lanes that have yielded this often are taken to be waiting for those at a `BSYNC`, as in a spin lock.
 const YIELDS_BEFORE_RELEASE: u32 = 256;
+const TURNS_BEFORE_SWITCH: u32 = 256;
 
 /// Lanes that run together.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +23,15 @@ pub struct Split {
     pub lanes: Mask,
     /// It is between `WARPSYNC.COLLECTIVE` and `ENDCOLLECTIVE`.
     pub collective: bool,
+    /// It must start apart from other lanes at its address.
+    pub exclusive: bool,
+}
+
+impl Split {
+    /// The lower goes first.
+    pub fn rank(&self) -> (u32, u32) {
+        (self.lanes.count_ones(), self.lanes.trailing_zeros())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +72,7 @@ pub struct Warp {
     pub waiting: Vec<(Split, Wait)>,
     ready: VecDeque<Split>,
     yields: u32,
+    pauses: u32,
 }
 
 impl Warp {
@@ -81,14 +93,15 @@ impl Warp {
             waiting: Vec::new(),
             ready: VecDeque::new(),
             yields: 0,
+            pauses: 0,
         }
     }
 
     pub fn start(&mut self, lanes: Mask) {
-        (self.live, self.executed, self.slept, self.yields, self.offered) = (lanes, 0, 0, 0, 0);
+        (self.live, self.executed, self.slept, self.yields, self.pauses, self.offered) = (lanes, 0, 0, 0, 0, 0);
         self.rejoin_masks = [0; 16];
         self.local.clear();
-        self.ready.push_back(Split { site: 0, lanes, collective: false });
+        self.ready.push_back(Split { site: 0, lanes, collective: false, exclusive: false });
     }
 
     pub fn can_run(&self) -> bool {
@@ -102,7 +115,15 @@ impl Warp {
             // Nothing else can move, so the lanes that are awaited will not come first.
             self.release_rejoins();
         }
-        if self.executed < self.turn_ends { self.ready.pop_back() } else { None }
+        let mut next = self.ready.pop_back_if(|_| self.executed < self.turn_ends)?;
+        if !std::mem::take(&mut next.exclusive) && !self.ready.is_empty() {
+            self.ready.retain(|other| {
+                let joins = other.site == next.site && !other.exclusive;
+                next.lanes |= if joins { other.lanes } else { 0 };
+                !joins
+            });
+        }
+        Some(next)
     }
 
     /// These lanes run when the current ones stop.
@@ -111,13 +132,18 @@ impl Warp {
         self.ready.push_back(split);
     }
 
-    /// These lanes run after all the others.
-    pub fn postpone(&mut self, split: Split) {
-        self.ready.push_front(split);
+    /// The turn is over. These lanes go on in the next, unless the others have been kept waiting too long.
+    pub fn pause(&mut self, split: Split) {
+        self.pauses += 1;
+        if self.pauses.is_multiple_of(TURNS_BEFORE_SWITCH) {
+            self.ready.push_front(split);
+        } else {
+            self.ready.push_back(Split { exclusive: true, ..split });
+        }
     }
 
     pub fn give_way(&mut self, split: Split) {
-        self.postpone(split);
+        self.ready.push_front(split);
         self.turn_ends = 0;
         self.yields += 1;
         if self.yields.is_multiple_of(YIELDS_BEFORE_RELEASE) {

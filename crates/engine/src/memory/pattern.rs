@@ -3,7 +3,7 @@
 //! Most instructions repeat one pattern at moving origins. So each remembers its last, with its
 //! extent and the quickest way to move its data, and observers remember its cost.
 
-use warpsight_lanes::{Mask, Row, mask_where};
+use warpsight_lanes::{Mask, Row, mask_where, vectorized};
 
 pub(crate) const HALF: usize = 16;
 
@@ -42,6 +42,19 @@ impl Pattern {
         if mask == self.mask && moved == 0 && !wraps && lowest.checked_add(self.span).is_some() {
             return lowest;
         }
+        self.change(addresses, mask, bytes)
+    }
+
+    #[inline(never)]
+    fn change(&mut self, addresses: &Row, mask: Mask, bytes: u8) -> u32 {
+        vectorized(
+            #[inline(always)]
+            || self.analyse(addresses, mask, bytes),
+        )
+    }
+
+    #[inline(always)]
+    fn analyse(&mut self, addresses: &Row, mask: Mask, bytes: u8) -> u32 {
         let lowest = addresses.select(mask, &Row::splat(!0)).0.into_iter().fold(!0, u32::min);
         let offsets = addresses.map(|address| address.wrapping_sub(lowest)).select(mask, &Row::ZERO);
         *self = Pattern {

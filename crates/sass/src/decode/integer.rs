@@ -13,8 +13,8 @@ pub fn decode(r: &mut Reader) -> Decoded<Option<Op>> {
             terms: [r.term()?, r.term()?, r.term()?],
             carry_in: if r.flag("X") { [r.pred()?, r.pred()?] } else { [Pred::FALSE; 2] },
         },
-        "VIADD" if r.flag("16x2") => Add { dst: r.dst()?, a: r.src()?, b: r.src()?, packed: true },
-        "VIADD" => Add { dst: r.dst()?, a: r.term()?, b: r.term()?, packed: false },
+
+        "VIADD" => Add { dst: r.dst()?, a: r.term()?, b: r.term()?, packed: r.flag("16x2") },
         "IMAD" => multiply_add(r)?,
         "LEA" => shift_add(r)?,
         "SHF" => FunnelShift {

@@ -74,9 +74,7 @@ fn atomic(r: &mut Reader, long: bool) -> Decoded<(Action, Address, u8)> {
     if !matches!(bytes, 4 | 8) {
         return Err("unknown width".into());
     }
-    if r.optional_pred_dst()? != Pred::TRUE {
-        return Err("a fault predicate".into());
-    }
+    let done = r.optional_pred_dst()?;
     let dst = if r.opcode.starts_with("RED") { Reg::Zero } else { r.wide_dst(words(bytes))? };
     let address = address(r, long)?;
     let ty = IntType { bits: 8 * bytes, signed };
@@ -102,7 +100,7 @@ fn atomic(r: &mut Reader, long: bool) -> Decoded<(Action, Address, u8)> {
         ])?,
     };
     let src = if update == Count { Reg::Zero } else { r.reg(words(bytes))? };
-    Ok((Action::Atomic { dst, src, update }, address, bytes))
+    Ok((Action::Atomic { dst, done, src, update }, address, bytes))
 }
 
 fn address(r: &mut Reader, long: bool) -> Decoded<Address> {

@@ -65,9 +65,11 @@ pub enum Action {
     Store {
         src: Reg,
     },
-    /// With `dst` zero it is a reduction, which no one waits for.
+    /// With `dst` zero it is a reduction, which no one waits for. A generic one leaves `done` false
+    /// where its space lacks the operation, and the code then falls back on a loop.
     Atomic {
         dst: Reg,
+        done: Pred,
         src: Reg,
         update: Update,
     },
