@@ -27,6 +27,26 @@ pub struct Run {
     /// Also save the report as JSON
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
+    /// Run only the checks of these compute-sanitizer tools
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    pub tool: Vec<Tool>,
+    /// Exit with this status if there is an error, or a gap in what was checked
+    #[arg(long, value_name = "N")]
+    pub error_exitcode: Option<u8>,
+    /// Run again under this many legal orders of lanes, warps and blocks, and compare the results
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=1000))]
+    pub schedules: Option<u64>,
+    /// Run under the order that this seed chooses, on one thread
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Tool {
+    Memcheck,
+    Racecheck,
+    Initcheck,
+    Synccheck,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

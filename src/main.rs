@@ -4,6 +4,7 @@ mod arguments;
 mod doctor;
 mod output;
 mod run;
+mod schedules;
 mod session;
 
 use arguments::Command;

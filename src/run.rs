@@ -1,24 +1,48 @@
 //! `warpsight run`
 
-use crate::arguments::{Only, Run};
+use crate::arguments::{Only, Run, Tool};
 use crate::output::{self, PendingFile};
+use crate::schedules;
 use crate::session::Session;
 use anyhow::Result;
-use warpsight_report::{Analysis, Exit};
+use warpsight_profile::Tools;
+use warpsight_report::{Analysis, Exit, Gap, Severity};
 
 /// Returns the program's own exit status.
 pub fn run(arguments: &Run) -> Result<u8> {
     let json = arguments.json.as_deref().map(|path| PendingFile::new(path, &arguments.program.inputs)).transpose()?;
     let all = [(Only::Counters, Analysis::Counters), (Only::Checks, Analysis::Checks)];
-    let chosen = all.into_iter().filter(|(only, _)| arguments.only.is_empty() || arguments.only.contains(only));
-    let session = Session::new(&arguments.program, chosen.map(|(_, analysis)| analysis).collect())?;
+    let only =
+        if arguments.only.is_empty() && !arguments.tool.is_empty() { &[Only::Checks] } else { &arguments.only[..] };
+    let chosen = all.into_iter().filter(|(analysis, _)| only.is_empty() || only.contains(analysis));
+    let mut session = Session::new(&arguments.program, chosen.map(|(_, analysis)| analysis).collect())?;
+    let uses = |tool| arguments.tool.is_empty() || arguments.tool.contains(&tool);
+    session.settings.tools = Tools {
+        memory: uses(Tool::Memcheck),
+        races: uses(Tool::Racecheck),
+        uninitialized: uses(Tool::Initcheck),
+        synchronization: uses(Tool::Synccheck),
+    };
+    session.settings.engine.seed = arguments.seed;
     let executable = session.build(&session.job)?;
-    let report = session.profile(session.command(&executable), &session.settings)?;
+    let (mut report, _) = session.profile(session.command(&executable), &session.settings)?;
+    if let Some(count) = arguments.schedules.filter(|_| !session.is_interrupted()) {
+        match schedules::compare(&session, &executable, count, &report) {
+            Ok(finding) => {
+                report.findings.insert(report.findings.partition_point(|it| it.severity <= finding.severity), finding)
+            }
+            Err(why) => report
+                .gaps
+                .push(Gap { message: format!("the schedules could not be compared: {why:#}"), ..Gap::default() }),
+        }
+    }
     output::show(&report);
     if let Some(json) = json {
         json.finish(&serde_json::to_vec(&report)?)?;
     }
+    let failed = !report.gaps.is_empty() || report.findings.iter().any(|finding| finding.severity == Severity::Error);
     Ok(match report.exit {
+        _ if let Some(status) = arguments.error_exitcode.filter(|_| failed) => status,
         Exit::Status(status) => status as u8,
         Exit::Signal(signal) => 128 + signal as u8,
     })

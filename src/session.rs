@@ -1,14 +1,14 @@
 //! Builds and profiles programs with one set of tools and options.
 
 use crate::arguments::{Program, Tools};
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use warpsight_gpu::Gpu;
-use warpsight_profile::{Filter, Settings};
+use warpsight_profile::{Filter, Settings, Snapshots};
 use warpsight_report::{Analysis, Exit, Report};
 use warpsight_runtime::{Compiler, Interrupt, STAND_IN};
 use warpsight_toolchain::{Cache, Job, Search, Toolkit};
@@ -55,6 +55,8 @@ impl<'a> Session<'a> {
                 skip: program.launch_skip,
                 count: program.launch_count,
             },
+            tools: warpsight_profile::Tools::ALL,
+            takes_snapshots: false,
         };
         Ok(Session {
             program,
@@ -76,14 +78,33 @@ impl<'a> Session<'a> {
         command
     }
 
-    pub fn profile(&self, command: Command, settings: &Settings) -> Result<Report> {
-        let report = warpsight_profile::profile(command, &self.stand_in, self, settings, &self.signals.interrupt);
-        let mut report = report.context("can't run the program")?;
+    pub fn profile(&self, command: Command, settings: &Settings) -> Result<(Report, Snapshots)> {
+        let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &self.signals.interrupt);
+        let (mut report, snapshots) = profiled.context("can't run the program")?;
         if let signal @ 1.. = self.signals.received.load(SeqCst) {
             report.exit = Exit::Signal(signal);
         }
-        Ok(report)
+        Ok((report, snapshots))
     }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.signals.received.load(SeqCst) != 0
+    }
+
+    /// A run that is only for comparison: it gets no input, and its output is kept from the user.
+    pub fn trial(&self, executable: &Path, settings: &Settings) -> Result<Trial> {
+        let (mut command, stdout) = (self.command(executable), tempfile::NamedTempFile::new()?);
+        command.stdin(Stdio::null()).stdout(stdout.reopen()?).stderr(Stdio::null());
+        let (report, snapshots) = self.profile(command, &Settings { takes_snapshots: true, ..settings.clone() })?;
+        ensure!(!self.is_interrupted(), "interrupted");
+        Ok(Trial { report, snapshots, stdout: std::fs::read(stdout)? })
+    }
+}
+
+pub struct Trial {
+    pub report: Report,
+    pub snapshots: Snapshots,
+    pub stdout: Vec<u8>,
 }
 
 impl Compiler for Session<'_> {

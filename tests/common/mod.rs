@@ -92,3 +92,18 @@ pub fn score(arguments: &[&str], programs: impl IntoIterator<Item = PathBuf>) {
     );
     assert_eq!(run.status, Some(0), "{}{}", run.stdout, run.stderr);
 }
+
+/// Each line that ends in `expect: KIND` is named by such a finding, and each finding names such a line.
+pub fn assert_marked(source: &str, findings: &[Finding], run: &Run) {
+    let text = std::fs::read_to_string(Path::new(ROOT).join(source)).unwrap();
+    let marked = (1..).zip(text.lines()).filter_map(|(number, line)| Some((number, line.split_once("expect: ")?.1)));
+    let marked: Vec<_> = marked.flat_map(|(number, kinds)| kinds.split(", ").map(move |kind| (number, kind))).collect();
+    let names = |finding: &Finding, (line, kind): (u32, &str)| {
+        finding.kind == kind && finding.locations.iter().any(|at| at.line == line)
+    };
+    let missed: Vec<_> = marked.iter().filter(|&&mark| !findings.iter().any(|it| names(it, mark))).collect();
+    let unexpected: Vec<_> =
+        findings.iter().filter(|it| !marked.iter().any(|&mark| names(it, mark))).map(|it| &it.message).collect();
+    assert!(missed.is_empty() && unexpected.is_empty(), "missed {missed:?}, unexpected {unexpected:?}\n{}", run.stderr);
+    assert!(run.report().gaps.is_empty(), "{}", run.stderr);
+}

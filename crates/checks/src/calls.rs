@@ -1,14 +1,17 @@
 //! CUDA calls that fail, whether or not the program looks at their status.
 
+use crate::scene::CALLER;
 use crate::{Findings, History};
-use warpsight_report::{Finding, Gap, Location, kind};
+use std::collections::BTreeMap;
+use warpsight_report::words::counted;
+use warpsight_report::{Finding, Gap, Location, Severity, kind};
 use warpsight_runtime::{Call, Event, HostStack};
 
 /// The call's own line, and so many of its callers.
 const CALLERS_SHOWN: usize = 2;
 
 pub fn host_locations(call: Call, stack: &HostStack, label: &str) -> Vec<Location> {
-    let labels = std::iter::once(label).chain(std::iter::repeat_n("called from here", CALLERS_SHOWN));
+    let labels = std::iter::once(label).chain(std::iter::repeat_n(CALLER, CALLERS_SHOWN));
     call.host.lines(stack).iter().zip(labels).map(|(at, label)| Location::new(&at.file, at.line, label)).collect()
 }
 
@@ -31,5 +34,37 @@ pub fn report(call: Call, event: &Event, history: &History, findings: &mut Findi
             locations: host_locations(call, call.stack, ""),
         }),
         _ => {}
+    }
+}
+
+pub fn report_leaks(call: Call, history: &History, findings: &mut Findings) {
+    let mut by_stack = BTreeMap::<_, (u64, u64)>::new();
+    for allocation in call.memory.live() {
+        if let Some(stack) = history.allocated_at(allocation.start) {
+            let (count, bytes) = by_stack.entry(stack).or_default();
+            (*count, *bytes) = (*count + 1, *bytes + allocation.bytes);
+        }
+    }
+    let (count, bytes) = by_stack.values().fold((0, 0), |sum, leak| (sum.0 + leak.0, sum.1 + leak.1));
+    if count > 0 {
+        let outermost = |(stack, (_, bytes)): (&&HostStack, &(u64, u64))| {
+            host_locations(call, stack, "").pop().map(|at| ((at.file, at.line), *bytes))
+        };
+        let mut by_line = BTreeMap::<_, u64>::new();
+        by_stack.iter().filter_map(outermost).for_each(|(line, bytes)| *by_line.entry(line).or_default() += bytes);
+        findings.add(Finding {
+            kind: kind::LEAK.into(),
+            severity: Severity::Note,
+            message: format!(
+                "the program ends without freeing {} in {}",
+                counted(bytes, "byte"),
+                counted(count, "allocation")
+            ),
+            locations: by_line
+                .into_iter()
+                .map(|((file, line), bytes)| Location::new(&file, line, counted(bytes, "byte")))
+                .collect(),
+            ..Finding::default()
+        });
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps one finding per cause, however many threads and launches meet it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use warpsight_report::{Finding, Gap};
 
 type Cause = (String, Option<String>, BTreeSet<(String, u32)>);
@@ -32,5 +32,25 @@ impl Findings {
 
     pub fn into_lists(self) -> (Vec<Finding>, Vec<Gap>) {
         (self.found, self.gaps.into_iter().collect())
+    }
+}
+
+/// Counts each cause, and keeps its lowest example, so that the choice does not depend on scheduling.
+pub struct Tally<Cause, Example>(pub BTreeMap<Cause, (Example, u64)>);
+
+impl<Cause, Example> Default for Tally<Cause, Example> {
+    fn default() -> Self {
+        Tally(BTreeMap::new())
+    }
+}
+
+impl<Cause: Ord, Example: Ord + Copy> Tally<Cause, Example> {
+    pub fn add(&mut self, cause: Cause, example: Example, count: u64) {
+        let kept = self.0.entry(cause).or_insert((example, 0));
+        *kept = (kept.0.min(example), kept.1 + count);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(cause, (example, count))| self.add(cause, example, count));
     }
 }

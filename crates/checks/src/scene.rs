@@ -7,6 +7,8 @@ use warpsight_runtime::Call;
 use warpsight_sass::Site;
 use warpsight_sass::isa::{Action, MemoryOp, Op};
 
+pub const CALLER: &str = "called from here";
+
 pub struct Scene<'a> {
     pub call: Call<'a>,
     pub launch: &'a Launch<'a>,
@@ -33,8 +35,7 @@ impl Scene<'_> {
 
     /// The site's line, then the lines that it is inlined into.
     pub fn locations(&self, site: usize, label: impl Into<String>) -> Vec<Location> {
-        let callers =
-            self.site(site).lines.iter().skip(1).map(|at| Location::new(&at.file, at.line, "called from here"));
+        let callers = self.site(site).lines.iter().skip(1).map(|at| Location::new(&at.file, at.line, CALLER));
         self.location(site, label).into_iter().chain(callers).collect()
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use warpsight_engine::Program;
 use warpsight_report::metric::*;
 use warpsight_report::{Access, AccessKind, Branch, Space};
-use warpsight_sass::isa::{Action, MemoryOp, Op, Reg};
+use warpsight_sass::isa::{Action, FloatOp, MemoryOp, Op, Reg, Update};
 
 impl SiteCounts {
     fn metrics(&self) -> Metrics {
@@ -28,6 +28,18 @@ impl SiteCounts {
 
 fn memory_op(program: &Program, site: usize) -> Option<MemoryOp> {
     if let Op::Memory(op) = program.code.sites[site].instruction.op { Some(op) } else { None }
+}
+
+/// Shared memory has no float atomics, so there the sum comes just before a compare-and-swap.
+fn adds_floats(program: &Program, site: usize) -> bool {
+    let Some(Action::Atomic { update, src, .. }) = memory_op(program, site).map(|op| op.action) else { return false };
+    let maker = program.code.sites[..site].iter().rev().find(|it| it.instruction.uses.writes.contains(&src));
+    match update {
+        Update::AddSingle | Update::AddDouble | Update::AddHalves(_) => true,
+        Update::CompareAndSwap { .. } | Update::CompareAndStore { .. } => maker
+            .is_some_and(|it| matches!(it.instruction.op, Op::Float(FloatOp::Single { .. } | FloatOp::Double { .. }))),
+        _ => false,
+    }
 }
 
 impl Counts {
@@ -115,6 +127,7 @@ impl Counts {
                         Action::Atomic { .. } => AccessKind::Atomic,
                     },
                     bytes: op.bytes.into(),
+                    adds_floats: adds_floats(program, site),
                     requests: traffic.requests,
                     actual: traffic.actual,
                     ideal: traffic.ideal,

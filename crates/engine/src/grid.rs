@@ -24,7 +24,7 @@ pub struct Options {
     pub threads: usize,
     /// A launch is endless if a worker runs this many instructions while no block finishes.
     pub budget: u64,
-    /// Chooses among the legal orders of lanes, warps and blocks.
+    /// Chooses among the legal orders of lanes, warps and blocks. To be repeatable, it uses one thread.
     pub seed: Option<u64>,
 }
 
@@ -63,7 +63,7 @@ pub fn run<O: Observer>(
     new_observer: impl Fn() -> O + Sync,
 ) -> Outcome<O> {
     let blocks = launch.grid.count();
-    let threads = options.threads.min(blocks as usize).max(1);
+    let threads = if options.seed.is_some() { 1 } else { options.threads.min(blocks as usize).max(1) };
     let communicates = launch
         .program
         .code

@@ -5,7 +5,7 @@ use crate::execute::{ControlStep, ExchangeStep, MemoryStep, SystemStep};
 use crate::launch::is_known_driver_constant;
 use crate::registers::{Layout, PredIn, Registers, Slot};
 use warpsight_lanes::LaneFn;
-use warpsight_sass::isa::{Action, ControlOp, JumpKind, MemoryOp, Op, Reg, Space, Value};
+use warpsight_sass::isa::{Action, ControlOp, JumpKind, MemoryOp, Op, Pred, Reg, Space, Value};
 use warpsight_sass::{Code, Kernel, SharedVariable};
 
 pub struct Program {
@@ -21,7 +21,7 @@ pub struct Program {
 }
 
 pub(crate) struct Step {
-    pub guard: PredIn,
+    pub guard: Option<PredIn>,
     pub work: Work,
 }
 
@@ -80,7 +80,10 @@ impl Program {
                 layout.forget_constants_from(known_constants);
                 work = unsupported("it reads a value of the driver's that we do not know");
             }
-            steps.push(Step { guard: site.instruction.guard.into(), work });
+            steps.push(Step {
+                guard: Some(site.instruction.guard).filter(|&guard| guard != Pred::TRUE).map(PredIn::from),
+                work,
+            });
         }
         let may_recurse = code.sites.iter().any(|site| {
             matches!(site.instruction.op, Op::Control(ControlOp::Jump { kind: JumpKind::Return, .. }))

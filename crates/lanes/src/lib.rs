@@ -46,7 +46,7 @@ impl Row {
     /// This row in the lanes of `mask`, and `other` in the rest.
     #[inline(always)]
     pub fn select(&self, mask: Mask, other: &Row) -> Row {
-        let chosen = Row::from_fn(|lane| (has(mask, lane) as u32).wrapping_neg());
+        let chosen = spread(mask);
         Row::from_fn(|lane| self[lane] & chosen[lane] | other[lane] & !chosen[lane])
     }
 
@@ -114,6 +114,21 @@ impl std::ops::IndexMut<usize> for Row {
 #[inline(always)]
 pub fn has(mask: Mask, lane: usize) -> bool {
     mask & (1 << lane) != 0
+}
+
+/// All ones in the lanes of `mask`, and zero in the rest.
+#[inline(always)]
+pub fn spread(mask: Mask) -> Row {
+    static BITS: Row = {
+        let (mut bits, mut lane) = (Row::ZERO, 0);
+        while lane < LANES {
+            bits.0[lane] = 1 << lane;
+            lane += 1;
+        }
+        bits
+    };
+    // If the compiler sees the constants, it treats the first and last lanes apart, at several times the cost.
+    std::hint::black_box(&BITS).map(|bit| u32::from(mask & bit != 0).wrapping_neg())
 }
 
 /// The lowest lane of `mask`, or lane 0 if it is empty.

@@ -3,6 +3,10 @@
 mod kernel;
 mod process;
 mod progress;
+mod snapshots;
+
+pub use snapshots::{Difference, Snapshots};
+pub use warpsight_checks::Tools;
 
 use process::ProcessProfile;
 use std::collections::BTreeSet;
@@ -20,6 +24,9 @@ pub struct Settings {
     pub analyses: Vec<Analysis>,
     pub engine: warpsight_engine::Options,
     pub filter: Filter,
+    /// They apply if the checks are among the analyses.
+    pub tools: Tools,
+    pub takes_snapshots: bool,
 }
 
 /// Which launches are analysed. The others still run.
@@ -39,13 +46,14 @@ struct Run<'a> {
     matching_launches: AtomicU64,
 }
 
+/// The snapshots are those of the first process that used the GPU.
 pub fn profile(
     command: Command,
     stand_in: &Path,
     compiler: &dyn Compiler,
     settings: &Settings,
     interrupt: &Interrupt,
-) -> std::io::Result<Report> {
+) -> std::io::Result<(Report, Snapshots)> {
     let run = Run { settings, interrupt, matching_launches: AtomicU64::new(0) };
     let (status, processes) =
         warpsight_runtime::run(command, stand_in, &settings.gpu, compiler, interrupt, || ProcessProfile::new(&run))?;
@@ -56,12 +64,13 @@ pub fn profile(
         exit: status.signal().map_or(Exit::Status(status.code().unwrap_or(0)), Exit::Signal),
         ..Report::default()
     };
-    processes.into_iter().for_each(|process| process.add_to(&mut report));
+    let snapshots: Vec<_> = processes.into_iter().map(|process| process.add_to(&mut report)).collect();
     report.findings.sort_by_key(|finding| finding.severity);
     report.kernels.iter().for_each(|kernel| report.totals.add_all(&kernel.metrics));
     label_metrics(&mut report);
     keep_sources(&mut report);
-    Ok(report)
+    report.drop_allowed_findings();
+    Ok((report, snapshots.into_iter().next().unwrap_or_default()))
 }
 
 fn label_metrics(report: &mut Report) {

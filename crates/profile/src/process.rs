@@ -1,16 +1,16 @@
 //! The analyses of one process.
 
-use crate::Run;
 use crate::kernel::KernelProfile;
 use crate::progress::Watch;
+use crate::{Run, Snapshots};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
-use warpsight_checks::Checker;
+use warpsight_checks::{Checker, Tools};
 use warpsight_counters::{Counters, Counts};
-use warpsight_engine::{Launch, Observer, Outcome, Program, Progress};
-use warpsight_report::{self as report, Report};
+use warpsight_engine::{Launch, Outcome, Program, Progress};
+use warpsight_report::{self as report, Analysis, Report};
 use warpsight_runtime::{Call, Event, Launched, Monitor, Order};
 use warpsight_sass::names;
 
@@ -20,6 +20,7 @@ const MOST_LAUNCHES_LISTED: usize = 10_000;
 pub struct ProcessProfile<'a> {
     run: &'a Run<'a>,
     checker: Checker,
+    snapshots: Snapshots,
     launches: Vec<report::Launch>,
     kernels: Vec<KernelProfile>,
     /// By the address of their programs, which the profiles keep alive.
@@ -29,16 +30,27 @@ pub struct ProcessProfile<'a> {
 
 impl<'a> ProcessProfile<'a> {
     pub fn new(run: &'a Run) -> Self {
+        let tools =
+            if run.settings.analyses.contains(&Analysis::Checks) { run.settings.tools } else { Tools::default() };
         let (launches, kernels, kernel_indices) = Default::default();
-        ProcessProfile { run, checker: Checker::default(), launches, kernels, kernel_indices, watch: Watch::new() }
+        ProcessProfile {
+            run,
+            checker: Checker::new(tools),
+            snapshots: Snapshots::default(),
+            launches,
+            kernels,
+            kernel_indices,
+            watch: Watch::new(),
+        }
     }
 
-    pub fn add_to(self, report: &mut Report) {
+    pub fn add_to(self, report: &mut Report) -> Snapshots {
         let (findings, gaps) = self.checker.finish();
         report.findings.extend(findings);
         report.gaps.extend(gaps);
         report.launches.extend(self.launches);
         report.kernels.extend(self.kernels.into_iter().map(KernelProfile::finish));
+        self.snapshots
     }
 
     fn is_chosen(&self, kernel: &str) -> bool {
@@ -48,12 +60,6 @@ impl<'a> ProcessProfile<'a> {
         }
         let place = self.run.matching_launches.fetch_add(1, Relaxed);
         place.checked_sub(filter.skip).is_some_and(|place| filter.count.is_none_or(|count| place < count))
-    }
-
-    fn execute<O: Observer>(&self, launch: &Launch, new_observer: impl Fn() -> O + Sync) -> Outcome<O> {
-        let progress = Progress { blocks_done: self.watch.blocks_done(), cancelled: &self.run.interrupt.stopping };
-        let _shown = self.watch.launch(launch);
-        warpsight_engine::run(launch, self.run.settings.engine, progress, new_observer)
     }
 
     fn record(&mut self, program: &Arc<Program>, launch: &Launch, counts: Counts) {
@@ -70,17 +76,25 @@ impl<'a> ProcessProfile<'a> {
 }
 
 impl Monitor for ProcessProfile<'_> {
-    fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, _order: &Order) -> Launched {
+    fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched {
         let started = Instant::now();
-        let (faults, stdout, stderr) = if self.is_chosen(&program.kernel.name) {
-            let Outcome { observers, faults, stdout, stderr } = self.execute(launch, || Counters::new(launch));
-            self.record(program, launch, Counts::of_launch(launch, observers));
-            (faults, stdout, stderr)
-        } else {
-            let Outcome { faults, stdout, stderr, .. } = self.execute(launch, || ());
-            (faults, stdout, stderr)
-        };
-        self.checker.faults(call, launch, &faults);
+        let (chosen, settings) = (self.is_chosen(&program.kernel.name), self.run.settings);
+        let progress = Progress { blocks_done: self.watch.blocks_done(), cancelled: &self.run.interrupt.stopping };
+        let checks = self.checker.begin(call, program, launch, order, chosen);
+        let new_observer = || (chosen.then(|| Counters::new(launch)), checks.as_ref().map(|checks| checks.observer()));
+        let shown = self.watch.launch(launch);
+        let Outcome { observers, faults, stdout, stderr } =
+            warpsight_engine::run(launch, settings.engine, progress, new_observer);
+        drop(shown);
+        let (counters, seen): (Vec<_>, Vec<_>) = observers.into_iter().unzip();
+        let seen = seen.into_iter().flatten().collect();
+        self.checker.end(call, launch, seen, &faults);
+        if chosen {
+            self.record(program, launch, Counts::of_launch(launch, counters.into_iter().flatten()));
+        }
+        if settings.takes_snapshots {
+            self.snapshots.take(&program.kernel.name, launch.memory, |allocation| self.checker.name(call, allocation));
+        }
         Launched { faults, stdout, stderr, duration: started.elapsed() }
     }
 

@@ -20,6 +20,7 @@ pub mod kind {
     pub const KERNEL_ABORT: &str = "kernel-abort";
     pub const LEAK: &str = "leak";
     pub const SCHEDULE_DEPENDENT: &str = "schedule-dependent";
+    pub const SCHEDULE_INDEPENDENT: &str = "schedule-independent";
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

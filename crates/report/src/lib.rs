@@ -62,6 +62,16 @@ impl Default for Exit {
 }
 
 impl Report {
+    /// Drops each finding of which a line has the comment `warpsight: allow(KIND)`, perhaps among other kinds.
+    pub fn drop_allowed_findings(&mut self) {
+        let allows = |at: &Location, kind: &str| {
+            let (_, rest) = self.source_line(&at.file, at.line)?.split_once("warpsight: allow(")?;
+            Some(rest.split_once(')')?.0.split(',').any(|allowed| allowed.trim() == kind))
+        };
+        let kept = self.findings.iter().filter(|it| !it.locations.iter().any(|at| allows(at, &it.kind) == Some(true)));
+        self.findings = kept.cloned().collect();
+    }
+
     pub fn source_line(&self, file: &str, line: u32) -> Option<&str> {
         self.sources.get(file)?.lines().nth(line.checked_sub(1)? as usize)
     }

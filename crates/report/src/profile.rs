@@ -1,6 +1,6 @@
 //! What kernels did, by launch, instruction and line.
 
-use crate::{Metrics, is_default, metric};
+use crate::{Location, Metrics, is_default, metric};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
@@ -131,12 +131,21 @@ pub struct Access {
     pub kind: AccessKind,
     /// Per lane.
     pub bytes: u32,
+    /// It is an atomic sum of floats, or the loop that stands for one.
+    #[serde(skip_serializing_if = "is_default")]
+    pub adds_floats: bool,
     pub requests: u64,
     /// Wavefronts in shared memory, passes in constant memory, and otherwise sectors.
     pub actual: u64,
     pub ideal: u64,
     /// A sample, with the pattern that wastes most first.
     pub patterns: Vec<LanePattern>,
+}
+
+impl Access {
+    pub fn location(&self, label: impl Into<String>) -> Option<Location> {
+        Some(Location::new(self.file.as_ref()?, self.line?, label))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -31,6 +31,7 @@ pub(crate) struct Device<'a> {
     pub sticky: Option<Status>,
     /// What kernels have written for stdout and stderr, which appears when the host next waits.
     pub printed: [Vec<u8>; 2],
+    exiting: bool,
 }
 
 pub(crate) fn serve(
@@ -55,6 +56,7 @@ pub(crate) fn serve(
         limits: DEFAULT_LIMITS,
         sticky: None,
         printed: Default::default(),
+        exiting: false,
     };
     let welcome =
         Reply { data: path.into(), ..[DEVICE_ADDRESSES.start, DEVICE_ADDRESSES.end - DEVICE_ADDRESSES.start].into() };
@@ -74,7 +76,7 @@ pub(crate) fn serve(
         );
     }
     let call = Call { api: "", stack: &HostStack::default(), host: &device.host, memory: &device.memory };
-    device.monitor.event(call, Event::Ended);
+    device.monitor.event(call, Event::Ended { orderly: device.exiting && device.sticky.is_none() });
     Ok(())
 }
 
@@ -125,6 +127,10 @@ impl Device<'_> {
         }
         match &*request.operation {
             "status" => Ok(Reply::default()),
+            "exiting" => {
+                self.exiting = true;
+                Ok(Reply::default())
+            }
             "limit" => Ok([*self.limit(first)?].into()),
             "set_limit" if first == STACK_LIMIT as u64 && second > LARGEST_STACK => Status::INVALID_VALUE
                 .because(format!("a stack of {second} bytes is more than the limit of {LARGEST_STACK}")),

@@ -60,8 +60,10 @@ pub enum Event<'a> {
     Unsupported {
         what: &'a str,
     },
-    /// The process has gone. The call is empty.
-    Ended,
+    /// The process has gone, and the call is empty. It is `orderly` unless it crashed or a kernel had failed.
+    Ended {
+        orderly: bool,
+    },
 }
 
 /// Rows of bytes, in slices.

@@ -28,6 +28,11 @@ pub struct Order {
 }
 
 impl Order {
+    /// Whether every earlier operation is done when it starts.
+    pub fn is_alone(&self) -> bool {
+        self.concurrent.is_empty()
+    }
+
     pub fn may_overlap(&self, earlier: &Order) -> bool {
         self.concurrent.iter().any(|&(stream, done)| stream == earlier.stream && earlier.serial > done)
     }

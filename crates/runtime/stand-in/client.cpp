@@ -102,6 +102,7 @@ void connect_to_warpsight() {
     connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connect(connection, reinterpret_cast<sockaddr *>(&address), sizeof address)) die("can't reach warpsight");
     pthread_atfork(nullptr, nullptr, [] { forked = true, close(connection); });
+    std::atexit([] { request("exit", "exiting"); });
     dl_iterate_phdr(measure_program, nullptr);
 
     const Reply hello = exchange("", "hello", {getpid()}, {});

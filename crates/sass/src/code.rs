@@ -53,6 +53,8 @@ pub struct Code {
     /// Each section's first address and its sites.
     sections: BTreeMap<u64, Range<usize>>,
     copies: Vec<FunctionCopy>,
+    /// The sites of the kernel itself, without the functions that it calls.
+    body: usize,
 }
 
 /// What the loader knows.
@@ -69,7 +71,7 @@ struct Function {
 
 impl Code {
     pub fn link(cubin: &Cubin, listing: &Listing, kernel: &Kernel, linker: &impl Linker) -> Result<Code, Error> {
-        let mut code = Code { sites: Vec::new(), sections: BTreeMap::new(), copies: Vec::new() };
+        let mut code = Code { sites: Vec::new(), sections: BTreeMap::new(), copies: Vec::new(), body: 0 };
         let mut library = HashMap::new();
         let mut wanted = vec![kernel.section];
         while let Some(section) = wanted.pop() {
@@ -99,6 +101,11 @@ impl Code {
     pub fn offset(&self, site: usize) -> Option<u64> {
         let (entry, address) = (self.sites[0].address, self.sites[site].address);
         address.checked_sub(entry).filter(|offset| offset / INSTRUCTION_BYTES < self.sections[&entry].end as u64)
+    }
+
+    /// Whether a site's lines reach all the way up to the kernel.
+    pub fn is_in_kernel_body(&self, site: usize) -> bool {
+        self.sites[site].copy.map_or(site < self.body, |copy| self.is_in_kernel_body(self.copies[copy as usize].call))
     }
 
     /// The site that a jump from `from` to `address` reaches.
@@ -159,6 +166,7 @@ impl Code {
         let ends = listed.functions.iter().skip(1).map(|&(_, start)| start).chain([listed.entries.len()]);
         for (&(name, start), end) in listed.functions.iter().zip(ends).filter(|&(&(_, start), end)| start < end) {
             let sites = first + start..first + end;
+            self.body = if sites.start == 0 { sites.end } else { self.body };
             let compilers = ["$__cuda_", "$__internal_"].iter().any(|mark| name.contains(mark));
             if compilers || self.sites[sites.clone()].iter().all(|site| site.lines.is_empty()) {
                 library.insert(self.sites[sites.start].address, Function { sites, operation: names::operation(name) });

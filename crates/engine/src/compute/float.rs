@@ -99,6 +99,9 @@ pub(super) fn as_multiply_add(what: Arithmetic, one: u32, rounding: Rounding) ->
 fn single(dst: Reg, what: Arithmetic, mode: FloatMode, scale: i8, l: &mut Layout) -> Handler {
     let (dst, [a, b, c]) = (l.dst(dst), as_multiply_add(what, 1f32.to_bits(), mode.rounding).map(|it| l.single(it)));
     if mode == FloatMode::default() && scale == 0 {
+        if let [Some(a), Some(b), Some(c)] = [a, b, c].map(|operand| operand.plain()) {
+            return lanewise!(dst, [a, b, c] => canonical(f32::from_bits(a).mul_add(f32::from_bits(b), f32::from_bits(c))));
+        }
         return lanewise!(dst, [a, b, c] => canonical(a.mul_add(b, c)));
     }
     let (FloatMode { rounding, flush, saturate }, scale) = (mode, power_of_two(scale.into()));

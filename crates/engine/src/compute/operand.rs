@@ -1,7 +1,7 @@
 //! Operands as typed values per lane.
 
 use crate::registers::{Dst, Layout, PredIn, PredOut, Registers, Slot};
-use warpsight_lanes::{ALL, LANES, Mask, Row, has, mask_where};
+use warpsight_lanes::{ALL, LANES, Mask, Row, mask_where, spread};
 use warpsight_sass::isa::{Format, Logic, Part, Pred, Reg, Relation, Src, Test, Value};
 
 pub trait Input<T>: Copy {
@@ -35,6 +35,12 @@ pub struct Signed {
 
 #[derive(Clone, Copy)]
 pub struct Single(Signed);
+
+impl Single {
+    pub fn plain(self) -> Option<Slot> {
+        Some(self.0.slot).filter(|_| (self.0.keep, self.0.flip) == (!0, 0))
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct Double(Slot, Signed);
@@ -138,7 +144,7 @@ macro_rules! input {
 }
 
 input!(Slot => u32, |self, r| *r.row(self), |row, lane| row[lane]);
-input!(PredIn => bool, |self, r| r.test(self), |mask, lane| has(mask, lane));
+input!(PredIn => bool, |self, r| spread(r.test(self)), |row, lane| row[lane] != 0);
 input!(Flipped => u32, |self, r| *r.row(self.0.slot), |row, lane| row[lane] ^ self.0.flip);
 input!(Term => u32, |self, r| Flipped(self).read(r), |flipped, lane| flipped(lane).wrapping_add(self.one));
 input!(Signed => u32, |self, r| *r.row(self.slot), |row, lane| row[lane] & self.keep ^ self.flip);

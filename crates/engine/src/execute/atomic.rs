@@ -46,7 +46,11 @@ fn updated(update: Update, old: u64, operand: u64, expected: u64) -> u64 {
         Update::AddSingle => canonical(flushed(single(old) + single(operand), true)).into(),
         Update::AddDouble => {
             let (old, operand) = (f64::from_bits(old), f64::from_bits(operand));
-            with_nan_payload(old + operand, [operand, old, old])
+            // Unlike DADD, the memory system does not make a NaN quiet.
+            [operand, old]
+                .into_iter()
+                .find(|value| value.is_nan())
+                .map_or(with_nan_payload(old + operand, [0.0; 3]), f64::to_bits)
         }
         Update::AddHalves(format) => [0, 16].into_iter().fold(0, |both, shift| {
             let half = |bits: u64| from_half((bits >> shift) as u32, format);

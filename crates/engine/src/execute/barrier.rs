@@ -48,7 +48,8 @@ impl<O: Observer> Machine<'_, O> {
     pub(super) fn after_turn(&mut self, warps: &mut [Warp], index: usize) {
         let warp = &mut warps[index];
         if warp.live == 0 {
-            return (0..BARRIERS).for_each(|id| self.open_if_complete(warps, id));
+            self.live_warps &= !(1 << index);
+            return each(self.barriers_in_use).for_each(|id| self.open_if_complete(warps, id));
         }
         let Some(&(_, wait @ Wait::Barrier { id, threads, arrives_only })) = warp.waiting.first() else { return };
         if warp.lanes_waiting(|other| other == wait) != warp.live {
@@ -58,6 +59,7 @@ impl<O: Observer> Machine<'_, O> {
         barrier.arrived |= 1 << index;
         barrier.arrivals += 1;
         barrier.threads = threads;
+        self.barriers_in_use |= 1 << id;
         if arrives_only {
             warp.release(warp.live);
         } else {
@@ -70,10 +72,8 @@ impl<O: Observer> Machine<'_, O> {
     fn open_if_complete(&mut self, warps: &mut [Warp], id: usize) {
         let barrier = &self.barriers[id];
         let Some(at) = barrier.last else { return };
-        let whole_block = warps.iter().rev().all(|warp| warp.live == 0 || barrier.waiting >> warp.index & 1 == 1);
-        if barrier.arrivals == 0
-            || !barrier.threads.map_or(whole_block, |threads| barrier.arrivals * LANES as u32 >= threads)
-        {
+        let whole_block = self.live_warps & !barrier.waiting == 0;
+        if !barrier.threads.map_or(whole_block, |threads| barrier.arrivals * LANES as u32 >= threads) {
             return;
         }
         let Barrier { arrived, waiting, ayes, noes, needs_all, .. } = std::mem::take(&mut self.barriers[id]);
@@ -83,6 +83,7 @@ impl<O: Observer> Machine<'_, O> {
             warp.barrier_result = (ayes, if needs_all { noes == 0 } else { ayes != 0 });
             warp.release(warp.live);
         }
+        self.barriers_in_use &= !(1 << id);
         self.made_progress = true;
     }
 }

@@ -1,6 +1,6 @@
 //! Branches, calls and the instructions at which lanes wait for each other.
 
-use super::warp::{Split, Wait, Warp};
+use super::warp::{Manner, Split, Wait, Warp};
 use super::{Machine, Next};
 use crate::registers::{Dst, Layout, PredIn, PredOut, Slot};
 use crate::{At, FaultKind, Observer, Sync};
@@ -110,7 +110,8 @@ impl<O: Observer> Machine<'_, O> {
             Action::Branch(target) => {
                 self.observer.diverged(at, 2, onward.lanes, lanes, self.view(warp));
                 let Next::Go(taken) = self.go_to(warp, at, chosen, target) else { return others_go_on };
-                let taken_first = self.random.as_mut().map_or(taken.rank() < others.rank(), |random| random.bool());
+                let taken_first =
+                    self.random.as_mut().map_or(lanes.count_ones() < others.lanes.count_ones(), |random| random.bool());
                 warp.resume(if taken_first { others } else { taken });
                 return Next::Go(if taken_first { taken } else { others });
             }
@@ -143,7 +144,10 @@ impl<O: Observer> Machine<'_, O> {
             Action::WarpSync { members, kind } => {
                 let members = *warp.registers.row(members);
                 let first = members.first(lanes);
-                let chosen = Split { collective: kind == WarpSyncKind::Collective, ..chosen };
+                let chosen = Split {
+                    manner: if kind == WarpSyncKind::Collective { Manner::Collective } else { chosen.manner },
+                    ..chosen
+                };
                 warp.members = members.select(lanes, &warp.members);
                 self.note_warp_operation(warp, at, lanes, lanes | first & warp.live, step.sync);
                 if lanes == onward.lanes && first & warp.live & !lanes == 0 && members.equal_to(first) & lanes == lanes
@@ -154,10 +158,16 @@ impl<O: Observer> Machine<'_, O> {
                 if ways > 1 && kind != WarpSyncKind::Plain {
                     self.observer.diverged(at, ways, lanes, 0, self.view(warp));
                 }
-                warp.wait(Split { exclusive: kind != WarpSyncKind::Plain, ..chosen }, Wait::WarpSync(kind));
+                warp.wait(
+                    Split {
+                        manner: if kind == WarpSyncKind::Exclusive { Manner::Exclusive } else { chosen.manner },
+                        ..chosen
+                    },
+                    Wait::WarpSync(kind),
+                );
                 return others_go_on;
             }
-            Action::EndCollective => return Next::Go(Split { collective: false, ..onward }),
+            Action::EndCollective => return Next::Go(Split { manner: Manner::Ordinary, ..onward }),
             Action::Barrier { id, threads, threads_shift, kind } => {
                 let id = warp.registers.row(id).first(lanes) as u8 & 0xf;
                 let threads =
@@ -196,7 +206,7 @@ impl<O: Observer> Machine<'_, O> {
         let mut ways = u32::from(others.lanes != 0);
         let mut groups = [(0, 0); LANES];
         let count = groups.iter_mut().zip(low.groups(chosen.lanes)).map(|(place, group)| *place = group).count();
-        groups[..count].sort_by_key(|&(_, lanes)| std::cmp::Reverse(Split { lanes, ..chosen }.rank()));
+        groups[..count].sort_by_key(|&(_, lanes)| std::cmp::Reverse(lanes.count_ones()));
         for &(low, lanes) in &groups[..count] {
             let address = base.wrapping_add(u64::from(high.first(lanes)) << 32 | u64::from(low));
             let site = self.context.launch.program.code.target(at.site, address);

@@ -1,7 +1,7 @@
 //! Shuffles, votes, matches and reductions across a warp.
 
 use super::Machine;
-use super::warp::{Split, Wait, Warp};
+use super::warp::{Manner, Split, Wait, Warp};
 use crate::registers::{Dst, Layout, PredIn, PredOut, Registers, Slot};
 use crate::{At, Observer, Sync};
 use warpsight_lanes::{ALL, Mask, Row, each, has, mask_where, vectorized};
@@ -62,7 +62,7 @@ impl<O: Observer> Machine<'_, O> {
             _ => [*warp.registers.row(step.offer[0]), *warp.registers.row(step.offer[1])],
         };
         let mut present = lanes;
-        if split.collective && warp.members.first(lanes) & warp.live & !lanes != 0 {
+        if split.manner == Manner::Collective && warp.members.first(lanes) & warp.live & !lanes != 0 {
             present |= warp.members.first(lanes) & warp.live;
             if !pool_offers(warp, split, present, &offers) {
                 return false;

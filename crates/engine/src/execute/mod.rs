@@ -24,7 +24,7 @@ use crate::{At, Fault, FaultKind, Launch, Observer, Sync, WarpPosition};
 use std::ops::Range;
 use std::sync::Arc;
 use warp::{Split, Warp};
-use warpsight_lanes::{LANES, Mask, Row, vectorized};
+use warpsight_lanes::{LANES, Mask, Row, each, vectorized};
 use warpsight_sass::isa::Value;
 
 /// Generic addresses with these high words mean shared and local memory.
@@ -102,6 +102,9 @@ pub(crate) struct Machine<'a, O> {
     shared: Vec<u8>,
     sites: Vec<access::SiteMemory>,
     barriers: [barrier::Barrier; barrier::BARRIERS],
+    /// A bit for each barrier that some warp has come to, and for each warp that has not exited.
+    barriers_in_use: u32,
+    live_warps: u32,
     random: Option<fastrand::Rng>,
     printed_bytes: usize,
     failed_accesses: u32,
@@ -132,6 +135,8 @@ impl<'a, O: Observer> Block<'a, O> {
             shared: vec![0; launch.shared_range().end as usize],
             sites: vec![Default::default(); launch.program.memory_steps],
             barriers: Default::default(),
+            barriers_in_use: 0,
+            live_warps: 0,
             random: None,
             printed_bytes: 0,
             failed_accesses: 0,
@@ -147,7 +152,7 @@ impl<'a, O: Observer> Block<'a, O> {
         machine.index = index;
         machine.coordinates = machine.context.launch.grid.coordinates(index);
         machine.shared.fill(0);
-        machine.barriers = Default::default();
+        machine.live_warps = !0 >> (32 - self.warps.len());
         machine.random = machine.context.seed.map(|seed| fastrand::Rng::with_seed(seed.rotate_left(32) ^ index));
         machine.failed_accesses = 0;
         machine.observer.block_started(index);
@@ -160,18 +165,21 @@ impl<'a, O: Observer> Block<'a, O> {
         let Block { warps, machine } = self;
         (machine.polled, machine.made_progress) = (false, false);
         let mut moved = false;
-        for turn in 0..warps.len() {
-            let index = machine.random.as_mut().map_or(turn, |random| random.usize(..warps.len()));
-            if warps[index].can_run() {
-                vectorized(
-                    #[inline(always)]
-                    || machine.turn(&mut warps[index]),
-                );
-                machine.after_turn(warps, index);
-                moved = true;
-            }
-        }
-        if warps.iter().all(|warp| warp.live == 0) && !machine.failed {
+        vectorized(
+            #[inline(always)]
+            || {
+                for turn in 0..warps.len() {
+                    let index = machine.random.as_mut().map_or(turn, |random| random.usize(..warps.len()));
+                    if warps[index].can_run() {
+                        machine.turn(&mut warps[index]);
+                        machine.after_turn(warps, index);
+                        moved = true;
+                    }
+                }
+            },
+        );
+        if machine.live_warps == 0 && !machine.failed {
+            each(std::mem::take(&mut machine.barriers_in_use)).for_each(|id| machine.barriers[id] = Default::default());
             machine.observer.block_ended();
             return Round::Finished;
         }
@@ -209,12 +217,12 @@ impl<O: Observer> Machine<'_, O> {
 
     #[inline(always)]
     fn run(&mut self, warp: &mut Warp, mut split: Split) {
-        let program = self.context.launch.program;
+        let steps = &self.context.launch.program.steps[..];
         let (mut site, mut first) = (split.site, split.site);
         loop {
-            let Some(step) = program.steps.get(site) else { return self.ran_off_the_end(warp, split.lanes) };
+            let Some(step) = steps.get(site) else { return self.ran_off_the_end(warp, split.lanes) };
             let (at, active) = (At { warp: warp.index, site }, split.lanes);
-            let enabled = active & warp.registers.test(step.guard);
+            let enabled = step.guard.map_or(active, |guard| active & warp.registers.test(guard));
             if enabled != active {
                 self.observer.predicated_off(at, active & !enabled);
             }

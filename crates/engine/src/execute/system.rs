@@ -1,7 +1,7 @@
 //! Special registers, fences and hints.
 
 use super::access::{AddressRows, space_of};
-use super::warp::{Split, Warp};
+use super::warp::{Manner, Split, Warp};
 use super::{Machine, SHARED_WINDOW};
 use crate::registers::{Dst, Layout, PredOut, Slot};
 use crate::{At, Observer, Sync};
@@ -95,7 +95,8 @@ impl<O: Observer> Machine<'_, O> {
             }
             SystemStep::Fence(scope) => self.observer.synchronized(at, Sync::Fence { lanes, scope }),
             SystemStep::Nothing => {
-                let from_elsewhere = if split.collective { warp.members.first(lanes) & warp.live } else { 0 };
+                let from_elsewhere =
+                    if split.manner == Manner::Collective { warp.members.first(lanes) & warp.live } else { 0 };
                 self.note_warp_operation(warp, at, lanes, lanes | from_elsewhere, sync);
             }
         }

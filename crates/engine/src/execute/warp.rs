@@ -1,7 +1,7 @@
 //! A warp under independent thread scheduling: groups of lanes that split, wait and merge.
 //!
-//! As on Volta and later, the smaller side of a branch runs first, and on a tie the side with the
-//! lowest lane. Lanes merge at `BSYNC`, `WARPSYNC` and `BAR`, and when the warp turns to lanes that
+//! As on Volta and later, the smaller side of a branch runs first, and on a tie the side that does not
+//! jump. Lanes merge at `BSYNC`, `WARPSYNC` and `BAR`, and when the warp turns to lanes that
 //! were left at one address. Hardware also lets lanes leave a `BSYNC` early, on a timer. We do so
 //! only when waiting would never end.
 
@@ -21,17 +21,17 @@ const TURNS_BEFORE_SWITCH: u32 = 256;
 pub struct Split {
     pub site: usize,
     pub lanes: Mask,
-    /// It is between `WARPSYNC.COLLECTIVE` and `ENDCOLLECTIVE`.
-    pub collective: bool,
-    /// It must start apart from other lanes at its address.
-    pub exclusive: bool,
+    pub manner: Manner,
 }
 
-impl Split {
-    /// The lower goes first.
-    pub fn rank(&self) -> (u32, u32) {
-        (self.lanes.count_ones(), self.lanes.trailing_zeros())
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Manner {
+    Ordinary,
+    /// It must start apart from other lanes at its address.
+    Exclusive,
+    /// It is between `WARPSYNC.COLLECTIVE` and `ENDCOLLECTIVE`, and stays apart too.
+    Collective,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,7 +101,7 @@ impl Warp {
         (self.live, self.executed, self.slept, self.yields, self.pauses, self.offered) = (lanes, 0, 0, 0, 0, 0);
         self.rejoin_masks = [0; 16];
         self.local.clear();
-        self.ready.push_back(Split { site: 0, lanes, collective: false, exclusive: false });
+        self.ready.push_back(Split { site: 0, lanes, manner: Manner::Ordinary });
     }
 
     pub fn can_run(&self) -> bool {
@@ -116,9 +116,11 @@ impl Warp {
             self.release_rejoins();
         }
         let mut next = self.ready.pop_back_if(|_| self.executed < self.turn_ends)?;
-        if !std::mem::take(&mut next.exclusive) && !self.ready.is_empty() {
+        if next.manner == Manner::Exclusive {
+            next.manner = Manner::Ordinary;
+        } else if next.manner == Manner::Ordinary && !self.ready.is_empty() {
             self.ready.retain(|other| {
-                let joins = other.site == next.site && !other.exclusive;
+                let joins = other.site == next.site && other.manner == Manner::Ordinary;
                 next.lanes |= if joins { other.lanes } else { 0 };
                 !joins
             });
@@ -138,7 +140,8 @@ impl Warp {
         if self.pauses.is_multiple_of(TURNS_BEFORE_SWITCH) {
             self.ready.push_front(split);
         } else {
-            self.ready.push_back(Split { exclusive: true, ..split });
+            let manner = if split.manner == Manner::Ordinary { Manner::Exclusive } else { split.manner };
+            self.ready.push_back(Split { manner, ..split });
         }
     }
 
@@ -228,7 +231,11 @@ impl Warp {
     }
 
     /// Ends the wait of these lanes. Those at one address go on together.
+    #[inline]
     pub fn release(&mut self, lanes: Mask) {
+        if let Some((split, _)) = self.waiting.pop_if(|(split, _)| split.lanes == lanes) {
+            return self.resume(split);
+        }
         let already_ready = self.ready.len();
         self.waiting.retain_mut(|(split, _)| {
             let freed = Split { lanes: split.lanes & lanes, ..*split };

@@ -118,7 +118,11 @@ impl Memory {
     }
 
     pub fn live(&self) -> impl Iterator<Item = &Allocation> {
-        self.allocations.values().filter(|allocation| !allocation.freed)
+        self.live_from(0)
+    }
+
+    pub fn live_from(&self, address: u64) -> impl Iterator<Item = &Allocation> {
+        self.allocations.range(address..).map(|(_, allocation)| allocation).filter(|allocation| !allocation.freed)
     }
 
     /// The live allocation that holds all of these bytes.

@@ -1,0 +1,209 @@
+//! Checks one warp's access against the stamps of the words that it touches, and leaves its own.
+
+use super::clocks::Clocks;
+use super::stamp::{AGREED, BYTES, LAUNCH_SHIFT, Layout, Stamp, WRITE};
+use super::{Example, Found, LaunchRaces, Other, Pair};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use warpsight_engine::Access;
+use warpsight_lanes::{LANES, Mask, Row, each};
+use warpsight_sass::isa::Scope;
+
+/// The stamps of an allocation, or of a block's shared memory.
+pub struct Cells<'a> {
+    /// The last write. While no write matters any more, it holds a second reader.
+    pub last: &'a [AtomicU64],
+    pub read: &'a [AtomicU64],
+    pub shared: bool,
+    /// The address of cell 0.
+    pub start: u64,
+    /// A cell covers this power of two in bytes.
+    pub cell_shift: u32,
+    pub layout: Layout,
+    pub clocks: &'a Clocks,
+    pub launch: &'a LaunchRaces,
+}
+
+/// Where some lanes of a warp read or write.
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub offsets: Row,
+    pub origin: u64,
+    pub lanes: Mask,
+    pub bytes: u8,
+    /// That of lane 0, without its bytes.
+    pub stamp: Stamp,
+}
+
+impl Cells<'_> {
+    /// Calls `visit` with each cell, the stamp for it, and the lane and the word of the lane's value.
+    #[inline(always)]
+    fn each_cell(&self, touch: &Touch, mut visit: impl FnMut(usize, Stamp, usize, usize)) {
+        let (from, cell_bytes) = ((touch.origin - self.start) as usize, 1usize << self.cell_shift);
+        let cells = usize::from(touch.bytes) >> self.cell_shift;
+        for lane in each(touch.lanes) {
+            let (at, stamp) =
+                (from + touch.offsets[lane] as usize, touch.stamp + ((lane as u64) << self.layout.thread_shift));
+            match cells {
+                0 => visit(at >> self.cell_shift, stamp | ((1 << touch.bytes) - 1) << (at % cell_bytes), lane, 0),
+                1 => visit(at >> self.cell_shift, stamp | BYTES, lane, 0),
+                _ => (0..cells)
+                    .for_each(|part| visit((at >> self.cell_shift) + part, stamp | BYTES, lane, part * cell_bytes / 4)),
+            }
+        }
+    }
+
+    /// Whether no access from now on can race with it.
+    #[inline(always)]
+    fn is_spent(&self, old: Stamp, new: Stamp) -> bool {
+        if (old ^ new) >> LAUNCH_SHIFT != 0 {
+            return self.shared || !self.launch.overlaps(old >> LAUNCH_SHIFT);
+        }
+        self.shared && self.layout.time(old) < self.clocks.floor
+    }
+
+    #[inline(always)]
+    fn is_ordered(&self, old: Stamp, new: Stamp) -> bool {
+        let layout = self.layout;
+        if self.is_spent(old, new) || layout.same_thread(old, new) {
+            return true;
+        }
+        let (thread, earlier, time) = (layout.thread(new), layout.thread(old), layout.time(old));
+        if layout.same_block(old, new) {
+            time == layout.last_time() || self.clocks.knows(thread, earlier, time, old & WRITE == 0)
+        } else {
+            (old ^ new) >> LAUNCH_SHIFT == 0
+                && self.clocks.knows_of_block(thread, layout.block(old), earlier, time, &self.launch.published)
+        }
+    }
+
+    #[inline(always)]
+    fn conflicts(&self, old: Stamp, new: Stamp) -> bool {
+        old & new & BYTES != 0 && !self.is_ordered(old, new) && !self.are_both_strong(old, new)
+    }
+
+    #[inline(never)]
+    fn are_both_strong(&self, old: Stamp, new: Stamp) -> bool {
+        let (theirs, their_layout) = self.owner(old, new);
+        let [theirs, ours] = [theirs.sites[their_layout.site(old)], self.launch.sites[self.layout.site(new)]];
+        let needed = if self.layout.same_block(old, new) { Scope::Block } else { Scope::Device };
+        theirs.polls || ours.polls || theirs.scope >= Some(needed) && ours.scope >= Some(needed)
+    }
+
+    fn owner(&self, old: Stamp, new: Stamp) -> (&super::streams::Record, Layout) {
+        match self.launch.overlapping(old >> LAUNCH_SHIFT).filter(|_| (old ^ new) >> LAUNCH_SHIFT != 0) {
+            Some(record) => (record, record.layout.unwrap_or(self.layout)),
+            None => (self.launch, self.layout),
+        }
+    }
+
+    #[cold]
+    pub fn report(&self, old: Stamp, new: Stamp, cell: usize, harmless: bool, block: u64, found: &mut Found) {
+        let (owner, layout) = self.owner(old, new);
+        let side = |record: &super::streams::Record, layout: Layout, stamp| {
+            (
+                record.sites[layout.site(stamp)].site,
+                (if self.shared { block } else { layout.block(stamp) }, layout.thread(stamp)),
+            )
+        };
+        let (ours, theirs) = (side(self.launch, self.layout, new), side(owner, layout, old));
+        let (ours, theirs, other) = match owner.number == self.launch.number {
+            true => (ours.max(theirs), ours.min(theirs), Other::Site(ours.0.min(theirs.0))),
+            false => (ours, theirs, Other::Launch { number: owner.number, site: theirs.0 }),
+        };
+        let address = self.start + ((cell as u64) << self.cell_shift) + u64::from((old & new & BYTES).trailing_zeros());
+        found.add(
+            Pair { harmless, shared: self.shared, site: ours.0, other },
+            Example { address, threads: [ours.1, theirs.1] },
+            1,
+        );
+    }
+
+    pub fn read(&self, touch: &Touch, block: u64, found: &mut Found) {
+        self.each_cell(
+            touch,
+            #[inline(always)]
+            |cell, new, _, _| {
+                let last = self.last[cell].load(Relaxed);
+                if last & WRITE != 0 && self.conflicts(last, new) {
+                    // A thread may read back what it and others all stored. Its own warp has then stored last.
+                    let own_warp = self.layout.thread(last ^ new) < LANES as u32 || !self.layout.same_block(last, new);
+                    self.report(last, new, cell, last & AGREED != 0 && own_warp, block, found);
+                }
+                self.note_reader(cell, last, new);
+            },
+        );
+    }
+
+    /// For a read that is known to race with no earlier write.
+    pub fn note_read(&self, touch: &Touch) {
+        self.each_cell(
+            touch,
+            #[inline(always)]
+            |cell, new, _, _| self.note_reader(cell, self.last[cell].load(Relaxed), new),
+        );
+    }
+
+    /// Keeps the readers that a later write is least likely to be ordered after.
+    #[inline(always)]
+    fn note_reader(&self, cell: usize, last: Stamp, new: Stamp) {
+        let first = self.read[cell].load(Relaxed);
+        // Higher fields lie further apart: lanes, then warps, then blocks.
+        let distance = |a: Stamp, b: Stamp| ((a ^ b) >> self.layout.thread_shift).checked_ilog2();
+        if self.is_ordered(first, new) {
+            let same_moment = (first ^ new) & !BYTES == 0;
+            self.read[cell].store(if same_moment { first | new } else { new }, Relaxed);
+        } else if self.is_spent(last, new) {
+            self.last[cell].store(new, Relaxed);
+        } else if last & WRITE != 0 {
+            if self.layout.same_thread(first, last) {
+                self.read[cell].store(new, Relaxed);
+            }
+        } else if self.layout.same_block(first, last) && distance(first, new) > distance(first, last)
+            || (last ^ new) >> LAUNCH_SHIFT != 0
+        {
+            self.last[cell].store(new, Relaxed);
+        }
+    }
+
+    /// Returns the lanes whose value was there already, from an unordered store.
+    pub fn check_write(&self, touch: &Touch, access: &Access, block: u64, found: &mut Found) -> Mask {
+        let mut agreed = 0;
+        self.each_cell(
+            touch,
+            #[inline(always)]
+            |cell, new, lane, word| {
+                let (last, reader) = (self.last[cell].load(Relaxed), self.read[cell].load(Relaxed));
+                let mut harmless = false;
+                if self.conflicts(last, new) {
+                    harmless = last & WRITE != 0 && !access.op.is_atomic() && access.holds_value(lane, word);
+                    agreed |= Mask::from(harmless) << lane;
+                    self.report(last, new, cell, harmless, block, found);
+                }
+                if self.conflicts(reader, new) {
+                    self.report(reader, new, cell, harmless, block, found);
+                }
+            },
+        );
+        agreed
+    }
+
+    /// An atomic leaves another block's atomic in place, which saves fighting over the cache line.
+    pub fn note_write(&self, touch: &Touch, agreed: Mask, atomic: bool) {
+        self.each_cell(
+            touch,
+            #[inline(always)]
+            |cell, new, lane, _| {
+                if atomic {
+                    let last = self.last[cell].load(Relaxed);
+                    if (last ^ new) >> LAUNCH_SHIFT == 0
+                        && self.layout.site(last) == self.layout.site(new)
+                        && !self.layout.same_block(last, new)
+                    {
+                        return;
+                    }
+                }
+                self.last[cell].store(new | u64::from(agreed >> lane & 1) * AGREED, Relaxed);
+            },
+        );
+    }
+}

@@ -1,0 +1,312 @@
+//! One resident block's part of the race check.
+
+use super::cells::{Cells, Touch};
+use super::clocks::Clocks;
+use super::stamp::{BYTES, LAST_LAUNCH, Layout, WRITE};
+use super::{Example, Found, LaunchRaces, Other, Pair};
+use crate::shadow::Shadow;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use warpsight_engine::{Access, At, Launch, Sync};
+use warpsight_lanes::{LANES, Mask, each, vectorized};
+use warpsight_sass::isa::{Op, Scope, Space};
+
+const MOST_DEFERRED_READS: usize = 2048;
+
+pub struct Detector<'a> {
+    launch: &'a Launch<'a>,
+    races: &'a LaunchRaces,
+    pub found: Found,
+    block: u64,
+    clocks: Clocks,
+    /// Per memory site: a pattern's version, the first lane at each address, and the second.
+    lanes: Vec<(u64, Mask, Mask)>,
+    shared: SharedMemory,
+    agreed: Mask,
+}
+
+/// Most shared reads come between two barriers with no write nearby, where they can't race. So they
+/// are only listed, and get stamps if such a write does come.
+struct SharedMemory {
+    stamps: [Vec<AtomicU64>; 2],
+    layout: Layout,
+    /// Takes a launch's place in the stamps, and so makes those of earlier blocks spent.
+    generation: u64,
+    /// All that has been written since the last barrier lies in here.
+    written: Range<u64>,
+    deferred: Vec<Touch>,
+    deferred_span: Range<u64>,
+}
+
+const NOTHING: Range<u64> = Range { start: u64::MAX, end: 0 };
+
+#[inline(always)]
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+#[inline(always)]
+fn widen(hull: &mut Range<u64>, part: &Range<u64>) {
+    *hull = hull.start.min(part.start)..hull.end.max(part.end);
+}
+
+impl SharedMemory {
+    fn cells<'c>(&'c self, clocks: &'c Clocks, launch: &'c LaunchRaces) -> Cells<'c> {
+        let [last, read] = &self.stamps;
+        Cells {
+            last,
+            read,
+            shared: true,
+            start: 0,
+            cell_shift: launch.shared_cell_shift,
+            layout: self.layout,
+            clocks,
+            launch,
+        }
+    }
+
+    fn forget_since_barrier(&mut self) {
+        (self.written, self.deferred_span) = (NOTHING, NOTHING);
+        self.deferred.clear();
+    }
+
+    fn stamp_deferred(&mut self, clocks: &Clocks, launch: &LaunchRaces) {
+        let cells = self.cells(clocks, launch);
+        self.deferred.iter().for_each(|touch| cells.note_read(touch));
+        self.deferred_span = NOTHING;
+        self.deferred.clear();
+    }
+}
+
+impl<'a> Detector<'a> {
+    pub fn new(launch: &'a Launch, races: &'a LaunchRaces) -> Self {
+        let shared = SharedMemory {
+            stamps: Default::default(),
+            layout: Layout::new(1, races.sites.len()).expect("one block leaves room for any code"),
+            generation: LAST_LAUNCH,
+            written: NOTHING,
+            deferred: Vec::new(),
+            deferred_span: NOTHING,
+        };
+        Detector {
+            launch,
+            races,
+            found: Found::default(),
+            block: 0,
+            clocks: Clocks::default(),
+            lanes: vec![(0, 0, 0); races.sites.len()],
+            shared,
+            agreed: 0,
+        }
+    }
+
+    pub fn start_block(&mut self, block: u64) {
+        self.block = block;
+        self.clocks.start(block, self.launch.warps_per_block());
+        self.shared.forget_since_barrier();
+        if self.shared.generation == LAST_LAUNCH {
+            let range = self.launch.shared_range();
+            let cells = if range.is_empty() { 0 } else { (range.end as usize >> self.races.shared_cell_shift) + 1 };
+            (self.shared.stamps, self.shared.generation) = ([(); 2].map(|()| bytemuck::zeroed_vec(cells)), 0);
+        }
+        self.shared.generation += 1;
+    }
+
+    /// The first lane at each address, and the second.
+    #[inline(always)]
+    fn distinct_lanes(&mut self, access: &Access) -> (Mask, Mask) {
+        let (known, pattern) = (&mut self.lanes[self.races.site_numbers[access.at.site] as usize], access.pattern);
+        if known.0 != pattern.version {
+            *known = vectorized(
+                #[inline(always)]
+                || {
+                    let firsts = pattern.offsets.distinct(pattern.mask);
+                    (
+                        pattern.version,
+                        firsts,
+                        if firsts == pattern.mask { 0 } else { pattern.offsets.distinct(pattern.mask & !firsts) },
+                    )
+                },
+            );
+        }
+        (known.1, known.2)
+    }
+
+    #[inline(always)]
+    fn touch(&mut self, access: &Access, layout: Layout, launch: u64, block: u64) -> Touch {
+        let ((firsts, seconds), writes) = (self.distinct_lanes(access), access.op.writes());
+        let stamp = layout.stamp(
+            launch,
+            block,
+            (access.at.warp * LANES) as u32,
+            self.clocks.now,
+            self.races.site_numbers[access.at.site],
+        );
+        self.clocks.stamped = true;
+        Touch {
+            offsets: access.pattern.offsets,
+            origin: access.origin,
+            lanes: if writes { firsts } else { firsts | seconds },
+            bytes: access.op.bytes,
+            stamp: if writes { stamp | WRITE } else { stamp },
+        }
+    }
+
+    #[inline(always)]
+    pub fn shared(&mut self, access: &Access) {
+        let touch = self.touch(access, self.shared.layout, self.shared.generation, 0);
+        let (memory, span) = (&mut self.shared, access.origin..access.origin + u64::from(access.pattern.span));
+        if access.op.writes() {
+            if overlap(&memory.deferred_span, &span) {
+                memory.stamp_deferred(&self.clocks, self.races);
+            }
+            widen(&mut memory.written, &span);
+            let cells = memory.cells(&self.clocks, self.races);
+            let agreed = check_write(&cells, &touch, access, self.block, &mut self.found);
+            cells.note_write(&touch, agreed, false);
+            self.release(access);
+        } else if overlap(&memory.written, &span) {
+            memory.cells(&self.clocks, self.races).read(&touch, self.block, &mut self.found);
+        } else {
+            if memory.deferred.len() == MOST_DEFERRED_READS {
+                memory.stamp_deferred(&self.clocks, self.races);
+            }
+            widen(&mut memory.deferred_span, &span);
+            memory.deferred.push(touch);
+        }
+    }
+
+    pub fn global(&mut self, access: &Access, shadow: &Shadow) {
+        self.check_transfers(access);
+        let Some(layout) = self.races.layout else { return };
+        let touch = self.touch(access, layout, self.races.number, self.block);
+        let cells = global_cells(shadow, layout, &self.clocks, self.races);
+        if access.op.writes() {
+            self.agreed = check_write(&cells, &touch, access, self.block, &mut self.found);
+            self.release(access);
+        } else {
+            cells.read(&touch, self.block, &mut self.found);
+        }
+    }
+
+    /// Whether [`Detector::accessed`] has work to do.
+    #[inline(always)]
+    pub fn awaits(&self, access: &Access) -> bool {
+        self.races.has_fences || access.space == Space::Global && access.op.writes()
+    }
+
+    /// A global store is stamped only now, so that whoever sees the stamp also sees the value.
+    #[inline(never)]
+    pub fn accessed(&mut self, access: &Access, shadow: Option<&Shadow>) {
+        if let (Some(shadow), Some(layout), true) = (shadow, self.races.layout, access.op.writes()) {
+            let touch = self.touch(access, layout, self.races.number, self.block);
+            global_cells(shadow, layout, &self.clocks, self.races).note_write(
+                &touch,
+                self.agreed,
+                access.op.is_atomic(),
+            );
+        }
+        let site = self.races.sites[self.races.site_numbers[access.at.site] as usize];
+        if self.races.has_fences
+            && (access.op.is_atomic() || !access.op.writes() && (site.scope.is_some() || site.polls))
+        {
+            let (firsts, _) = self.distinct_lanes(access);
+            let device =
+                (access.space == Space::Global && site.scope >= Some(Scope::Device)).then_some(&self.races.published);
+            self.clocks.acquire(access.at.warp, access.space == Space::Shared, flags(access, firsts), device);
+        }
+    }
+
+    /// After a fence, any shared store may be a flag, and in global memory any strong one.
+    #[inline(always)]
+    fn release(&mut self, access: &Access) {
+        let shared = access.space == Space::Shared;
+        if self.races.has_fences && (shared || access.op.scope.is_some()) {
+            let (firsts, _) = self.distinct_lanes(access);
+            let device = (!shared && access.op.scope >= Some(Scope::Device)).then_some(&self.races.published);
+            self.clocks.release(access.at.warp, shared, flags(access, firsts), device);
+        }
+    }
+
+    fn check_transfers(&mut self, access: &Access) {
+        let span = access.origin..access.origin + u64::from(access.pattern.span);
+        for transfer in &self.races.transfers {
+            for region in
+                transfer.conflicting(access.op.writes()).filter(|it| overlap(&(it.start..it.start + it.span()), &span))
+            {
+                for lane in each(access.pattern.mask).filter(|&lane| region.contains(access.address(lane))) {
+                    let pair = Pair {
+                        harmless: false,
+                        shared: false,
+                        site: access.at.site,
+                        other: Other::Transfer { serial: transfer.order.serial },
+                    };
+                    self.found.add(
+                        pair,
+                        Example {
+                            address: access.address(lane),
+                            threads: [(self.block, (access.at.warp * LANES + lane) as u32); 2],
+                        },
+                        1,
+                    );
+                }
+            }
+        }
+    }
+
+    pub fn synchronized(&mut self, at: At, event: Sync) {
+        match event {
+            Sync::BarrierReached { id, threads: Some(_), .. } => self.clocks.arrive(at.warp, id),
+            Sync::BarrierOpened { id, waiting, whole_block, .. } => {
+                self.clocks.open_barrier(id, waiting, whole_block);
+                if whole_block {
+                    self.shared.forget_since_barrier();
+                }
+            }
+            Sync::WarpOperation { lanes, present, live, masks } => {
+                let orders_memory = !matches!(self.launch.program.code.sites[at.site].instruction.op, Op::Exchange(_));
+                let mut meet =
+                    |members: Mask| self.clocks.warp_meets(at.warp, members, live & !members == 0, orders_memory);
+                match masks {
+                    Some(masks) => masks.groups(lanes).for_each(|(mask, group)| meet(mask & present | group)),
+                    None => meet(present),
+                }
+            }
+            Sync::Fence { scope, .. } => self.clocks.fence(at.warp, scope),
+            _ => {}
+        }
+    }
+}
+
+fn flags(access: &Access, lanes: Mask) -> impl Iterator<Item = u64> + Clone {
+    (0..LANES).filter(move |&lane| warpsight_lanes::has(lanes, lane)).map(|lane| access.address(lane) & !7)
+}
+
+fn global_cells<'c>(shadow: &'c Shadow, layout: Layout, clocks: &'c Clocks, launch: &'c LaunchRaces) -> Cells<'c> {
+    let [last, read] = shadow.stamps();
+    Cells { last, read, shared: false, start: shadow.range.start, cell_shift: 2, layout, clocks, launch }
+}
+
+/// Also checks the lanes of one store against each other. Returns the lanes whose value others agree on.
+#[inline(always)]
+fn check_write(cells: &Cells, touch: &Touch, access: &Access, block: u64, found: &mut Found) -> Mask {
+    let mut agreed = cells.check_write(touch, access, block, found);
+    if access.op.scope.is_none() {
+        for lane in each(access.pattern.mask & !touch.lanes) {
+            let first = warpsight_lanes::first(touch.offsets.equal_to(touch.offsets[lane]) & touch.lanes);
+            let same = (0..access.op.words()).all(|word| access.value(lane, word) == access.value(first, word));
+            let [old, new] =
+                [first, lane].map(|lane| touch.stamp + ((lane as u64) << cells.layout.thread_shift) | BYTES);
+            agreed |= Mask::from(same) << first;
+            cells.report(
+                old,
+                new,
+                ((access.address(lane) - cells.start) >> cells.cell_shift) as usize,
+                same,
+                block,
+                found,
+            );
+        }
+    }
+    agreed
+}

@@ -1,0 +1,55 @@
+//! Data races, by happens-before and not by the luck of a schedule.
+//!
+//! As in HiRace (arXiv 2401.04701), each word has state of constant size. Unlike there, it is two
+//! stamps of real accesses, so that a finding can name both sides: the last write and one reader, or
+//! two readers while nothing has written. [`clocks`] says whether a stamp is ordered before a thread.
+//!
+//! It can miss a race whose earlier access has been replaced in the two stamps by later ones, and one
+//! between blocks that two host threads run within the same few nanoseconds. It takes a fence or a
+//! flag of one lane to speak for its warp, and does not require a fence on the reading side.
+
+mod cells;
+mod clocks;
+mod detector;
+mod polls;
+mod report;
+mod stamp;
+mod streams;
+
+pub use detector::Detector;
+pub use report::report;
+pub use streams::{LaunchRaces, StreamWork, Transfer};
+
+use crate::findings::Tally;
+
+pub type Found = Tally<Pair, Example>;
+
+/// The code on the two sides of a race.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pair {
+    /// Both sides store one value.
+    harmless: bool,
+    shared: bool,
+    site: usize,
+    other: Other,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Other {
+    /// In this launch, and no later than `site`.
+    Site(usize),
+    Launch {
+        number: u64,
+        site: usize,
+    },
+    Transfer {
+        serial: u64,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Example {
+    address: u64,
+    /// The block and thread at `site`, then at `other`.
+    threads: [(u64, u32); 2],
+}

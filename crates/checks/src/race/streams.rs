@@ -1,0 +1,269 @@
+//! Launches and copies that may run at once, because no stream or event orders them.
+
+use super::clocks::Published;
+use super::polls::polling_lines;
+use super::report::{STREAM_HELP, launch_locations};
+use super::stamp::{LAST_LAUNCH, LAUNCH_SHIFT, Layout, WRITE};
+use crate::calls::host_locations;
+use crate::scene::{access_noun, memory_op};
+use crate::shadow::Shadows;
+use crate::{Findings, History};
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use warpsight_engine::{DEVICE_ADDRESSES, Launch, Program};
+use warpsight_report::{Finding, Gap, kind};
+use warpsight_runtime::{Call, HostStack, Order, Region};
+use warpsight_sass::isa::{Op, Scope, Space, SystemOp};
+
+/// Older copies that the host has still not waited for are forgotten.
+const MOST_PENDING_TRANSFERS: usize = 1024;
+
+#[derive(Default)]
+pub struct StreamWork {
+    launches: VecDeque<Arc<Record>>,
+    transfers: VecDeque<Transfer>,
+    last_number: u64,
+}
+
+/// What it takes to read a launch's stamps.
+pub struct Record {
+    pub number: u64,
+    /// `None` if the grid is too large to stamp.
+    pub layout: Option<Layout>,
+    /// The memory sites, by the number that stamps give them.
+    pub sites: Vec<MemorySite>,
+    pub program: Arc<Program>,
+    pub stack: HostStack,
+    order: Order,
+}
+
+#[derive(Clone, Copy)]
+pub struct MemorySite {
+    pub site: usize,
+    pub scope: Option<Scope>,
+    pub polls: bool,
+}
+
+/// What the detectors of one launch share.
+pub struct LaunchRaces {
+    record: Arc<Record>,
+    pub site_numbers: Vec<u32>,
+    pub has_fences: bool,
+    /// Shared memory is tracked as finely as the kernel stores to it.
+    pub shared_cell_shift: u32,
+    pub published: Published,
+    /// By number. Empty if there are none.
+    overlapping: Vec<Option<Arc<Record>>>,
+    pub transfers: Vec<Transfer>,
+}
+
+impl std::ops::Deref for LaunchRaces {
+    type Target = Record;
+
+    fn deref(&self) -> &Record {
+        &self.record
+    }
+}
+
+impl LaunchRaces {
+    #[inline(always)]
+    pub fn overlapping(&self, number: u64) -> Option<&Record> {
+        self.overlapping.get(number as usize)?.as_deref()
+    }
+
+    #[inline(always)]
+    pub fn overlaps(&self, number: u64) -> bool {
+        self.overlapping(number).is_some()
+    }
+}
+
+#[derive(Clone)]
+pub struct Transfer {
+    to: Region,
+    from: Option<Region>,
+    pub order: Order,
+    pub stack: HostStack,
+    pub api: Arc<str>,
+}
+
+impl Transfer {
+    pub fn new(call: Call, to: Region, from: Option<Region>, order: &Order) -> Self {
+        Transfer { to, from, order: order.clone(), stack: call.stack.clone(), api: call.api.into() }
+    }
+
+    /// The regions in which it conflicts with a write, or with a read. Pageable host memory is used up within the call.
+    pub fn conflicting(&self, with_write: bool) -> impl Iterator<Item = Region> {
+        [self.to]
+            .into_iter()
+            .chain(self.from.filter(|_| with_write))
+            .filter(|region| DEVICE_ADDRESSES.contains(&region.start))
+    }
+
+    /// Its regions, and whether it writes them.
+    fn sides(&self) -> impl Iterator<Item = (Region, bool)> {
+        self.conflicting(true).map(|region| (region, region == self.to))
+    }
+}
+
+fn common_address(a: Region, b: Region) -> Option<u64> {
+    let starts_within = |a: Region, b: Region| a.rows().map(|row| row.start).find(|&start| b.contains(start));
+    (a.start < b.start + b.span() && b.start < a.start + a.span())
+        .then(|| starts_within(a, b).or_else(|| starts_within(b, a)))?
+}
+
+impl StreamWork {
+    fn retire(&mut self, order: &Order) {
+        while self.launches.pop_front_if(|launch| launch.order.serial < order.oldest_pending).is_some() {}
+        while self.transfers.pop_front_if(|transfer| transfer.order.serial < order.oldest_pending).is_some() {}
+    }
+
+    fn overlapping(&self, order: &Order) -> Vec<Option<Arc<Record>>> {
+        let mut by_number = Vec::new();
+        for launch in
+            self.launches.iter().take_while(|_| !order.is_alone()).filter(|launch| order.may_overlap(&launch.order))
+        {
+            by_number.resize(by_number.len().max(launch.number as usize + 1), None);
+            by_number[launch.number as usize] = Some(launch.clone());
+        }
+        by_number
+    }
+
+    fn overlapping_transfers<'a>(&'a self, order: &'a Order) -> impl Iterator<Item = &'a Transfer> {
+        self.transfers.iter().take_while(|_| !order.is_alone()).filter(|transfer| order.may_overlap(&transfer.order))
+    }
+
+    pub fn launch_numbered(&self, number: u64) -> Option<&Record> {
+        self.launches.iter().map(|launch| &**launch).find(|launch| launch.number == number)
+    }
+
+    pub fn transfer_numbered(&self, serial: u64) -> Option<&Transfer> {
+        self.transfers.iter().find(|transfer| transfer.order.serial == serial)
+    }
+
+    pub fn launch(
+        &mut self,
+        call: Call,
+        program: &Arc<Program>,
+        launch: &Launch,
+        order: &Order,
+        shadows: &mut Shadows,
+        findings: &mut Findings,
+    ) -> LaunchRaces {
+        self.retire(order);
+        if self.last_number == LAST_LAUNCH {
+            (self.last_number, self.launches) = Default::default();
+            shadows.forget_stamps();
+        }
+        self.last_number += 1;
+
+        let (code, polls) = (&program.code, polling_lines(&program.code));
+        let (mut sites, mut site_numbers, mut narrowest) = (Vec::new(), vec![0; code.sites.len()], 4);
+        for (index, site, op) in
+            code.sites.iter().enumerate().filter_map(|(index, site)| Some((index, site, memory_op(site)?)))
+        {
+            let may_be_shared = matches!(op.space, None | Some(Space::Shared));
+            narrowest = narrowest.min(if may_be_shared && op.writes() { op.bytes } else { 4 });
+            site_numbers[index] = sites.len() as u32;
+            let polls = may_be_shared && !op.writes() && site.line().is_some_and(|line| polls.contains(line));
+            sites.push(MemorySite { site: index, scope: op.scope, polls });
+        }
+        let layout = Layout::new(launch.grid.count(), sites.len());
+        if layout.is_none() {
+            let message = "the grid has too many blocks for its global accesses to be checked for races".into();
+            findings.add_gap(Gap {
+                message,
+                kernel: Some(program.kernel.name.clone()),
+                locations: host_locations(call, call.stack, ""),
+            });
+        }
+        let record = Arc::new(Record {
+            number: self.last_number,
+            layout,
+            sites,
+            program: program.clone(),
+            stack: call.stack.clone(),
+            order: order.clone(),
+        });
+        let races = LaunchRaces {
+            record: record.clone(),
+            site_numbers,
+            has_fences: code.sites.iter().any(|site| matches!(site.instruction.op, Op::System(SystemOp::Fence { .. }))),
+            shared_cell_shift: narrowest.trailing_zeros(),
+            published: Published::default(),
+            overlapping: self.overlapping(order),
+            transfers: self.overlapping_transfers(order).cloned().collect(),
+        };
+        self.launches.push_back(record);
+        races
+    }
+
+    pub fn transfer(
+        &mut self,
+        call: Call,
+        transfer: Transfer,
+        shadows: &Shadows,
+        history: &History,
+        findings: &mut Findings,
+    ) {
+        self.retire(&transfer.order);
+        let launches = self.overlapping(&transfer.order);
+        for (region, writes) in transfer.sides() {
+            let mut report = |other: &str, address, theirs: Vec<_>, kernel| {
+                findings.add(Finding {
+                    kind: kind::GLOBAL_RACE.into(),
+                    kernel,
+                    message: format!("{} races with {other} on another stream", transfer.api),
+                    locations: [
+                        host_locations(call, call.stack, if writes { "writes it" } else { "reads it" }),
+                        theirs,
+                    ]
+                    .concat(),
+                    notes: vec![format!("both touch the byte {}", history.describe(call, address, 1))],
+                    help: Some(STREAM_HELP.into()),
+                    count: 1,
+                    ..Finding::default()
+                })
+            };
+            for earlier in self.overlapping_transfers(&transfer.order) {
+                if let Some(address) = earlier.conflicting(writes).find_map(|theirs| common_address(region, theirs)) {
+                    report(&earlier.api, address, host_locations(call, &earlier.stack, "may still be running"), None);
+                }
+            }
+            let Some(shadow) =
+                shadows.holding(region.start).filter(|shadow| !launches.is_empty() && shadow.has_stamps())
+            else {
+                continue;
+            };
+            let whole_words =
+                region.rows().flat_map(|row| shadow.words_of(&(row.start.next_multiple_of(4)..row.end & !3)));
+            let mut stamps =
+                whole_words.flat_map(|word| shadow.stamps().map(|slots| (word, slots[word].load(Relaxed))));
+            let conflict = stamps.find_map(|(word, stamp)| {
+                let launch = launches
+                    .get((stamp >> LAUNCH_SHIFT) as usize)?
+                    .as_ref()
+                    .filter(|_| writes || stamp & WRITE != 0)?;
+                Some((word, launch, launch.sites[launch.layout?.site(stamp)].site))
+            });
+            if let Some((word, launch, site)) = conflict {
+                let name = &launch.program.kernel.name;
+                let other = format!(
+                    "a {} in `{}`",
+                    access_noun(&launch.program.code.sites[site]),
+                    warpsight_sass::names::readable(name)
+                );
+                report(
+                    &other,
+                    shadow.range.start + 4 * word as u64,
+                    launch_locations(call, launch, site),
+                    Some(name.clone()),
+                );
+            }
+        }
+        self.transfers.push_back(transfer);
+        if self.transfers.len() > MOST_PENDING_TRANSFERS {
+            self.transfers.pop_front();
+        }
+    }
+}

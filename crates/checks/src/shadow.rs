@@ -1,0 +1,105 @@
+//! What the checks remember about each word of global memory: at most 17 bytes, in pages that exist only once touched.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use warpsight_engine::{AllocationKind, Memory};
+
+pub struct Shadow {
+    pub range: Range<u64>,
+    /// The host can write it unseen, or has written all of it.
+    pub initialized: AtomicBool,
+    /// Some word may hold a copy of an uninitialised value.
+    pub poisoned: AtomicBool,
+    pub host_visible: bool,
+    states: OnceLock<Box<[AtomicU8]>>,
+    stamps: OnceLock<[Box<[AtomicU64]>; 2]>,
+}
+
+#[derive(Default)]
+pub struct Shadows {
+    by_start: BTreeMap<u64, Shadow>,
+    /// Allocations up to here have been looked at for variables.
+    scanned: u64,
+}
+
+/// Zeros that cost nothing until touched, in huge pages if the system has them.
+fn zeroed<T: bytemuck::Zeroable>(count: usize) -> Box<[T]> {
+    const HUGE_PAGE: usize = 2 << 20;
+    let cells: Box<[T]> = bytemuck::zeroed_slice_box(count);
+    let range = cells.as_ptr_range();
+    let start = (range.start as usize).next_multiple_of(HUGE_PAGE);
+    if let Some(bytes) = (range.end as usize).checked_sub(start).filter(|&bytes| bytes >= HUGE_PAGE) {
+        // SAFETY: the range lies within `cells`, and this advice changes no content.
+        unsafe { libc::madvise(start as *mut _, bytes / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE) };
+    }
+    cells
+}
+
+impl Shadow {
+    pub fn words(&self) -> usize {
+        (self.range.end - self.range.start).div_ceil(4) as usize
+    }
+
+    /// The words that hold these bytes.
+    pub fn words_of(&self, bytes: &Range<u64>) -> Range<usize> {
+        ((bytes.start - self.range.start) / 4) as usize..(bytes.end - self.range.start).div_ceil(4) as usize
+    }
+
+    /// Which bytes of each word have been written.
+    pub fn states(&self) -> &[AtomicU8] {
+        self.states.get_or_init(|| zeroed(self.words()))
+    }
+
+    /// The race detector's two slots for each word.
+    pub fn stamps(&self) -> [&[AtomicU64]; 2] {
+        self.stamps.get_or_init(|| [zeroed(self.words()), zeroed(self.words())]).each_ref().map(|slots| &**slots)
+    }
+
+    pub fn has_stamps(&self) -> bool {
+        self.stamps.get().is_some()
+    }
+}
+
+impl Shadows {
+    pub fn add(&mut self, memory: &Memory, start: u64) {
+        let Some(allocation) = memory.holding(start, 0) else { return };
+        let shadow = Shadow {
+            range: allocation.range(),
+            initialized: (allocation.kind != AllocationKind::Device).into(),
+            poisoned: false.into(),
+            host_visible: matches!(allocation.kind, AllocationKind::Pinned | AllocationKind::Managed),
+            states: OnceLock::new(),
+            stamps: OnceLock::new(),
+        };
+        self.by_start.insert(start, shadow);
+    }
+
+    /// Modules make their variables without an event.
+    pub fn add_variables(&mut self, memory: &Memory) {
+        for allocation in memory.live_from(self.scanned) {
+            if !self.by_start.contains_key(&allocation.start) && matches!(allocation.kind, AllocationKind::Variable(_))
+            {
+                self.add(memory, allocation.start);
+            }
+            self.scanned = allocation.start + 1;
+        }
+    }
+
+    pub fn remove(&mut self, start: u64) {
+        self.by_start.remove(&start);
+    }
+
+    pub fn holding(&self, address: u64) -> Option<&Shadow> {
+        self.by_start
+            .range(..=address)
+            .next_back()
+            .map(|(_, shadow)| shadow)
+            .filter(|shadow| address < shadow.range.end)
+    }
+
+    pub fn forget_stamps(&mut self) {
+        self.by_start.values_mut().for_each(|shadow| shadow.stamps = OnceLock::new());
+    }
+}

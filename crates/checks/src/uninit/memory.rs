@@ -1,0 +1,251 @@
+//! Which bytes of shared and global memory have been written, and with what.
+
+use super::taint::{Place, Taint};
+use super::{Carried, From, Tracker};
+use crate::calls::host_locations;
+use crate::scene::memory_op;
+use crate::shadow::{Shadow, Shadows};
+use crate::{Findings, History};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+use warpsight_engine::Access;
+use warpsight_lanes::{Mask, each, first};
+use warpsight_report::{Finding, Severity, kind};
+use warpsight_runtime::{Call, Region};
+use warpsight_sass::isa::Action;
+
+/// A word's state is a bit for each written byte, or this if it holds a copy of an undefined value.
+const POISON: u8 = 0x10;
+const WRITTEN: u8 = 0xf;
+/// Loads of one line that lie this close together are taken to be copying one record.
+const RECORD_BYTES: u32 = 32;
+
+/// Calls `visit` with each lane, the word of its value, that word's index from `start`, and its bytes.
+#[inline(always)]
+fn each_word(access: &Access, start: u64, mut visit: impl FnMut(usize, usize, usize, u8)) {
+    let bytes = (1u8 << access.op.bytes.min(4)) - 1;
+    for lane in each(access.pattern.mask) {
+        let at = (access.address(lane) - start) as usize;
+        (0..access.op.words()).for_each(|word| visit(lane, word, at / 4 + word, bytes << (at % 4)));
+    }
+}
+
+#[inline(always)]
+fn words_under(access: &Access, start: u64) -> Range<usize> {
+    (access.origin - start) as usize / 4..(access.origin - start + u64::from(access.pattern.span)).div_ceil(4) as usize
+}
+
+fn fills_whole_words(access: &Access) -> bool {
+    access.pattern.is_contiguous() && access.origin.is_multiple_of(4)
+}
+
+impl Tracker<'_> {
+    #[inline(always)]
+    pub fn shared(&mut self, access: &Access) {
+        if !self.tools.uninitialized {
+            return;
+        }
+        let states = &mut self.shared_states[words_under(access, 0)];
+        if let Action::Store { .. } = access.op.action {
+            if fills_whole_words(access) {
+                states.fill(WRITTEN);
+            } else {
+                each_word(access, 0, |_, _, at, bytes| self.shared_states[at] |= bytes);
+            }
+            if self.follows(access.at.warp) || !self.shared_taints.is_empty() {
+                self.store_shared_taints(access);
+            }
+        } else if states.as_chunks::<16>().0.iter().any(|chunk| *chunk != [WRITTEN; 16])
+            || states.as_chunks::<16>().1.iter().any(|&state| state != WRITTEN)
+            || !self.shared_taints.is_empty()
+        {
+            self.read_shared(access);
+        }
+    }
+
+    fn take_outgoing(&mut self, access: &Access) -> [Taint; 4] {
+        if self.follows(access.at.warp) { self.outgoing } else { Default::default() }
+    }
+
+    #[cold]
+    fn store_shared_taints(&mut self, access: &Access) {
+        let outgoing = self.take_outgoing(access);
+        each_word(access, 0, |lane, word, at, bytes| match outgoing[word].gathered(|_| lane) {
+            taint if taint.lanes != 0 && bytes == WRITTEN => drop(self.shared_taints.insert(at as u32, taint)),
+            taint if taint.lanes != 0 => self.shared_states[at] &= !bytes,
+            _ => drop(self.shared_taints.remove(&(at as u32))),
+        });
+    }
+
+    #[inline(never)]
+    fn read_shared(&mut self, access: &Access) {
+        let (mut unwritten, mut held) = ([0; 4], [Taint::default(); 4]);
+        each_word(access, 0, |lane, word, at, bytes| {
+            unwritten[word] |= Mask::from(self.shared_states[at] & bytes == 0) << lane
+        });
+        if !self.shared_taints.is_empty() {
+            each_word(access, 0, |lane, word, at, _| {
+                held[word] = self
+                    .shared_taints
+                    .get(&(at as u32))
+                    .map_or(held[word], |taint| held[word].or(taint.within(1 << lane)));
+            });
+        }
+        self.deliver(access, From::Shared, unwritten, held);
+        if access.op.is_atomic() {
+            each_word(access, 0, |_, _, at, bytes| self.shared_states[at] |= bytes);
+        }
+    }
+
+    pub fn global(&mut self, access: &Access, shadow: &Shadow) {
+        let (initialized, poisoned, start) =
+            (shadow.initialized.load(Relaxed), shadow.poisoned.load(Relaxed), shadow.range.start);
+        let is_store = matches!(access.op.action, Action::Store { .. });
+        if self.marks && (!initialized || poisoned) {
+            let states = shadow.states();
+            if !is_store && self.tools.uninitialized {
+                let (mut unwritten, mut copied) = ([0; 4], [0; 4]);
+                each_word(access, start, |lane, word, at, bytes| {
+                    let state = states[at].load(Relaxed);
+                    copied[word] |= Mask::from(state == POISON) << lane;
+                    unwritten[word] |= Mask::from(!initialized && state & (bytes | POISON) == 0) << lane;
+                });
+                self.deliver(access, From::Global, unwritten, Default::default());
+                self.deliver(access, From::Poisoned(start), copied, Default::default());
+            }
+            if access.op.writes() && fills_whole_words(access) {
+                states[words_under(access, start)].iter().for_each(|state| state.store(WRITTEN, Relaxed));
+            } else if access.op.writes() {
+                each_word(access, start, |_, _, at, bytes| match states[at].load(Relaxed) {
+                    WRITTEN => {}
+                    state if bytes == WRITTEN || state == POISON => states[at].store(WRITTEN, Relaxed),
+                    _ => drop(states[at].fetch_or(bytes, Relaxed)),
+                });
+            }
+        }
+        if is_store && self.follows(access.at.warp) {
+            self.store_global_taints(access, shadow);
+        }
+    }
+
+    #[cold]
+    fn store_global_taints(&mut self, access: &Access, shadow: &Shadow) {
+        let outgoing = self.take_outgoing(access).map(|taint| taint.within(access.pattern.mask));
+        let copied = outgoing.map(|taint| taint.within(!taint.computed & !taint.incidental));
+        for word in 0..access.op.words() {
+            self.blame(access.at, outgoing[word].within(outgoing[word].computed), None);
+            self.blame(access.at, copied[word], (!shadow.host_visible).then_some(shadow.range.start));
+        }
+        each_word(access, shadow.range.start, |lane, word, at, _| {
+            if warpsight_lanes::has(copied[word].lanes, lane) && !shadow.host_visible {
+                shadow.poisoned.store(true, Relaxed);
+                shadow.states()[at].store(POISON, Relaxed);
+            }
+        });
+    }
+
+    /// Taints the registers that a load fills from undefined words. An atomic uses such a word at once.
+    #[inline(always)]
+    fn deliver(&mut self, access: &Access, from: From, undefined: [Mask; 4], held: [Taint; 4]) {
+        if undefined != [0; 4] || held != [Taint::default(); 4] {
+            self.deliver_taints(access, from, undefined, held);
+        }
+    }
+
+    #[cold]
+    fn deliver_taints(&mut self, access: &Access, from: From, undefined: [Mask; 4], held: [Taint; 4]) {
+        let wholly = undefined[..access.op.words()].iter().fold(!0, |all, lanes| all & lanes);
+        let incidental = if self.copies_record(access) { !0 } else { !wholly };
+        for (word, (lanes, mut taint)) in undefined.into_iter().zip(held).enumerate() {
+            if lanes != 0 {
+                let new = self.originate(access.at, from, lanes, access.address(first(lanes)) + 4 * word as u64);
+                taint = taint.or(Taint { incidental: lanes & incidental, ..new });
+            }
+            match access.op.action {
+                Action::Load { dst, .. } => self.set(access.at.warp, Place::Reg(dst.plus(word)), taint.lanes, taint),
+                Action::Atomic { update: warpsight_sass::isa::Update::Exchange, .. } | Action::Store { .. } => {}
+                Action::Atomic { .. } => self.blame(access.at, taint, None),
+            }
+        }
+    }
+
+    fn copies_record(&self, access: &Access) -> bool {
+        let (sites, own) = (&self.launch.program.code.sites, access.op.address);
+        let nearby = &sites[access.at.site.saturating_sub(RECORD_BYTES as usize)
+            ..sites.len().min(access.at.site + RECORD_BYTES as usize)];
+        nearby.iter().filter(|site| site.line() == sites[access.at.site].line()).filter_map(memory_op).any(|op| {
+            !op.writes()
+                && op.address.base == own.base
+                && (1..=RECORD_BYTES).contains(&op.address.offset.abs_diff(own.offset))
+        })
+    }
+}
+
+/// A copy takes its source's states along. One to the host is a use of what was copied there.
+pub fn transfer(
+    call: Call,
+    to: Region,
+    from: Option<Region>,
+    shadows: &Shadows,
+    carried: &mut Carried,
+    history: &History,
+    findings: &mut Findings,
+) {
+    let doubtful = |shadow: &&Shadow| !shadow.initialized.load(Relaxed) || shadow.poisoned.load(Relaxed);
+    let source = from.and_then(|from| Some((from, shadows.holding(from.start).filter(doubtful)?)));
+    let state_of = |shadow: &Shadow, word: usize| match shadow.states()[word].load(Relaxed) {
+        POISON => POISON,
+        state => {
+            if shadow.initialized.load(Relaxed) {
+                WRITTEN
+            } else {
+                state
+            }
+        }
+    };
+    let Some(target) = shadows.holding(to.start).filter(|shadow| !shadow.host_visible) else {
+        let Some((from, shadow)) = source else { return };
+        let find =
+            |wanted| from.rows().flat_map(|row| shadow.words_of(&row)).find(|&word| state_of(shadow, word) == wanted);
+        if shadow.poisoned.load(Relaxed) && find(POISON).is_some() {
+            carried.0.get(&shadow.range.start).into_iter().flatten().for_each(|cause| findings.add(cause.clone()));
+        } else if let Some(word) = find(0) {
+            findings.add(Finding {
+                kind: kind::UNINIT_GLOBAL.into(),
+                severity: Severity::Note,
+                message: format!("{} brings the host memory that nothing has written", call.api),
+                locations: host_locations(call, call.stack, ""),
+                notes: vec![format!(
+                    "the first such word is {}",
+                    history.describe(call, shadow.range.start + 4 * word as u64, 1)
+                )],
+                help: Some("this is fine if the host never looks at that part".into()),
+                count: 1,
+                ..Finding::default()
+            });
+        }
+        return;
+    };
+    match source.filter(|(from, _)| from.start % 4 == to.start % 4 && from.pitch % 4 == to.pitch % 4) {
+        None if to.start == target.range.start
+            && to.width * to.height * to.depth == target.range.end - to.start
+            && !target.poisoned.load(Relaxed) =>
+        {
+            target.initialized.store(true, Relaxed);
+        }
+        None if !doubtful(&target) => {}
+        None => to
+            .rows()
+            .flat_map(|row| target.words_of(&row))
+            .for_each(|word| target.states()[word].store(WRITTEN, Relaxed)),
+        Some((from, shadow)) => {
+            let words =
+                to.rows().zip(from.rows()).flat_map(|(to, from)| target.words_of(&to).zip(shadow.words_of(&from)));
+            words.for_each(|(to, from)| target.states()[to].store(state_of(shadow, from), Relaxed));
+            if let Some(causes) = carried.0.get(&shadow.range.start).cloned() {
+                target.poisoned.store(true, Relaxed);
+                carried.0.insert(target.range.start, causes);
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The checks: every bug at its line, and no false alarm.
+
+mod common;
+
+use common::{assert_marked, programs, run, score};
+use std::collections::BTreeSet;
+use warpsight_report::Severity;
+
+#[test]
+fn the_conformance_suite_is_judged_rightly() {
+    let folders = ["bugs", "core", "perf", "questions", "fortran"];
+    score(&["checks"], folders.iter().flat_map(|folder| programs(&format!("conformance/{folder}"), "cu")));
+}
+
+#[test]
+fn findings_are_the_same_on_every_run_and_thread_count() {
+    for program in programs("conformance/bugs", "cu") {
+        let findings = |threads| run(&program, &["--only", "checks", "--threads", threads]).report().findings;
+        let first = findings("1");
+        assert!((0..20).all(|_| findings("8") == first), "{}", program.display());
+    }
+}
+
+#[test]
+fn each_kind_of_race_is_found_once() {
+    let run = run("tests/programs/races.cu", &["--only", "checks"]);
+    assert_marked("tests/programs/races.cu", &run.errors(), &run);
+    assert_eq!(run.errors().len(), 15, "{}", run.stderr);
+    run.says("`volatile` does not make them").says("cudaMemcpyAsync races with a write in `produce` on another stream");
+}
+
+#[test]
+fn undefined_values_and_broken_synchronisation_are_found() {
+    let run = run("tests/programs/undefined.cu", &["--only", "checks"]);
+    assert_marked("tests/programs/undefined.cu", &run.errors(), &run);
+    run.says("4 bytes past the shared array `first`, into `second`")
+        .says("without freeing 1,024 bytes in 1 allocation");
+}
+
+#[test]
+fn correct_code_gets_no_error_under_any_schedule() {
+    for flags in [&["--threads", "1"][..], &["--threads", "8"], &["--seed", "1"], &["--seed", "2"], &["-G"]] {
+        let run = run("tests/programs/correct.cu", &[&["--only", "checks"], flags].concat());
+        assert_marked("tests/programs/correct.cu", &run.errors(), &run);
+        assert_eq!(run.stdout, "0 639902240 2 58 596 0 160 41 2497 9 6 6 6 ", "{flags:?}");
+        run.says("several threads store the same value");
+    }
+}
+
+#[test]
+fn a_tool_runs_only_its_own_checks() {
+    let kinds = |tool| -> BTreeSet<_> {
+        run("tests/programs/undefined.cu", &["--tool", tool]).errors().into_iter().map(|finding| finding.kind).collect()
+    };
+    assert_eq!(kinds("racecheck"), ["api-error"].map(String::from).into());
+    assert_eq!(kinds("memcheck"), ["api-error", "out-of-bounds"].map(String::from).into());
+    assert_eq!(kinds("initcheck"), ["api-error", "uninit-global", "uninit-shared"].map(String::from).into());
+    assert_eq!(kinds("synccheck"), ["api-error", "bad-sync-mask", "barrier-divergence"].map(String::from).into());
+}
+
+#[test]
+fn errors_set_the_exit_status_only_on_request() {
+    let status = |how, flags: &[&str]| run("tests/programs/orders.cu", &[flags, &["--", how]].concat()).status;
+    let flags = ["--error-exitcode", "9"];
+    assert_eq!([status("racy", &[]), status("racy", &flags), status("exact", &flags)], [0, 9, 0].map(Some));
+}
+
+#[test]
+fn schedules_tell_a_race_from_rounding() {
+    for (how, kind, severity, cause) in [
+        ("exact", "schedule-independent", Severity::Note, "bank conflicts are the same"),
+        ("rounded", "schedule-dependent", Severity::Note, "the order of float atomics"),
+        ("racy", "schedule-dependent", Severity::Warning, "the cause is the global-race"),
+    ] {
+        let run = run("tests/programs/orders.cu", &["--only", "checks", "--schedules", "4", "--", how]);
+        assert!(
+            run.says(cause).report().findings.iter().any(|it| it.kind == kind && it.severity == severity),
+            "{}",
+            run.stderr
+        );
+    }
+}
+
+#[test]
+fn a_launch_that_is_left_out_still_initialises() {
+    let run = run(
+        "conformance/core/transpose.cu",
+        &["--only", "checks", "--kernel-name", "padded|tiled", "--launch-skip", "1"],
+    );
+    let names: Vec<_> = run.report().kernels.into_iter().map(|kernel| kernel.name).collect();
+    assert_eq!((names, run.report().findings), (vec!["transpose_padded".into()], vec![]));
+}

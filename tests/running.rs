@@ -1,0 +1,166 @@
+//! Building and running programs, good and bad.
+
+mod common;
+
+use common::{TOOL, command, files, finish, run, warpsight};
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use warpsight_report::{Exit, Report};
+
+const FAULTS: &str = "tests/programs/faults.cu";
+
+#[test]
+fn the_report_names_the_wasteful_lines_and_the_clean_kernel() {
+    let run = run("examples/transpose.cu", &["--only", "counters"]);
+    assert_eq!((run.status, &*run.stdout), (Some(0), "0 wrong elements\n"));
+    run.says("examples/transpose.cu:9  out[x * N + y] = in[y * N + x];")
+        .says("each global store touches 32 sectors where 4 would do")
+        .says("each load of `tile` takes 32 passes where 1 would do")
+        .says("Clean: no bank conflicts");
+    assert!(!run.stderr.contains('\x1b'));
+}
+
+#[test]
+fn hidden_branches_are_charged_to_the_operation_on_the_users_line() {
+    let report = run("conformance/questions/hidden_branches.cu", &["--only", "counters"]).report();
+    let worst = |kernel: usize| {
+        let branch = report.kernels[kernel].branches.iter().max_by_key(|branch| branch.waiting).unwrap();
+        (branch.line, branch.operation.as_deref(), branch.divergent, branch.instructions)
+    };
+    assert_eq!(worst(0), (Some(22), Some("division"), 16_384, 1_163_264));
+    assert_eq!(worst(2), (Some(43), Some("sin, cos or tan"), 8_192, 1_769_472));
+}
+
+#[test]
+fn a_fault_gives_cudas_error_and_the_line() {
+    for (how, status, line, words) in [
+        ("just-past", "cudaSuccess", 7, "4 bytes past the 4000-byte buffer allocated at faults.cu:29"),
+        ("far-past", "cudaErrorIllegalAddress", 7, "bytes past the 4000-byte buffer"),
+        ("misaligned", "cudaErrorMisalignedAddress", 7, "a misaligned 4-byte write at byte 2"),
+        ("null", "cudaErrorIllegalAddress", 7, "at a null pointer"),
+        ("host", "cudaErrorIllegalAddress", 7, "on the host's stack"),
+        ("freed", "cudaErrorIllegalAddress", 7, "and freed at faults.cu:36"),
+        ("dynamic", "cudaErrorIllegalAddress", 10, "the launch gives 0 bytes of dynamic shared memory"),
+        ("local", "cudaErrorIllegalAddress", 14, "past the thread's"),
+        ("assert", "cudaErrorAssert", 16, "thread: [0,0,0] Assertion `threadIdx.x > 0` failed."),
+        ("endless", "cudaErrorLaunchTimeout", 18, "the kernel seems endless"),
+        ("stuck", "cudaErrorLaunchTimeout", 21, "deadlock in block 0"),
+        ("huge", "cudaErrorMemoryAllocation cudaSuccess", 44, "it asks for 70368744177664 bytes"),
+    ] {
+        let run = run(FAULTS, &["--only", "counters", "--max-instructions", "100000", "--", how]);
+        assert_eq!((run.says(words).stdout.trim(), run.errors()[0].locations[0].line), (status, line), "{how}");
+    }
+}
+
+#[test]
+fn what_we_lack_is_our_gap_and_not_the_users_bug() {
+    for (how, words) in
+        [("instruction", "does not support `PMTRIG"), ("call", "does not support cudaDeviceFlushGPUDirectRDMAWrites")]
+    {
+        let run = run(FAULTS, &["--", how]);
+        assert!(run.says(words).stdout.starts_with("cudaErrorNotSupported") && run.errors().is_empty());
+        assert_eq!(run.report().gaps.len(), 1);
+    }
+}
+
+#[test]
+fn the_program_keeps_its_status_and_a_crash_keeps_the_report() {
+    assert_eq!(run(FAULTS, &["--", "status"]).status, Some(7));
+    let crashed = run(FAULTS, &["--", "crash"]);
+    assert_eq!((crashed.says("ended by SIGSEGV").status, crashed.report().launches.len()), (Some(139), 1));
+}
+
+#[test]
+fn an_interrupt_keeps_the_report_and_leaves_no_process() {
+    let json = files("interrupt", &[("report.json", b"")]).join("report.json");
+    let mut tool = command(TOOL);
+    tool.args(["run", FAULTS, "--json", json.to_str().unwrap(), "--", "interrupt"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    let (mut tool, mut program) = (tool.spawn().unwrap(), String::new());
+    BufReader::new(tool.stdout.take().unwrap()).read_line(&mut program).unwrap();
+    finish(command("sh").args(["-c", &format!("kill -INT {}", tool.id())]));
+    assert_eq!(tool.wait().unwrap().code(), Some(130));
+    let report: Report = serde_json::from_slice(&std::fs::read(json).unwrap()).unwrap();
+    assert!(report.exit == Exit::Signal(2) && !report.launches[0].incomplete);
+    assert!(!std::path::Path::new("/proc").join(program.trim()).exists());
+}
+
+#[test]
+fn several_files_and_flags_build_and_a_changed_header_is_noticed() {
+    let main = b"#include <cstdio>\nint answer();\nint main() { std::printf(\"%d\", answer()); }";
+    let kernel = b"#include <base.h>\n__managed__ int x;\n__global__ void set() { x = BASE + MORE; }\n\
+                   int answer() { set<<<1, 1>>>(); cudaDeviceSynchronize(); return x; }";
+    let folder = files("several", &[("main.cpp", main), ("kernel.cu", kernel), ("inc/base.h", b"#define BASE 40")]);
+    let printed = || {
+        finish(command(TOOL).current_dir(&folder).args([
+            "run",
+            "main.cpp",
+            "-I",
+            "inc",
+            "kernel.cu",
+            "-DMORE=2",
+            "--use_fast_math",
+        ]))
+    };
+    assert_eq!(printed().says("set  1 launch").stdout, "42");
+    std::fs::write(folder.join("inc/base.h"), "#define BASE 50").unwrap();
+    assert_eq!(printed().stdout, "52");
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_report() {
+    let clean = std::fs::read_to_string(format!("{}/examples/race.cu", common::ROOT)).unwrap();
+    let saved = [b"\xef\xbb\xbf// caf\xe9 ", clean.replace("    ", "\t").replace('\n', "\r\n").as_bytes()].concat();
+    let folder = files("mes donn\u{e9}es", &[("r\u{e9}sum\u{e9} 1.cu", &saved)]);
+    let runs = [run("examples/race.cu", &[]), run(folder.join("r\u{e9}sum\u{e9} 1.cu"), &[])];
+    let [clean, saved] = runs.each_ref().map(|run| {
+        let lines: Vec<_> =
+            run.says("data[i] = (row[").errors().into_iter().flat_map(|it| it.locations).map(|at| at.line).collect();
+        (run.report().totals, lines)
+    });
+    assert_eq!(clean, saved);
+}
+
+#[test]
+fn bad_input_names_its_cause() {
+    let folder = files("bad", &[("broken.cu", b"__global__ void k() { nonsense; }"), ("notes.txt", b"")]);
+    let path = |name: &str| folder.join(name).display().to_string();
+    let empty_cache = path("cache");
+    for (arguments, words) in [
+        (vec![&*path("broken.cu")], "identifier \"nonsense\" is undefined"),
+        (vec![&*path("missing.cu")], "missing.cu: No such file"),
+        (vec![&*path("notes.txt")], "is not a source file"),
+        (vec![&*path("broken.cu"), "--json", &*path("broken.cu")], "which is an input"),
+        (vec![FAULTS, "--json", &*path("nowhere/report.json")], "can't write"),
+        (vec![FAULTS, "--toolkit", &*path("")], "has no bin/nvcc"),
+        (vec![FAULTS, "--no-download", "--cache", &empty_cache], "downloads are forbidden"),
+    ] {
+        assert_eq!(warpsight(&[&["run"], &arguments[..]].concat()).says(words).status, Some(125));
+    }
+}
+
+#[test]
+fn a_damaged_cubin_is_an_error() {
+    let source = b"#include <cstdio>\n#include <cstdlib>\n#include <cstring>\n#include <sys/mman.h>\n\
+        __global__ void k() {}\nextern \"C\" char __executable_start, _end;\n\
+        int main() {\n\
+          for (char *at = &__executable_start + 4096;; at += 8)\n\
+            if (!std::memcmp(at + 1, \"ELF\", 3) && at[18] == char(190)) {\n\
+              mprotect((void *)(size_t(at) & ~4095ul), 8192, PROT_READ | PROT_WRITE);\n\
+              std::memset(at + 40, 0x7f, 8);\n\
+              break;\n\
+            }\n\
+          k<<<1, 1>>>();\n\
+          std::puts(cudaGetErrorName(cudaGetLastError()));\n}";
+    let damaged = run(files("damaged", &[("damaged.cu", source)]).join("damaged.cu"), &[]);
+    assert_eq!(damaged.says("damaged cubin").stdout.trim(), "cudaErrorInvalidKernelImage");
+}
+
+#[test]
+fn doctor_says_how_to_get_what_is_missing() {
+    let healthy = warpsight(&["doctor"]);
+    assert!(healthy.status == Some(0) && healthy.stdout.contains("ok       g++"), "{}", healthy.stdout);
+    let bare = finish(command(TOOL).arg("doctor").env("PATH", ""));
+    assert!(bare.status == Some(1) && bare.stdout.contains("sudo apt install g++"), "{}", bare.stdout);
+}
