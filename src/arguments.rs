@@ -33,6 +33,21 @@ pub struct Run {
 pub enum Only {
     Counters,
     Checks,
+    Stalls,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum CacheControl {
+    /// Empty the caches before each launch, as Nsight Compute does
+    All,
+    /// Keep what earlier launches left in them
+    None,
+}
+
+impl From<CacheControl> for warpsight_profile::CacheControl {
+    fn from(control: CacheControl) -> Self {
+        if control == CacheControl::All { Self::Flush } else { Self::Keep }
+    }
 }
 
 /// What to build, and how to run it.
@@ -53,6 +68,9 @@ pub struct Program {
     /// Analyse at most this many launches
     #[arg(long, value_name = "N")]
     pub launch_count: Option<u64>,
+    /// What the timing model finds in the caches when a launch starts
+    #[arg(long, value_name = "MODE", default_value = "all")]
+    pub cache_control: CacheControl,
     /// Threads that run blocks [default: one per core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,

@@ -9,7 +9,8 @@ use warpsight_report::{Analysis, Exit};
 /// Returns the program's own exit status.
 pub fn run(arguments: &Run) -> Result<u8> {
     let json = arguments.json.as_deref().map(|path| PendingFile::new(path, &arguments.program.inputs)).transpose()?;
-    let all = [(Only::Counters, Analysis::Counters), (Only::Checks, Analysis::Checks)];
+    let all =
+        [(Only::Counters, Analysis::Counters), (Only::Checks, Analysis::Checks), (Only::Stalls, Analysis::Stalls)];
     let chosen = all.into_iter().filter(|(only, _)| arguments.only.is_empty() || arguments.only.contains(only));
     let session = Session::new(&arguments.program, chosen.map(|(_, analysis)| analysis).collect())?;
     let executable = session.build(&session.job)?;

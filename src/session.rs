@@ -50,6 +50,7 @@ impl<'a> Session<'a> {
             gpu,
             analyses,
             engine: warpsight_engine::Options { threads, budget: program.max_instructions, seed: None },
+            cache_control: program.cache_control.into(),
             filter: Filter {
                 name: program.kernel_name.clone(),
                 skip: program.launch_skip,

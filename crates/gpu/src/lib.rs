@@ -3,6 +3,7 @@
 pub mod banks;
 mod occupancy;
 pub mod sectors;
+pub mod timing;
 
 pub use occupancy::{BlockNeeds, Occupancy};
 
@@ -18,6 +19,7 @@ pub struct Gpu {
     pub memory_bytes: u64,
     pub allocation: Allocation,
     pub attributes: Attributes,
+    pub timing: timing::Timing,
 }
 
 /// How an SM hands out its registers and shared memory.

@@ -7,6 +7,7 @@ use warpsight_engine::{Launch, Program};
 use warpsight_report::metric::{DYNAMIC_SHARED, INSTRUCTIONS, REGISTERS, STATIC_SHARED};
 use warpsight_report::{self as report, Instruction, Kernel, Line, Metrics};
 use warpsight_sass::names;
+use warpsight_timing::Estimate;
 
 /// Later launches go only into the totals.
 const LAUNCHES_WITH_INSTRUCTIONS: u64 = 16;
@@ -14,6 +15,7 @@ const LAUNCHES_WITH_INSTRUCTIONS: u64 = 16;
 pub struct KernelProfile {
     program: Arc<Program>,
     counts: Counts,
+    estimate: Option<Estimate>,
     summary: Kernel,
     most_instructions: f64,
 }
@@ -22,10 +24,10 @@ impl KernelProfile {
     pub fn new(program: Arc<Program>) -> Self {
         let kernel = program.kernel.name.clone();
         let summary = Kernel { name: names::readable(&kernel), kernel, ..Kernel::default() };
-        KernelProfile { counts: Counts::new(&program), program, summary, most_instructions: -1.0 }
+        KernelProfile { counts: Counts::new(&program), estimate: None, program, summary, most_instructions: -1.0 }
     }
 
-    pub fn add(&mut self, launch: &Launch, counts: Counts) -> report::Launch {
+    pub fn add(&mut self, launch: &Launch, counts: Counts, estimate: Option<&Estimate>) -> report::Launch {
         let mut metrics = counts.totals(&self.program);
         self.summary.metrics.add_all(&metrics);
         self.summary.launches += 1;
@@ -36,8 +38,12 @@ impl KernelProfile {
         metrics.count(REGISTERS, self.program.kernel.registers.into());
         metrics.count(STATIC_SHARED, self.program.static_shared_bytes.into());
         metrics.count(DYNAMIC_SHARED, launch.dynamic_shared_bytes.into());
+        if let Some(estimate) = estimate {
+            estimate.add_launch(&mut metrics);
+            self.estimate.get_or_insert_default().add(estimate);
+        }
         let detailed = self.summary.launches <= LAUNCHES_WITH_INSTRUCTIONS;
-        let instructions = if detailed { self.instructions(counts.by_site()) } else { Vec::new() };
+        let instructions = if detailed { self.instructions(by_site(&counts, estimate)) } else { Vec::new() };
         self.counts.add(counts);
         report::Launch {
             kernel: self.summary.kernel.clone(),
@@ -49,9 +55,11 @@ impl KernelProfile {
         }
     }
 
-    pub fn finish(self) -> Kernel {
+    pub fn finish(mut self) -> Kernel {
+        self.estimate.iter().for_each(|estimate| estimate.add_sums(&mut self.summary.metrics));
         Kernel {
-            lines: self.lines(self.counts.by_site()),
+            lines: self.lines(by_site(&self.counts, self.estimate.as_ref())),
+            timing: self.estimate.as_ref().map(Estimate::summary),
             accesses: self.counts.accesses(&self.program),
             branches: self.counts.branches(&self.program),
             ..self.summary
@@ -98,4 +106,11 @@ impl KernelProfile {
         });
         lines.collect()
     }
+}
+
+fn by_site<'a>(counts: &'a Counts, estimate: Option<&'a Estimate>) -> impl Iterator<Item = (usize, Metrics)> + 'a {
+    counts.by_site().map(move |(site, mut metrics)| {
+        estimate.iter().for_each(|estimate| estimate.add_site(site, &mut metrics));
+        (site, metrics)
+    })
 }

@@ -14,12 +14,15 @@ use warpsight_gpu::Gpu;
 use warpsight_report::{Analysis, Basis, Exit, FORMAT, Report};
 use warpsight_runtime::{Compiler, Interrupt};
 
+pub use warpsight_timing::CacheControl;
+
 #[derive(Clone)]
 pub struct Settings {
     pub gpu: Gpu,
     pub analyses: Vec<Analysis>,
     pub engine: warpsight_engine::Options,
     pub filter: Filter,
+    pub cache_control: CacheControl,
 }
 
 /// Which launches are analysed. The others still run.
@@ -66,9 +69,11 @@ pub fn profile(
 
 fn label_metrics(report: &mut Report) {
     let all = report.launches.iter().map(|launch| &launch.metrics).chain([&report.totals]);
+    let all = all.chain(report.kernels.iter().flat_map(|kernel| &kernel.lines).map(|line| &line.metrics));
     let names: BTreeSet<_> = all.flat_map(|metrics| metrics.iter().map(|(name, _)| name)).collect();
     for name in names {
-        report.basis.entry(name.into()).or_insert(Basis::Counted);
+        let basis = if warpsight_timing::is_modelled(name) { Basis::Modelled } else { Basis::Counted };
+        report.basis.entry(name.into()).or_insert(basis);
     }
 }
 

@@ -6,13 +6,14 @@ use crate::progress::Watch;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use warpsight_checks::Checker;
 use warpsight_counters::{Counters, Counts};
 use warpsight_engine::{Launch, Observer, Outcome, Program, Progress};
-use warpsight_report::{self as report, Report};
+use warpsight_report::{self as report, Analysis, Report};
 use warpsight_runtime::{Call, Event, Launched, Monitor, Order};
 use warpsight_sass::names;
+use warpsight_timing::{Estimate, Model, Observed, Plan};
 
 /// Later launches count only in their kernel's totals.
 const MOST_LAUNCHES_LISTED: usize = 10_000;
@@ -25,12 +26,22 @@ pub struct ProcessProfile<'a> {
     /// By the address of their programs, which the profiles keep alive.
     kernel_indices: HashMap<usize, usize>,
     watch: Watch,
+    model: Option<Model>,
 }
 
 impl<'a> ProcessProfile<'a> {
     pub fn new(run: &'a Run) -> Self {
         let (launches, kernels, kernel_indices) = Default::default();
-        ProcessProfile { run, checker: Checker::default(), launches, kernels, kernel_indices, watch: Watch::new() }
+        let model = run.settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(run.settings.cache_control));
+        ProcessProfile {
+            run,
+            checker: Checker::default(),
+            launches,
+            kernels,
+            kernel_indices,
+            watch: Watch::new(),
+            model,
+        }
     }
 
     pub fn add_to(self, report: &mut Report) {
@@ -56,13 +67,13 @@ impl<'a> ProcessProfile<'a> {
         warpsight_engine::run(launch, self.run.settings.engine, progress, new_observer)
     }
 
-    fn record(&mut self, program: &Arc<Program>, launch: &Launch, counts: Counts) {
+    fn record(&mut self, program: &Arc<Program>, launch: &Launch, counts: Counts, estimate: Option<&Estimate>) {
         let index = *self.kernel_indices.entry(Arc::as_ptr(program) as usize).or_insert(self.kernels.len());
         if index == self.kernels.len() {
             self.kernels.push(KernelProfile::new(program.clone()));
         }
         let incomplete = self.watch.blocks_done().load(Relaxed) < launch.grid.count();
-        let listed = report::Launch { incomplete, ..self.kernels[index].add(launch, counts) };
+        let listed = report::Launch { incomplete, ..self.kernels[index].add(launch, counts, estimate) };
         if self.launches.len() < MOST_LAUNCHES_LISTED {
             self.launches.push(listed);
         }
@@ -72,16 +83,26 @@ impl<'a> ProcessProfile<'a> {
 impl Monitor for ProcessProfile<'_> {
     fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, _order: &Order) -> Launched {
         let started = Instant::now();
+        // The clock must not mix modelled time with ours, so a launch that the model skips takes none.
+        let mut modelled = self.model.as_ref().map(|_| Duration::ZERO);
         let (faults, stdout, stderr) = if self.is_chosen(&program.kernel.name) {
-            let Outcome { observers, faults, stdout, stderr } = self.execute(launch, || Counters::new(launch));
-            self.record(program, launch, Counts::of_launch(launch, observers));
+            let plan = self.model.as_ref().map(|_| Plan::new(launch));
+            let Outcome { observers, faults, stdout, stderr } =
+                self.execute(launch, || (Counters::new(launch), plan.as_ref().map(Plan::tracer)));
+            let (counters, tracers): (Vec<_>, Vec<_>) = observers.into_iter().unzip();
+            let counts = Counts::of_launch(launch, counters);
+            let observed = Observed::gather(tracers.into_iter().flatten());
+            let estimate = (self.model.as_mut().zip(plan))
+                .map(|(model, plan)| model.estimate(program, launch, plan, observed, |site| counts.executed(site)));
+            modelled = estimate.as_deref().map(Estimate::duration);
+            self.record(program, launch, counts, estimate.as_deref());
             (faults, stdout, stderr)
         } else {
             let Outcome { faults, stdout, stderr, .. } = self.execute(launch, || ());
             (faults, stdout, stderr)
         };
         self.checker.faults(call, launch, &faults);
-        Launched { faults, stdout, stderr, duration: started.elapsed() }
+        Launched { faults, stdout, stderr, duration: modelled.unwrap_or(started.elapsed()) }
     }
 
     fn event(&mut self, call: Call, event: Event) {

@@ -1,6 +1,6 @@
 //! A short table for each kernel.
 
-use crate::{BAD, BOLD, DIM, GOOD, printable, worst_lines};
+use crate::{BAD, BOLD, DIM, GOOD, printable, stalls, worst_lines};
 use std::fmt::{self, Formatter};
 use warpsight_report::metric::*;
 use warpsight_report::words::{average, counted, number};
@@ -19,6 +19,7 @@ pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result
             writeln!(f, "  {GOOD}Clean: no bank conflicts, no wasted sectors and no costly divergence.{GOOD:#}")?;
         }
     }
+    stalls::write(f, report, kernel)?;
     writeln!(f)
 }
 

@@ -2,6 +2,7 @@
 
 mod findings;
 mod kernels;
+mod stalls;
 mod worst_lines;
 
 use anstyle::{AnsiColor, Style};

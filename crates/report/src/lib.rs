@@ -5,6 +5,8 @@
 mod finding;
 pub mod metric;
 mod profile;
+pub mod stalls;
+pub mod timing;
 pub mod words;
 
 pub use finding::{Edit, Finding, Fix, Gap, Location, Safety, Severity, kind};
@@ -45,6 +47,7 @@ pub struct Report {
 pub enum Analysis {
     Counters,
     Checks,
+    Stalls,
 }
 
 /// How the program ended.

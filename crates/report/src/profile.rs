@@ -47,6 +47,9 @@ pub struct Kernel {
     pub lines: Vec<Line>,
     pub accesses: Vec<Access>,
     pub branches: Vec<Branch>,
+    /// Present if the timing model ran.
+    #[serde(skip_serializing_if = "is_default")]
+    pub timing: Option<crate::timing::Timing>,
 }
 
 /// The branches of one line, or of one kind of subroutine that it calls, at which warps split.

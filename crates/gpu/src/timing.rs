@@ -1,0 +1,146 @@
+//! Latencies, rates and queue depths. Times are in SM cycles, and a GPU's description gives each figure's source.
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Timing {
+    pub launch: Launch,
+    pub math: Math,
+    pub branch: Branch,
+    pub fetch: Fetch,
+    pub constant: Constant,
+    pub address_unit: AddressUnit,
+    pub load_store: LoadStore,
+    pub memory: Memory,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Launch {
+    /// What a launch takes while no SM is active.
+    pub overhead: u64,
+    /// Between two blocks starting anywhere on the GPU.
+    pub block_interval: f64,
+    /// From a block's end until another can start in its place.
+    pub block_turnaround: u64,
+    pub warp_start: u64,
+    pub exit: u64,
+    /// The least that a warp stays after its exit.
+    pub drain: u64,
+}
+
+/// An interval is the time for which one instruction takes up a scheduler's pipe.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Math {
+    pub interval: u8,
+    pub wide_multiply_interval: u8,
+    pub special_interval: u8,
+    pub special_latency: u64,
+    /// How far a register bank may fall behind before dispatch stops.
+    pub operand_window: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Branch {
+    pub taken: u64,
+    pub refetch: u64,
+    /// Between two jumps that one scheduler fetches for.
+    pub fetch_interval: u64,
+    pub rejoin: u64,
+    pub diverge: u64,
+    /// These two are per target of a jump through a register.
+    pub indirect_latency: u64,
+    pub indirect_interval: u8,
+}
+
+/// The near instruction cache is the SM's. The far one stands between it and L2.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fetch {
+    pub near_bytes: u32,
+    pub far_bytes: u32,
+    pub first_latency: u64,
+    pub near_miss: u64,
+    pub far_miss: u64,
+    pub lines_ahead: u32,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Constant {
+    pub near_bytes: u32,
+    pub line_bytes: u32,
+    /// What the far cache reads from memory at a time.
+    pub fill_bytes: u32,
+    pub near_miss: u64,
+    pub far_miss: u64,
+}
+
+/// Serves indexed constants, barriers, indirect jumps, `MATCH` and `REDUX` for the whole SM, one value at a time.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AddressUnit {
+    /// Instructions in flight per scheduler.
+    pub queue: usize,
+    pub interval: u8,
+    pub latency: u64,
+    /// For each value after the first.
+    pub replay_latency: u64,
+    pub reduce_latency: u64,
+    pub barrier_latency: u64,
+}
+
+/// Shared memory and L1, which make one pass a cycle between them, and the SM's port to L2.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LoadStore {
+    /// These two are instructions per scheduler.
+    pub shared_queue: usize,
+    pub global_queue: usize,
+    pub shared_latency: u64,
+    /// For each pass after the first.
+    pub pass_latency: u64,
+    pub special_interval: u8,
+    pub global_interval: f64,
+    /// With the shared-memory carve-out.
+    pub l1_bytes: u32,
+    pub least_carveout: u32,
+    pub l1_latency: u64,
+    pub lines_per_cycle: u32,
+    pub read_sectors_per_cycle: f64,
+    pub write_request_cycles: f64,
+    /// On their way from one SM to L2.
+    pub buffered_sectors: usize,
+    pub fence_latency: u64,
+}
+
+/// Rates are for the whole GPU. A request is for sectors of one line.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Memory {
+    /// How much data stays in L2.
+    pub l2_bytes: u64,
+    /// These two list equally likely latencies.
+    pub l2_latency: Vec<u64>,
+    pub dram_latency: Vec<u64>,
+    pub atomic_latency: u64,
+    pub read_sectors_per_cycle: f64,
+    pub read_requests_per_cycle: f64,
+    pub write_sectors_per_cycle: f64,
+    pub partial_sectors_per_cycle: f64,
+    pub write_requests_per_cycle: f64,
+    pub atomic_sectors_per_cycle: f64,
+    /// For how long one update of a sector keeps other atomics from its part of L2.
+    pub integer_atomic_turn: f64,
+    pub float_atomic_turn: f64,
+    pub dram_bytes_per_cycle: f64,
+}
+
+impl Memory {
+    pub fn atomic_turn(&self, float: bool) -> f64 {
+        if float { self.float_atomic_turn } else { self.integer_atomic_turn }
+    }
+}

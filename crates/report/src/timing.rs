@@ -1,0 +1,127 @@
+//! What the timing model says of a kernel as a whole.
+
+use crate::stalls::Reason;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// In nanoseconds.
+pub const DURATION: &str = "gpu__time_duration.sum";
+pub const CYCLES: &str = "gpc__cycles_elapsed.max";
+
+macro_rules! units {
+    ($($unit:ident $name:literal $description:literal)*) => {
+        /// A part of the GPU that has a peak rate.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Unit {
+            $(#[doc = $description] #[serde(rename = $name)] $unit,)*
+        }
+
+        impl Unit {
+            pub const COUNT: usize = [$($name),*].len();
+            pub const ALL: [Unit; Unit::COUNT] = [$(Unit::$unit),*];
+
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+
+            pub fn description(self) -> &'static str {
+                [$($description),*][self as usize]
+            }
+
+            /// Of an instruction, a line or a kernel: the cycles that its work would take at the whole GPU's peak.
+            pub fn busy_metric(self) -> &'static str {
+                [$(concat!("warpsight__busy_cycles_", $name)),*][self as usize]
+            }
+        }
+    };
+}
+
+units! {
+    Issue "issue" "instruction issue"
+    Alu "alu" "the integer and logic pipe"
+    Fma "fma" "the float and multiply pipes"
+    Fp64 "fp64" "the double-precision pipe"
+    Xu "xu" "the special-function and conversion pipe"
+    Uniform "uniform" "the uniform pipe"
+    Adu "adu" "the unit for indexed constants, barriers and indirect jumps"
+    Lsu "lsu" "shared memory and L1"
+    L2 "l2" "L2 bandwidth"
+    Dram "dram" "DRAM bandwidth"
+    Atomics "atomics" "atomics that take turns at one place"
+    BlockLaunch "block_launch" "the rate at which blocks can start"
+}
+
+/// Modelled, over all the analysed launches of a kernel. Shares run from 0 to 1.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Timing {
+    pub bound: Bound,
+    /// Says what bounds the kernel.
+    pub sentence: String,
+    /// Each reason's share of the stalled warp-cycles.
+    pub stalls: BTreeMap<Reason, f64>,
+    /// Each unit's use against its peak, leaving out the fixed cost of launching.
+    pub utilisation: BTreeMap<Unit, f64>,
+    /// The share of the time that is the fixed cost of launching.
+    pub launch_overhead: f64,
+    pub l1_hit_rate: f64,
+    pub l2_hit_rate: f64,
+    pub occupancy: Occupancy,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bound {
+    /// Most of the time is the fixed cost of launching.
+    #[default]
+    Launch,
+    /// This unit is near its peak.
+    Throughput(Unit),
+    /// No unit is near its peak, and warps mostly wait for this.
+    Latency(Reason),
+}
+
+/// All but `achieved` are those of the longest launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Occupancy {
+    /// The share of an SM's warp slots that the kernel could fill.
+    pub theoretical: f64,
+    /// The share that it fills while an SM is active.
+    pub achieved: f64,
+    /// What sets `theoretical`.
+    pub limiter: Limiter,
+    pub blocks_per_sm: u32,
+    /// The grid over the blocks that the GPU holds at once. Below 1, the grid is too small to fill it.
+    pub waves: f64,
+    /// The share of the SMs that get a block.
+    pub sms_used: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Limiter {
+    #[default]
+    Warps,
+    Registers,
+    SharedMemory,
+    BlockSlots,
+}
+
+impl Limiter {
+    pub fn description(self) -> &'static str {
+        ["warp slots", "registers", "shared memory", "block slots"][self as usize]
+    }
+}
+
+impl Timing {
+    /// Not Selected aside, as it is no problem.
+    pub fn top_stall(&self) -> Option<(Reason, f64)> {
+        let stalls = self.stalls.iter().filter(|(reason, _)| **reason != Reason::NotSelected);
+        stalls.max_by(|a, b| a.1.total_cmp(b.1)).map(|(&reason, &share)| (reason, share))
+    }
+
+    pub fn busiest_unit(&self) -> Option<(Unit, f64)> {
+        self.utilisation.iter().max_by(|a, b| a.1.total_cmp(b.1)).map(|(&unit, &share)| (unit, share))
+    }
+}

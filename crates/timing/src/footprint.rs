@@ -1,0 +1,183 @@
+//! What all the blocks of a launch do to global memory: who touches each half-line first, and where atomics pile up.
+//!
+//! Only minima and sums are kept, so the result does not depend on the order in which blocks run.
+
+use crate::hash::{AddressMap, fraction};
+use crate::trace::{REGION_LINES, Touch};
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+pub const PAGE_LINES: u64 = 256;
+const HALVES: usize = 2 * PAGE_LINES as usize;
+const REGIONS: usize = (PAGE_LINES / REGION_LINES) as usize;
+const NEVER: u32 = u32::MAX;
+/// Atomic work is summed in whole fractions of a cycle, as a sum of floats would depend on its order.
+const TICKS_PER_CYCLE: f64 = 128.0;
+
+/// Orders accesses roughly as a GPU would: by the block's wave, then by the accesses that the warp has made.
+#[derive(Clone, Copy)]
+pub struct Stamp(pub u32);
+
+impl Stamp {
+    const PROGRESS_BITS: u32 = 16;
+    const LAST_PROGRESS: u32 = (1 << Stamp::PROGRESS_BITS) - 1;
+
+    pub fn of_wave(wave: u64) -> Stamp {
+        Stamp((wave.min(u64::from(NEVER >> Stamp::PROGRESS_BITS) - 1) as u32) << Stamp::PROGRESS_BITS)
+    }
+
+    pub fn advance(&mut self) {
+        self.0 += u32::from(self.0 & Stamp::LAST_PROGRESS != Stamp::LAST_PROGRESS);
+    }
+
+    fn wave(self) -> u32 {
+        self.0 >> Stamp::PROGRESS_BITS
+    }
+}
+
+pub struct Page {
+    /// For each half-line, the first read and the first write.
+    first: [[AtomicU32; HALVES]; 2],
+    atomic_ticks: OnceLock<Box<[AtomicU64; REGIONS]>>,
+}
+
+impl Page {
+    #[inline(always)]
+    pub fn touch(&self, line: u64, halves: u8, stamp: Stamp, writes: bool) {
+        for half in 0..2 {
+            let first = &self.first[usize::from(writes)][(line % PAGE_LINES) as usize * 2 + half];
+            if halves >> half & 1 == 1 && first.load(Relaxed) > stamp.0 {
+                first.fetch_min(stamp.0, Relaxed);
+            }
+        }
+    }
+
+    pub fn add_atomic_work(&self, line: u64, cycles: f64) {
+        let regions = self.atomic_ticks.get_or_init(|| Box::new([const { AtomicU64::new(0) }; REGIONS]));
+        regions[(line % PAGE_LINES / REGION_LINES) as usize].fetch_add((cycles * TICKS_PER_CYCLE) as u64, Relaxed);
+    }
+
+    fn stamps(&self, half: usize) -> [u32; 2] {
+        [0, 1].map(|writes| self.first[writes][half].load(Relaxed))
+    }
+}
+
+/// Shared by the observers of a launch.
+#[derive(Default)]
+pub struct Pages(Mutex<AddressMap<Arc<Page>>>);
+
+impl Pages {
+    pub fn get(&self, page: u64) -> Arc<Page> {
+        let new = || {
+            let first = [const { [const { AtomicU32::new(NEVER) }; HALVES] }; 2];
+            Arc::new(Page { first, atomic_ticks: OnceLock::new() })
+        };
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(page).or_insert_with(new).clone()
+    }
+
+    pub fn finish(self) -> Footprint {
+        Footprint(self.0.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+pub struct Footprint(AddressMap<Arc<Page>>);
+
+/// In half-lines, but for the atomics.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub struct Totals {
+    pub touched: u64,
+    /// Read before anything wrote them, and not left in L2 by an earlier launch.
+    pub fetched: u64,
+    pub written: u64,
+    /// For how long the most contended region is taken.
+    pub atomic_cycles: u64,
+}
+
+impl Footprint {
+    pub fn totals(&self, kept: &Kept) -> Totals {
+        let mut totals = Totals::default();
+        for (number, page) in &self.0 {
+            let kept = kept.pages.get(number);
+            for half in 0..HALVES {
+                let [read, written] = page.stamps(half);
+                totals.touched += u64::from(read.min(written) != NEVER);
+                totals.fetched += u64::from(read != NEVER && read <= written && !kept.is_some_and(|it| it.has(half)));
+                totals.written += u64::from(written != NEVER);
+            }
+            let busiest = page.atomic_ticks.get().and_then(|all| all.iter().map(|ticks| ticks.load(Relaxed)).max());
+            totals.atomic_cycles = totals.atomic_cycles.max(busiest.unwrap_or(0) / TICKS_PER_CYCLE as u64);
+        }
+        totals
+    }
+
+    /// Says whether the touch is the first of its kind. Data may leave L2 after `waves_kept` waves.
+    pub fn place(&self, touch: &mut Touch, writes: bool, kept: &Kept, waves_kept: f64) {
+        let number = touch.line / PAGE_LINES;
+        let Some(page) = self.0.get(&number) else { return };
+        for half in (0..2).filter(|half| Touch::halves(touch.sectors) >> half & 1 == 1) {
+            let index = (touch.line % PAGE_LINES) as usize * 2 + half;
+            let [read, written] = page.stamps(index);
+            let earliest = if writes { written } else { read.min(written) };
+            if touch.stamp > earliest {
+                touch.stale |= f64::from(Stamp(touch.stamp).wave() - Stamp(earliest).wave() + 1) > waves_kept;
+            } else if writes || !kept.pages.get(&number).is_some_and(|it| it.has(index)) {
+                touch.first |= 1 << half;
+            }
+        }
+    }
+
+    /// For how long the atomics of all blocks take the region that this line is in.
+    pub fn atomic_cycles(&self, line: u64) -> f64 {
+        let regions = self.0.get(&(line / PAGE_LINES)).and_then(|page| page.atomic_ticks.get());
+        regions.map_or(0.0, |all| all[(line % PAGE_LINES / REGION_LINES) as usize].load(Relaxed) as f64)
+            / TICKS_PER_CYCLE
+    }
+}
+
+/// What earlier launches have left in L2. Whole pages leave it, those that came first going first.
+#[derive(Default)]
+pub struct Kept {
+    pages: AddressMap<KeptPage>,
+    order: VecDeque<u64>,
+    halves: u64,
+}
+
+#[derive(Default)]
+struct KeptPage([u64; HALVES / 64]);
+
+impl KeptPage {
+    fn has(&self, half: usize) -> bool {
+        self.0[half / 64] >> (half % 64) & 1 == 1
+    }
+
+    fn count(&self) -> u64 {
+        self.0.iter().map(|word| u64::from(word.count_ones())).sum()
+    }
+}
+
+impl Kept {
+    /// L2 has room for `capacity` half-lines.
+    pub fn add(&mut self, footprint: &Footprint, capacity: u64) {
+        let mut pages: Vec<_> = footprint.0.iter().collect();
+        // L2 does not evict in order of address, so what stays of a large launch is spread over it.
+        pages.sort_by(|a, b| fraction(*a.0).total_cmp(&fraction(*b.0)).then(a.0.cmp(b.0)));
+        for (&number, page) in pages {
+            let kept = self.pages.entry(number).or_insert_with(|| {
+                self.order.push_back(number);
+                KeptPage::default()
+            });
+            self.halves -= kept.count();
+            for half in (0..HALVES).filter(|&half| page.stamps(half) != [NEVER; 2]) {
+                kept.0[half / 64] |= 1 << (half % 64);
+            }
+            self.halves += kept.count();
+        }
+        while self.halves > capacity
+            && let Some(oldest) = self.order.pop_front()
+        {
+            self.halves -= self.pages.remove(&oldest).map_or(0, |page| page.count());
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! What each instruction asks of the SM: its unit, its operands' banks and its constants.
+
+use warpsight_gpu::timing::Timing;
+use warpsight_sass::isa::*;
+use warpsight_sass::{Code, INSTRUCTION_BYTES};
+
+/// What must have room before an instruction can issue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Port {
+    None,
+    Alu,
+    /// Either of the two float pipes.
+    Float,
+    /// The one of them that can also multiply integers.
+    Multiplier,
+    Double,
+    Uniform,
+    Special,
+    Address,
+    Shared,
+    Global,
+}
+
+impl Port {
+    pub const COUNT: usize = Port::Global as usize + 1;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Plain,
+    Load,
+    Store,
+    Atomic {
+        float: bool,
+    },
+    /// `LDC`
+    Constant,
+    Reduce,
+    Barrier {
+        waits: bool,
+    },
+    Branch,
+    IndirectJump,
+    Rejoin,
+    Fence {
+        device: bool,
+    },
+    InvalidateL1,
+    Sleep,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub port: Port,
+    pub kind: Kind,
+    /// The cycles for which it takes up its unit, where the trace does not say.
+    pub interval: u8,
+    pub stall: u8,
+    pub yields: bool,
+    pub write_barrier: Option<u8>,
+    pub read_barrier: Option<u8>,
+    pub wait_mask: u8,
+    /// The registers that it reads from each bank: all, and those that the reuse cache does not hold.
+    pub bank_reads: [[u8; 2]; 2],
+    /// The fixed constant that it names, as [`constant_address`] has it.
+    pub constant: Option<u32>,
+    /// A load that must see other SMs' writes.
+    pub bypasses_l1: bool,
+    /// Bytes from the lowest instruction.
+    pub address: u32,
+}
+
+pub fn constant_address(bank: u8, offset: u32) -> u32 {
+    u32::from(bank) << 16 | offset & 0xffff
+}
+
+pub fn steps(code: &Code, timing: &Timing) -> Vec<Step> {
+    let lowest = code.sites.iter().map(|site| site.address).min().unwrap_or(0);
+    let step = |(index, site): (usize, &warpsight_sass::Site)| {
+        let before = index.checked_sub(1).map(|before| &code.sites[before]);
+        let before = before.filter(|before| before.address + INSTRUCTION_BYTES == site.address);
+        Step::new(&site.instruction, before.map(|it| &*it.instruction), (site.address - lowest) as u32, timing)
+    };
+    code.sites.iter().enumerate().map(step).collect()
+}
+
+impl Step {
+    pub fn new(instruction: &Instruction, before: Option<&Instruction>, address: u32, timing: &Timing) -> Step {
+        let (port, kind, interval) = demand(instruction, timing);
+        let Schedule { stall, yields, write_barrier, read_barrier, mut wait_mask, .. } = instruction.schedule;
+        if let Op::System(SystemOp::AwaitScoreboard { scoreboard, pending, also }) = instruction.op {
+            wait_mask |= also | u8::from(pending == 0).unbounded_shl(scoreboard.into());
+        }
+        let is_math = matches!(port, Port::Alu | Port::Float | Port::Multiplier | Port::Double);
+        let bank_reads = [None, before].map(|before| if is_math { bank_reads(instruction, before) } else { [0; 2] });
+        let (constant, stall) = (fixed_constant(&instruction.op), stall.max(1));
+        let bypasses_l1 = matches!(instruction.op, Op::Memory(op) if op.scope > Some(Scope::Block));
+        Step {
+            bypasses_l1,
+            port,
+            kind,
+            interval,
+            stall,
+            yields,
+            write_barrier,
+            read_barrier,
+            wait_mask,
+            bank_reads,
+            constant,
+            address,
+        }
+    }
+}
+
+fn demand(instruction: &Instruction, timing: &Timing) -> (Port, Kind, u8) {
+    let math = |port| (port, Kind::Plain, timing.math.interval);
+    let special = (Port::Special, Kind::Plain, timing.math.special_interval);
+    let address = |kind| (Port::Address, kind, timing.address_unit.interval);
+    let free = |kind| (Port::None, kind, 0);
+    match instruction.op {
+        Op::Memory(op) => match (op.space, op.action) {
+            (Some(Space::Constant(_)), _) if instruction.uniform => (Port::Uniform, Kind::Plain, 1),
+            (Some(Space::Constant(_)), _) => address(Kind::Constant),
+            (space, action) => {
+                let kind = match action {
+                    Action::Load { .. } => Kind::Load,
+                    Action::Store { .. } => Kind::Store,
+                    Action::Atomic { update, .. } => Kind::Atomic { float: is_float(update) },
+                };
+                (if space == Some(Space::Shared) { Port::Shared } else { Port::Global }, kind, 1)
+            }
+        },
+        Op::System(SystemOp::ReadSpecial { fixed_latency: true, .. }) => math(Port::Alu),
+        Op::System(SystemOp::ReadSpecial {
+            which: SpecialRegister::Block(_) | SpecialRegister::BlockInCluster,
+            ..
+        }) => address(Kind::Plain),
+        Op::System(SystemOp::ReadSpecial { .. }) => (Port::Shared, Kind::Plain, timing.load_store.special_interval),
+        Op::System(SystemOp::Fence { scope }) => (Port::Global, Kind::Fence { device: scope != Scope::Block }, 1),
+        Op::System(SystemOp::InvalidateL1) => (Port::Global, Kind::InvalidateL1, 1),
+        Op::System(SystemOp::Prefetch) => (Port::Global, Kind::Plain, 1),
+        Op::System(SystemOp::IsInSpace { .. }) => (Port::Shared, Kind::Plain, 1),
+        Op::System(_) | Op::Unsupported(_) => free(Kind::Plain),
+        Op::Exchange(ExchangeOp::Shuffle { .. }) => (Port::Shared, Kind::Plain, 1),
+        Op::Exchange(ExchangeOp::Match { .. }) => address(Kind::Plain),
+        Op::Exchange(ExchangeOp::Reduce { .. }) => address(Kind::Reduce),
+        Op::Control(op) => match op {
+            ControlOp::Branch { .. } | ControlOp::BranchOnConvergence { .. } | ControlOp::Call { .. } => {
+                free(Kind::Branch)
+            }
+            ControlOp::Jump { .. } => (Port::Address, Kind::IndirectJump, timing.branch.indirect_interval),
+            ControlOp::Rejoin { .. } | ControlOp::WarpSync { .. } => free(Kind::Rejoin),
+            ControlOp::Barrier { kind, .. } => address(Kind::Barrier { waits: kind != BarrierKind::Arrive }),
+            ControlOp::BarrierResult { .. } | ControlOp::SaveRejoin { .. } => address(Kind::Plain),
+            ControlOp::Sleep { .. } => free(Kind::Sleep),
+            _ => free(Kind::Plain),
+        },
+        _ if instruction.uniform => math(Port::Uniform),
+        Op::Exchange(_) => math(Port::Alu),
+        Op::Integer(op) => match op {
+            IntegerOp::MultiplyAdd { keep: Keep::Low, .. } | IntegerOp::Dot { .. } | IntegerOp::Add { .. } => {
+                math(Port::Multiplier)
+            }
+            IntegerOp::MultiplyAdd { .. } => (Port::Multiplier, Kind::Plain, timing.math.wide_multiply_interval),
+            IntegerOp::CountOnes { .. } | IntegerOp::FindLeadingOne { .. } | IntegerOp::ReverseBits { .. } => special,
+            _ => math(Port::Alu),
+        },
+        Op::Float(op) => match op {
+            FloatOp::Single { .. } => math(Port::Float),
+            FloatOp::Double { .. } | FloatOp::ChooseDouble { .. } | FloatOp::Compare { double: true, .. } => {
+                math(Port::Double)
+            }
+            FloatOp::Special { .. } | FloatOp::CheckDivision { .. } => special,
+            _ => math(Port::Alu),
+        },
+        Op::Half(HalfOp::Arithmetic { mma_pipe: true, .. }) => math(Port::Double),
+        Op::Half(HalfOp::Arithmetic { .. } | HalfOp::AddToSingle { .. }) => math(Port::Multiplier),
+        Op::Half(_) => math(Port::Alu),
+        Op::Convert(
+            ConvertOp::FromInteger { arithmetic_pipe: true, .. }
+            | ConvertOp::PackHalves { .. }
+            | ConvertOp::PackBytes { .. },
+        ) => math(Port::Alu),
+        Op::Convert(_) => special,
+    }
+}
+
+pub fn is_float(update: Update) -> bool {
+    matches!(update, Update::AddSingle | Update::AddDouble | Update::AddHalves(_))
+}
+
+/// Even registers are in one bank and odd ones in the other. The instruction `before` may have kept some for reuse.
+fn bank_reads(instruction: &Instruction, before: Option<&Instruction>) -> [u8; 2] {
+    let (mut reads, mut kept) = ([0; 2], before.map_or(0, |before| before.schedule.reuse.count_ones()));
+    let all = &instruction.uses.reads;
+    for (index, register) in all.iter().enumerate() {
+        let Reg::Lane(number) = *register else { continue };
+        if kept > 0 && before.is_some_and(|before| before.uses.reads.contains(register)) {
+            kept -= 1;
+        } else if !all[..index].contains(register) {
+            reads[usize::from(number % 2)] += 1;
+        }
+    }
+    reads
+}
+
+/// On sm_90, constants reach other instructions through `LDC` and `ULDC`.
+fn fixed_constant(op: &Op) -> Option<u32> {
+    let Op::Memory(MemoryOp { space: Some(Space::Constant(bank)), address, .. }) = *op else { return None };
+    (address.base == Reg::Zero && address.uniform == Reg::Zero).then(|| constant_address(bank, address.offset as u32))
+}

@@ -1,0 +1,93 @@
+//! Sorts the lanes of an access into lines and sectors.
+
+use crate::trace::Touch;
+use warpsight_gpu::sectors::{LINE_BYTES, SECTOR_BYTES};
+use warpsight_lanes::{Mask, Row, each, vectorized};
+use warpsight_sass::isa::{Action, MemoryOp};
+
+const SECTORS: usize = (LINE_BYTES / SECTOR_BYTES) as usize;
+
+/// Replaces `lines` with those of these addresses.
+pub fn global(addresses: &Row, mask: Mask, op: &MemoryOp, lines: &mut Vec<Touch>) {
+    lines.clear();
+    vectorized(
+        #[inline(always)]
+        || {
+            for (line, lanes) in addresses.map(|address| address / LINE_BYTES).groups(mask) {
+                let offsets = each(lanes).map(|lane| addresses[lane] % LINE_BYTES);
+                let sectors = offsets.fold(0, |all, offset| all | 1 << (offset / SECTOR_BYTES));
+                let turns = match op.action {
+                    Action::Load { .. } => 0,
+                    Action::Store { .. } => leaves_gaps(addresses, lanes, op.bytes, sectors).into(),
+                    Action::Atomic { .. } => atomic_turns(addresses, lanes),
+                };
+                lines.push(Touch { line: line.into(), sectors, turns, ..Touch::default() });
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn leaves_gaps(addresses: &Row, lanes: Mask, bytes: u8, sectors: u8) -> bool {
+    let needed = sectors.count_ones() * SECTOR_BYTES / u32::from(bytes);
+    lanes.count_ones() < needed || addresses.distinct(lanes).count_ones() < needed
+}
+
+/// A sector is updated once for each lane that shares its most popular address.
+#[inline(always)]
+fn atomic_turns(addresses: &Row, lanes: Mask) -> u8 {
+    let (mut by_word, mut by_sector) = ([0u8; LINE_BYTES as usize / 4], [0u8; SECTORS]);
+    for offset in each(lanes).map(|lane| addresses[lane] % LINE_BYTES) {
+        let (word, sector) = (&mut by_word[offset as usize / 4], &mut by_sector[(offset / SECTOR_BYTES) as usize]);
+        *word += 1;
+        *sector = (*sector).max(*word);
+    }
+    by_sector.iter().sum()
+}
+
+/// Adds the lines of a local access whose lanes start so far below the top of the stack.
+/// A line holds one word of every lane.
+pub fn local(depths: &Row, mask: Mask, op: &MemoryOp, lines: &mut Vec<Touch>) {
+    for (word, lanes) in depths.map(|depth| depth / 4).groups(mask) {
+        let groups = lanes.to_le_bytes();
+        let sectors = (0..SECTORS).fold(0, |all, sector| all | u8::from(groups[sector] != 0) << sector);
+        let turns = u8::from(op.bytes < 4 || groups.iter().any(|&group| group != 0 && group != u8::MAX));
+        let line = |later: usize| u64::from(word).saturating_sub(later as u64);
+        lines.extend((0..op.words()).map(|later| Touch { line: line(later), sectors, turns, ..Touch::default() }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use warpsight_gpu::sectors;
+    use warpsight_lanes::ALL;
+    use warpsight_sass::isa::Op;
+
+    fn lines_of(text: &str, addresses: &Row, mask: Mask) -> Vec<Touch> {
+        let Op::Memory(op) = warpsight_sass::decode(text, 0, 0).op else { panic!("{text}") };
+        let mut lines = Vec::new();
+        global(addresses, mask, &op, &mut lines);
+        lines
+    }
+
+    #[test]
+    fn lines_hold_the_sectors_that_the_counters_count() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..500 {
+            let (words, mask) = (1 << random.u32(0..12), random.u32(1..));
+            let addresses = Row::from_fn(|_| 4 * random.u32(..words));
+            let lines = lines_of("LDG.E R0, desc[UR4][R2.64]", &addresses, mask);
+            let ours: u32 = lines.iter().map(|touch| touch.sectors.count_ones()).sum();
+            assert_eq!(ours, sectors::global(&addresses, mask, 4).actual);
+            assert_eq!(lines.len() as u32, sectors::units(&addresses, mask, LINE_BYTES));
+        }
+    }
+
+    #[test]
+    fn atomics_take_turns_by_address_and_stores_notice_gaps() {
+        let turns = |text, stride: u32| lines_of(text, &Row::from_fn(|lane| stride * lane as u32), ALL)[0].turns;
+        let (add, store) = ("REDG.E.ADD.STRONG.GPU desc[UR4][R2.64], R7", "STG.E desc[UR4][R2.64], R7");
+        assert_eq!([turns(add, 0), turns(add, 4), turns(store, 4), turns(store, 8)], [32, 4, 0, 1]);
+    }
+}

@@ -1,0 +1,102 @@
+//! What the warps of a chosen block did, in the detail that timing needs.
+
+use std::ops::Range;
+
+/// Half a line: what L2 reads from DRAM at a time.
+pub const FILL_BYTES: u64 = 64;
+/// Atomics take turns within an aligned region of this size, as `atomic_8_lines` shows against `atomic_one_line`.
+pub const REGION_LINES: u64 = 4;
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockTrace {
+    pub block: u64,
+    pub warps: Vec<WarpTrace>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct WarpTrace {
+    /// Stretches of consecutive sites, none of them empty.
+    pub runs: Vec<Range<u32>>,
+    /// In the order of their instructions.
+    pub notes: Vec<Note>,
+    /// Those of the notes, one after another.
+    pub lines: Vec<Touch>,
+    pub instructions: u64,
+}
+
+/// What one instruction did that its site does not tell.
+#[derive(Clone, Copy, Debug, Hash)]
+pub struct Note {
+    pub run: u32,
+    pub site: u32,
+    pub detail: Detail,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Detail {
+    Shared {
+        passes: u8,
+    },
+    Global {
+        passes: u8,
+        lines: u8,
+    },
+    /// Its lines count from the top of the warp's own stack.
+    Local {
+        passes: u8,
+        lines: u8,
+    },
+    /// Its lines are addresses in the constant space.
+    Constant {
+        passes: u8,
+        lines: u8,
+    },
+    /// The targets of a branch, or the values in a `MATCH`.
+    Ways(u8),
+    /// The whole warp is at a barrier. No count of `warps` means the whole block.
+    Arrival {
+        barrier: u8,
+        warps: Option<u8>,
+    },
+    Sleep {
+        cycles: u32,
+    },
+}
+
+/// One request's part of a 128-byte line.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Touch {
+    pub line: u64,
+    /// When it happened, as [`crate::footprint::Stamp`] has it.
+    pub stamp: u32,
+    /// A bit per sector.
+    pub sectors: u8,
+    /// For an atomic, the updates of sectors that it takes. For a store, whether it leaves part of a sector as it was.
+    pub turns: u8,
+    /// A bit for each half of the line that no block had touched in this way before.
+    pub first: u8,
+    /// Other blocks touched it so much earlier that it may have left L2.
+    pub stale: bool,
+}
+
+impl Touch {
+    /// A bit for each half of the line that `sectors` lie in.
+    pub fn halves(sectors: u8) -> u8 {
+        u8::from(sectors & 0b11 != 0) | u8::from(sectors & 0b1100 != 0) << 1
+    }
+}
+
+impl Detail {
+    pub fn lines(self) -> usize {
+        match self {
+            Detail::Global { lines, .. } | Detail::Local { lines, .. } | Detail::Constant { lines, .. } => lines.into(),
+            _ => 0,
+        }
+    }
+}
+
+impl BlockTrace {
+    pub fn instructions(&self) -> u64 {
+        self.warps.iter().map(|warp| warp.instructions).sum()
+    }
+}

@@ -1,0 +1,239 @@
+//! Watches a launch. Every block adds to the footprint and is weighed, and the chosen ones are traced.
+
+use crate::footprint::{PAGE_LINES, Page, Stamp};
+use crate::hash::AddressMap;
+use crate::plan::{Operand, Plan};
+use crate::step::{constant_address, is_float};
+use crate::touches;
+use crate::trace::{BlockTrace, Detail, Note, Touch, WarpTrace};
+use std::ops::Range;
+use std::sync::Arc;
+use warpsight_engine::{Access, At, Observer, Sync, WarpView};
+use warpsight_gpu::banks::{self, Direction};
+use warpsight_gpu::sectors::LINE_BYTES;
+use warpsight_lanes::{LANES, Mask};
+use warpsight_sass::isa::{Action, Space};
+
+pub struct Tracer<'a> {
+    plan: &'a Plan<'a>,
+    block: u64,
+    instructions: u64,
+    stamps: Vec<Stamp>,
+    /// Empty unless this block is traced.
+    warps: Vec<TracedWarp>,
+    /// By site.
+    shapes: Vec<Shape>,
+    pages: Vec<Arc<Page>>,
+    page_indices: AddressMap<usize>,
+    pub(crate) traces: Vec<BlockTrace>,
+    /// Each block and the instructions that it ran.
+    pub(crate) weights: Vec<(u64, u64)>,
+}
+
+#[derive(Clone, Default)]
+struct TracedWarp {
+    trace: WarpTrace,
+    is_full: bool,
+    /// The lanes that are at a barrier, and the note to make once they are all that live.
+    arrived: Mask,
+    arrival: Option<(At, Detail)>,
+}
+
+/// The lines of a site's last global access, counted from that of its origin, and the page last used.
+#[derive(Clone, Default)]
+struct Shape {
+    key: (u64, u32),
+    lines: Vec<Touch>,
+    page: Option<(u64, usize)>,
+}
+
+impl<'a> Tracer<'a> {
+    pub(crate) fn new(plan: &'a Plan<'a>) -> Self {
+        let (warps, shapes, pages, page_indices, traces, weights) = Default::default();
+        let stamps = vec![Stamp(0); plan.warps_per_block];
+        Tracer { plan, block: 0, instructions: 0, stamps, warps, shapes, pages, page_indices, traces, weights }
+    }
+
+    #[inline(always)]
+    fn is_tracing(&self, warp: usize) -> bool {
+        self.warps.get(warp).is_some_and(|warp| !warp.is_full)
+    }
+
+    fn note(&mut self, at: At, detail: Detail) {
+        let trace = &mut self.warps[at.warp].trace;
+        trace.notes.push(Note { run: trace.runs.len() as u32, site: at.site as u32, detail });
+    }
+
+    #[inline(never)]
+    fn trace_run(&mut self, index: usize, sites: Range<usize>, live: Mask) {
+        let warp = &mut self.warps[index];
+        if let Some((at, arrival)) = warp.arrival.take()
+            && live & !warp.arrived == 0
+        {
+            warp.arrived = 0;
+            self.note(at, arrival);
+        }
+        let TracedWarp { trace, is_full, .. } = &mut self.warps[index];
+        if !sites.is_empty() {
+            trace.instructions += sites.len() as u64;
+            trace.runs.push(sites.start as u32..sites.end as u32);
+            *is_full =
+                trace.instructions > self.plan.instructions_per_warp || trace.lines.len() > self.plan.lines_per_warp;
+        }
+    }
+
+    #[inline(never)]
+    fn global_access(&mut self, access: &Access) {
+        if self.shapes.len() <= access.at.site {
+            self.shapes.resize_with(access.at.site + 1, Shape::default);
+        }
+        let shape = &mut self.shapes[access.at.site];
+        let key = (access.pattern.version, access.origin as u32 % LINE_BYTES);
+        if shape.key != key {
+            shape.key = key;
+            touches::global(&access.addresses(LINE_BYTES), access.pattern.mask, access.op, &mut shape.lines);
+        }
+        let (base, stamp) = (access.origin / u64::from(LINE_BYTES), self.stamps[access.at.warp]);
+        self.stamps[access.at.warp].advance();
+        for touch in &shape.lines {
+            let (line, halves) = (base + touch.line, Touch::halves(touch.sectors));
+            let number = line / PAGE_LINES;
+            let index = shape.page.filter(|page| page.0 == number).map(|page| page.1).unwrap_or_else(|| {
+                *self.page_indices.entry(number).or_insert_with(|| {
+                    self.pages.push(self.plan.pages.get(number));
+                    self.pages.len() - 1
+                })
+            });
+            shape.page = Some((number, index));
+            let page = &self.pages[index];
+            page.touch(line, halves, stamp, access.op.writes());
+            if let Action::Atomic { update, .. } = access.op.action {
+                page.touch(line, halves, stamp, false);
+                page.add_atomic_work(
+                    line,
+                    f64::from(touch.turns) * self.plan.timing.memory.atomic_turn(is_float(update)),
+                );
+            }
+        }
+        if self.is_tracing(access.at.warp) {
+            let lines = &self.shapes[access.at.site].lines;
+            let placed = lines.iter().map(|touch| Touch { line: base + touch.line, stamp: stamp.0, ..*touch });
+            self.warps[access.at.warp].trace.lines.extend(placed);
+            // L1 keeps its data in the banks of shared memory.
+            let direction = if access.op.writes() { Direction::Store } else { Direction::Load };
+            let passes = banks::wavefronts(
+                &access.addresses(LINE_BYTES),
+                access.pattern.mask,
+                access.op.bytes.into(),
+                direction,
+            );
+            self.note(access.at, Detail::Global { passes: passes.actual as u8, lines: lines.len() as u8 });
+        }
+    }
+
+    #[inline(never)]
+    fn other_access(&mut self, access: &Access) {
+        let lines = &mut self.warps[access.at.warp].trace.lines;
+        let (addresses, before) =
+            (access.pattern.offsets.map(|offset| offset.wrapping_add(access.origin as u32)), lines.len());
+        let detail = match access.space {
+            Space::Constant(bank) => {
+                let line_bytes = self.plan.timing.constant.line_bytes;
+                let starts = addresses.map(|address| constant_address(bank, address) / line_bytes * line_bytes);
+                let touch = |(start, _): (u32, Mask)| Touch { line: start.into(), ..Touch::default() };
+                lines.extend(starts.groups(access.pattern.mask).map(touch));
+                Detail::Constant { passes: access.cost().actual as u8, lines: (lines.len() - before) as u8 }
+            }
+            Space::Local => {
+                let depths = addresses.map(|address| self.plan.stack_top.wrapping_sub(address + 1));
+                touches::local(&depths, access.pattern.mask, access.op, lines);
+                Detail::Local { passes: access.op.words() as u8, lines: (lines.len() - before) as u8 }
+            }
+            _ => Detail::Shared { passes: access.cost().actual as u8 },
+        };
+        self.note(access.at, detail);
+    }
+
+    #[inline(never)]
+    fn read_operand(&mut self, at: At, enabled: Mask, registers: WarpView) {
+        let Ok(index) = self.plan.operands.binary_search_by_key(&at.site, |&(site, _)| site) else { return };
+        let detail = match self.plan.operands[index].1 {
+            Operand::Matched(value) => {
+                registers.value(value).map(|row| Detail::Ways(row.distinct(enabled).count_ones() as u8))
+            }
+            Operand::Nanoseconds(value) => registers.value(value).map(|row| {
+                let cycles = u64::from(row.first(enabled)) * self.plan.kilohertz / 1_000_000;
+                Detail::Sleep { cycles: cycles.try_into().unwrap_or(u32::MAX) }
+            }),
+        };
+        detail.into_iter().for_each(|detail| self.note(at, detail));
+    }
+}
+
+impl Observer for Tracer<'_> {
+    fn block_started(&mut self, block: u64) {
+        (self.block, self.instructions) = (block, 0);
+        self.stamps.fill(Stamp::of_wave(block / self.plan.blocks_per_wave));
+        if self.plan.traces(block) {
+            self.warps = vec![TracedWarp::default(); self.plan.warps_per_block];
+        }
+    }
+
+    fn block_ended(&mut self) {
+        if self.plan.weighs_blocks {
+            self.weights.push((self.block, self.instructions));
+        }
+        if !self.warps.is_empty() {
+            self.traces
+                .push(BlockTrace { block: self.block, warps: self.warps.drain(..).map(|warp| warp.trace).collect() });
+        }
+    }
+
+    #[inline(always)]
+    fn ran(&mut self, warp: usize, sites: Range<usize>, _: Mask, live: Mask) {
+        self.instructions += sites.len() as u64;
+        if self.is_tracing(warp) {
+            self.trace_run(warp, sites, live);
+        }
+    }
+
+    #[inline(always)]
+    fn diverged(&mut self, at: At, ways: u32, _: Mask, _: Mask, _: WarpView) {
+        if self.is_tracing(at.warp) {
+            self.note(at, Detail::Ways(ways as u8));
+        }
+    }
+
+    #[inline(always)]
+    fn accessing(&mut self, access: &Access) {
+        if access.space == Space::Global {
+            self.global_access(access);
+        } else if self.is_tracing(access.at.warp) {
+            self.other_access(access);
+        }
+    }
+
+    #[inline(always)]
+    fn synchronized(&mut self, at: At, event: Sync) {
+        if let Sync::BarrierReached { id, lanes, threads } = event
+            && self.is_tracing(at.warp)
+        {
+            let warps = threads.map(|threads| threads.div_ceil(LANES as u32) as u8);
+            let warp = &mut self.warps[at.warp];
+            warp.arrived |= lanes;
+            warp.arrival = Some((at, Detail::Arrival { barrier: id, warps }));
+        }
+    }
+
+    #[inline(always)]
+    fn follows(&self, warp: usize) -> bool {
+        self.is_tracing(warp) && !self.plan.operands.is_empty()
+    }
+
+    #[inline(always)]
+    fn stepping(&mut self, at: At, _: Mask, enabled: Mask, registers: WarpView) {
+        if self.follows(at.warp) && enabled != 0 {
+            self.read_operand(at, enabled, registers);
+        }
+    }
+}
