@@ -13,6 +13,17 @@ pub enum Command {
     /// Build a CUDA program, run it on the CPU, and report on its kernels
     #[command(after_help = "Any other flag, such as -I, -D, -G, -O2 or --use_fast_math, goes to nvcc.")]
     Run(Run),
+    /// Try each repair on a copy, keep those that work, and print them as a diff
+    #[command(after_help = "Any other flag, such as -I, -D, -G, -O2 or --use_fast_math, goes to nvcc.")]
+    Fix(Fix),
+    /// Explain a kind of finding, a stall reason, a metric or a common doubt
+    Explain {
+        /// Leave it out for a list of the names
+        name: Vec<String>,
+        /// Print the whole reference, as Markdown
+        #[arg(long, conflicts_with = "name")]
+        all: bool,
+    },
     /// Show which tools were found, and how to get those that are missing
     Doctor(Tools),
 }
@@ -33,12 +44,27 @@ pub struct Run {
     /// Exit with this status if there is an error, or a gap in what was checked
     #[arg(long, value_name = "N")]
     pub error_exitcode: Option<u8>,
+    /// Exit with status 1, or that of --error-exitcode, if there is an error or a warning of one of these kinds
+    #[arg(long, value_delimiter = ',', value_name = "KIND", value_parser = PossibleValuesParser::new(warpsight_advice::manual::kinds()), hide_possible_values = true)]
+    pub deny: Vec<String>,
     /// Run again under this many legal orders of lanes, warps and blocks, and compare the results
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=1000))]
     pub schedules: Option<u64>,
     /// Run under the order that this seed chooses, on one thread
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Fix {
+    #[command(flatten)]
+    pub program: Program,
+    /// Change the source files themselves
+    #[arg(long)]
+    pub write: bool,
+    /// Also try repairs that change how results are rounded
+    #[arg(long)]
+    pub allow_rounding: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -53,6 +79,21 @@ pub enum Tool {
 pub enum Only {
     Counters,
     Checks,
+    Stalls,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum CacheControl {
+    /// Empty the caches before each launch, as Nsight Compute does
+    All,
+    /// Keep what earlier launches left in them
+    None,
+}
+
+impl From<CacheControl> for warpsight_profile::CacheControl {
+    fn from(control: CacheControl) -> Self {
+        if control == CacheControl::All { Self::Flush } else { Self::Keep }
+    }
 }
 
 /// What to build, and how to run it.
@@ -73,6 +114,9 @@ pub struct Program {
     /// Analyse at most this many launches
     #[arg(long, value_name = "N")]
     pub launch_count: Option<u64>,
+    /// What the timing model finds in the caches when a launch starts
+    #[arg(long, value_name = "MODE", default_value = "all")]
+    pub cache_control: CacheControl,
     /// Threads that run blocks [default: one per core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,

@@ -11,7 +11,8 @@ use warpsight_report::{Analysis, Exit, Gap, Severity};
 /// Returns the program's own exit status.
 pub fn run(arguments: &Run) -> Result<u8> {
     let json = arguments.json.as_deref().map(|path| PendingFile::new(path, &arguments.program.inputs)).transpose()?;
-    let all = [(Only::Counters, Analysis::Counters), (Only::Checks, Analysis::Checks)];
+    let all =
+        [(Only::Counters, Analysis::Counters), (Only::Checks, Analysis::Checks), (Only::Stalls, Analysis::Stalls)];
     let only =
         if arguments.only.is_empty() && !arguments.tool.is_empty() { &[Only::Checks] } else { &arguments.only[..] };
     let chosen = all.into_iter().filter(|(analysis, _)| only.is_empty() || only.contains(analysis));
@@ -41,7 +42,9 @@ pub fn run(arguments: &Run) -> Result<u8> {
         json.finish(&serde_json::to_vec(&report)?)?;
     }
     let failed = !report.gaps.is_empty() || report.findings.iter().any(|finding| finding.severity == Severity::Error);
+    let denied = report.findings.iter().any(|it| it.severity != Severity::Note && arguments.deny.contains(&it.kind));
     Ok(match report.exit {
+        _ if denied => arguments.error_exitcode.unwrap_or(1),
         _ if let Some(status) = arguments.error_exitcode.filter(|_| failed) => status,
         Exit::Status(status) => status as u8,
         Exit::Signal(signal) => 128 + signal as u8,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use warpsight_engine::{Access, At, Launch, Observer, WarpView};
 use warpsight_gpu::sectors::{self, LINE_BYTES};
 use warpsight_gpu::{Cost, banks};
-use warpsight_lanes::Mask;
+use warpsight_lanes::{LANES, Mask};
 use warpsight_sass::isa::Space;
 
 /// In a sampled block, each instruction's first requests are kept.
@@ -32,6 +32,7 @@ struct Parting {
 struct Site {
     caused: Caused,
     predicated_off: u64,
+    partly_predicated: u64,
     divergent: u64,
     memory: Option<Box<MemorySite>>,
 }
@@ -95,6 +96,7 @@ impl Counters {
             total.executed_diverged += level[2];
             total.waiting += level[3];
             total.predicated_off += site.predicated_off;
+            total.partly_predicated += site.partly_predicated;
             total.divergent += site.divergent;
             total.caused.add(site.caused);
             let Some(mut memory) = site.memory else { continue };
@@ -156,7 +158,9 @@ impl Observer for Counters {
 
     #[inline(always)]
     fn predicated_off(&mut self, at: At, lanes: Mask) {
-        self.sites[at.site].predicated_off += u64::from(lanes.count_ones());
+        let (site, count) = (&mut self.sites[at.site], u64::from(lanes.count_ones()));
+        site.predicated_off += count;
+        site.partly_predicated += count % LANES as u64;
     }
 
     #[inline(always)]

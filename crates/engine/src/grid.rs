@@ -44,6 +44,13 @@ pub struct Outcome<O> {
     pub stderr: Vec<u8>,
 }
 
+impl<O> Outcome<O> {
+    pub fn map<P>(self, change: impl FnMut(O) -> P) -> Outcome<P> {
+        let Outcome { observers, faults, stdout, stderr } = self;
+        Outcome { observers: observers.into_iter().map(change).collect(), faults, stdout, stderr }
+    }
+}
+
 struct Grid<'a, F> {
     context: Context<'a>,
     options: Options,

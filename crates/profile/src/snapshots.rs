@@ -83,6 +83,10 @@ impl Snapshots {
         Some(start)
     }
 
+    pub fn launches(&self) -> usize {
+        self.launches.len()
+    }
+
     /// A buffer as it was after a launch.
     fn buffer(&self, launch: usize, start: u64) -> Option<&Buffer> {
         self.launches.get(..=launch)?.iter().rev().flat_map(|(_, buffers)| buffers).find(|buffer| buffer.start == start)

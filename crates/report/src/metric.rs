@@ -23,6 +23,14 @@ pub const IDEAL_LOCAL_SECTORS: &str = "warpsight__sectors_local_ideal";
 pub const CONSTANT_PASSES: &str = "warpsight__passes_constant";
 pub const IDEAL_CONSTANT_PASSES: &str = "warpsight__passes_constant_ideal";
 
+/// Lanes that a predicate switches off while others of the warp do the work.
+pub const PARTLY_PREDICATED: &str = "warpsight__thread_inst_predicated_off_partly";
+pub const FP64_INSTRUCTIONS: &str = "warpsight__inst_executed_fp64";
+/// Between single and double precision.
+pub const FP64_CONVERSIONS: &str = "warpsight__inst_executed_fp64_conversion";
+/// The reciprocals with which divisions by a run-time integer start.
+pub const INTEGER_DIVISIONS: &str = "warpsight__inst_executed_integer_division";
+
 pub const REGISTERS: &str = "launch__registers_per_thread";
 pub const STATIC_SHARED: &str = "launch__shared_mem_per_block_static";
 pub const DYNAMIC_SHARED: &str = "launch__shared_mem_per_block_dynamic";

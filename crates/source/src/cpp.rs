@@ -39,7 +39,7 @@ impl Reader<'_> {
             "if_statement" | "switch_statement" => StatementKind::Branch,
             "for_statement" | "for_range_loop" | "while_statement" | "do_statement" => StatementKind::Loop,
             "return_statement" => StatementKind::Return,
-            "expression_statement" | "declaration" => StatementKind::Simple,
+            "expression_statement" | "declaration" | "preproc_def" => StatementKind::Simple,
             _ => return children(node).into_iter().for_each(|child| self.visit(child, parent, depth + 1)),
         };
         let index = self.statements.len();
@@ -67,6 +67,7 @@ impl Reader<'_> {
                     .collect();
             }
             _ if node.kind() == "declaration" => self.declaration(node, &mut statement),
+            _ if node.kind() == "preproc_def" => self.definition(node, &mut statement),
             _ => statement.expressions = children(node).into_iter().map(|part| self.expression(part, depth)).collect(),
         }
         if statement
@@ -117,7 +118,7 @@ impl Reader<'_> {
                 is_restricted: pointers.iter().any(|&&pointer| has(pointer, "__restrict")),
                 extents: of_kind("array_declarator")
                     .rev()
-                    .filter_map(|it| Some(it.child_by_field_name("size")?.byte_range()))
+                    .filter_map(|it| Some(self.expression(it.child_by_field_name("size")?, 0)))
                     .collect(),
             });
             if let Some(value) = outermost.child_by_field_name("value") {
@@ -129,6 +130,33 @@ impl Reader<'_> {
                 });
             }
         }
+    }
+
+    /// A macro counts as a constant. Its value is known if it is a plain number.
+    fn definition(&self, node: Node, statement: &mut Statement) {
+        let Some((name, value)) = node.child_by_field_name("name").zip(node.child_by_field_name("value")) else {
+            return;
+        };
+        let literal = self.text(value).split("//").next().unwrap_or_default().trim().trim_matches(['(', ')']);
+        let operands = vec![
+            self.expression(name, 0),
+            Expr { span: value.byte_range(), kind: number(literal), operands: Vec::new() },
+        ];
+        statement.expressions.push(Expr {
+            span: name.start_byte()..value.end_byte(),
+            kind: ExprKind::Assign(None),
+            operands,
+        });
+        statement.declares.push(Variable {
+            name: self.text(name).into(),
+            span: name.byte_range(),
+            element: String::new(),
+            storage: Storage::Other,
+            is_pointer: false,
+            is_constant: true,
+            is_restricted: false,
+            extents: Vec::new(),
+        });
     }
 
     fn expression(&self, node: Node, depth: usize) -> Expr {
@@ -221,7 +249,7 @@ mod tests {
         );
         let (_, tile) = source.variable("tile", element.span.start).unwrap();
         assert_eq!((tile.storage, tile.is_pointer), (Storage::Shared, false));
-        assert_eq!(tile.extents.iter().map(|it| source.slice(it)).collect::<Vec<_>>(), ["ROWS", "2 * 16"]);
+        assert_eq!(tile.extents.iter().map(|it| source.slice(&it.span)).collect::<Vec<_>>(), ["ROWS", "2 * 16"]);
         let (_, input) = source.variable("in", element.span.start).unwrap();
         assert!(input.is_pointer && input.is_constant && input.is_restricted && input.storage == Storage::Parameter);
         assert!(source.expressions_on(4).any(|it| it.kind == ExprKind::Call("sin".into())));

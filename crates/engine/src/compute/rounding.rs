@@ -135,7 +135,7 @@ mod tests {
         }
 
         #[test]
-        fn halves_round_like_soft_floats(fraction in -2.0..2.0, exponent in -30..20, rounding in any_rounding()) {
+        fn halves_round_like_soft_floats(fraction in -2.0..2.0f64, exponent in -30..20, rounding in any_rounding()) {
             let value = fraction * power_of_two(exponent);
             let soft = Double::from_bits(value.to_bits().into());
             let expected: Half = soft.convert_r(super::super::float::soft_rounding(rounding), &mut false).value;

@@ -1,0 +1,60 @@
+//! Turns a report's figures into causes and repairs. It reads only the report.
+
+mod case;
+mod edits;
+mod gain;
+pub mod manual;
+mod race_repairs;
+mod rules;
+
+use case::Case;
+use std::collections::BTreeMap;
+use warpsight_gpu::Gpu;
+use warpsight_report::{Analysis, Finding, Report, Severity};
+use warpsight_source::Source;
+
+/// A kind of problem is worth a warning if mending all of it would save this share of a kernel's work.
+const WORTH_A_WARNING: f64 = 0.15;
+/// Of such a kind, findings that would save less than this are still notes.
+const WORTH_MENDING: f64 = 0.04;
+
+/// Adds performance findings, and repairs to the errors. Errors come first, then the rest by time to gain.
+pub fn advise(report: &mut Report, gpu: &Gpu) {
+    let sources: BTreeMap<_, _> =
+        report.sources.iter().map(|(path, text)| (path.clone(), Source::parse(path, text.clone()))).collect();
+    let mut findings = std::mem::take(&mut report.findings);
+    for kernel in &report.kernels {
+        let case = Case { report, kernel, gpu, sources: &sources };
+        findings
+            .iter_mut()
+            .filter(|it| it.kernel.as_ref() == Some(&kernel.kernel))
+            .for_each(|it| race_repairs::attach(&case, it));
+        let complete = !report.launches.iter().any(|launch| launch.incomplete && launch.kernel == kernel.kernel);
+        if complete && report.analyses.contains(&Analysis::Counters) && kernel.timing.is_some() {
+            let first = findings.len();
+            for rule in rules::ALL {
+                let found = (rule.check)(&case, &findings[first..]);
+                findings.extend(graded(&case, found, rule.kind));
+            }
+        }
+    }
+    let saved = |finding: &Finding| finding.gain.map_or(0.0, |gain| gain.nanoseconds);
+    findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(saved(b).total_cmp(&saved(a))));
+    report.findings = findings;
+    report.drop_allowed_findings();
+}
+
+fn graded(case: &Case, mut findings: Vec<Finding>, kind: &str) -> Vec<Finding> {
+    let share =
+        |finding: &Finding| finding.gain.filter(|_| finding.severity != Severity::Note).map_or(0.0, |gain| gain.share);
+    let (all, most) = findings.iter().map(share).fold((0.0, 0.0), |(all, most), share| (all + share, share.max(most)));
+    for finding in &mut findings {
+        (finding.kind, finding.kernel) = (kind.into(), Some(case.kernel.kernel.clone()));
+        if finding.severity != Severity::Note {
+            let matters = all >= WORTH_A_WARNING && share(finding) >= WORTH_MENDING.min(most);
+            finding.severity = if matters { Severity::Warning } else { Severity::Note };
+            finding.notes.extend((!matters).then(|| "there is little to gain here: leave it".into()));
+        }
+    }
+    findings
+}

@@ -1,0 +1,182 @@
+//! The lanes of a warp go different ways, and each side waits while the other runs.
+//!
+//! The branch may be the program's own, or a loop whose lanes need different numbers of rounds. A short
+//! branch becomes predicates: no lane jumps, but those on the other side idle. And it may be hidden:
+//! division, `sqrt`, `pow`, `sin` and others have a slow path for unusual inputs.
+//!
+//! ```cuda
+//! out[i] = q[i] / r;  // lanes whose q[i] is zero take the slow path
+//! ```
+//!
+//! Group the data so that a warp's 32 lanes agree, or keep the unusual inputs out of the function. Most
+//! short divergence inside a math function is harmless, and is only a note.
+
+use super::rewrites;
+use crate::case::{Case, Place, finding};
+use crate::gain::Part;
+use warpsight_report::metric::{ACTIVE_THREADS, INSTRUCTIONS, PARTLY_PREDICATED};
+use warpsight_report::words::{average, counted};
+use warpsight_report::{Branch, Finding};
+use warpsight_source::{Expr, ExprKind, Statement, StatementKind};
+
+/// Branches and predicates that idle less than these shares of a kernel's lanes are not mentioned.
+const NOTABLE_BRANCH: f64 = 0.005;
+const NOTABLE_PREDICATES: f64 = 0.1;
+
+pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
+    let slots = 32.0 * case.kernel.metrics.get(INSTRUCTIONS);
+    let mut by_line: Vec<(Place, Branch)> = Vec::new();
+    for (place, branch) in case.kernel.branches.iter().filter_map(|it| Some((case.place(&it.file, it.line)?, it))) {
+        match by_line.last_mut().filter(|(last, _)| *last == place) {
+            Some((_, sum)) => {
+                sum.operation =
+                    if branch.waiting > sum.waiting { branch.operation.clone() } else { sum.operation.take() };
+                (sum.divergent, sum.waiting, sum.instructions) = (
+                    sum.divergent + branch.divergent,
+                    sum.waiting + branch.waiting,
+                    sum.instructions.max(branch.instructions),
+                );
+            }
+            None => by_line.push((place, branch.clone())),
+        }
+    }
+    let notable = by_line.iter().filter(|(_, branch)| branch.waiting as f64 > NOTABLE_BRANCH * slots);
+    notable.map(|(place, branch)| explain(case, *place, branch, slots)).chain(predicated(case, slots)).collect()
+}
+
+fn explain(case: &Case, place: Place, branch: &Branch, slots: f64) -> Finding {
+    let own = place
+        .source
+        .statements_on(place.line)
+        .filter(|it| matches!(it.kind, StatementKind::Branch | StatementKind::Loop));
+    let own = own
+        .filter(|it| {
+            it.expressions.iter().any(|it| place.source.depends_on_thread(it, None))
+                || place.expressions().all(|it| it.call().is_none())
+        })
+        .last();
+    let (waiting, runs) =
+        (average(branch.waiting as f64 / branch.instructions as f64), counted(branch.instructions, "instruction"));
+    let figures =
+        format!("warps split {}, and {runs} then run while {waiting} lanes wait", counted(branch.divergent, "time"));
+    let hidden = hidden_in(place, branch).filter(|_| own.is_none() || branch.operation.is_some());
+
+    // A slow path can be avoided whole. Of the program's own branches, only the idling can.
+    let (lines, spared): (Vec<_>, _) = match hidden {
+        Some(_) => (vec![place], branch.instructions as f64 / case.metric(place, INSTRUCTIONS).max(1.0)),
+        None => (case.places(), branch.waiting as f64 / slots),
+    };
+    let gain = case.gain(Part::ARITHMETIC, lines.into_iter().map(|line| (line, spared.min(1.0))));
+    let (message, location, help, fix) = match (&hidden, own) {
+        (Some((name, expr)), _) => {
+            let (inputs, help) = slow_path(name);
+            let location = expr.map_or_else(|| place.location(inputs), |expr| place.location_of(&expr.span, inputs));
+            (
+                format!("a branch hidden in {name} diverges"),
+                location,
+                help,
+                expr.and_then(|expr| rewrites::by_reciprocal(place, expr)),
+            )
+        }
+        (None, Some(statement)) if statement.kind == StatementKind::Loop => (
+            "the lanes of a warp need different numbers of rounds of this loop".into(),
+            place.location_of(&statement.head(), "a warp runs until its slowest lane is done"),
+            "sort or bin the work by its length, or let a whole warp share each long piece",
+            None,
+        ),
+        (None, statement) => (
+            "the lanes of a warp go different ways at this branch".into(),
+            statement.map_or_else(|| place.location(""), |it| place.location_of(&it.head(), "differs within a warp")),
+            "make the condition the same for 32 neighbouring threads: group the data by case, or branch on the warp's index",
+            None,
+        ),
+    };
+    Finding { notes: vec![figures], help: Some(help.into()), fix, ..finding(message, vec![location], gain) }
+}
+
+/// The operation that hides the branch, and where the line has it.
+fn hidden_in<'a>(place: Place<'a>, branch: &Branch) -> Option<(String, Option<&'a Expr>)> {
+    let operation = branch.operation.as_deref();
+    let named = |expr: &&Expr| {
+        let function = expr
+            .call()
+            .filter(|_| expr.kind != ExprKind::Parenthesized)
+            .and_then(|(name, _)| rewrites::math_function(name));
+        function.is_some_and(|function| operation.is_none_or(|operation| operation.contains(&function[..3])))
+    };
+    let division =
+        || place.expressions().filter(|it| it.kind == ExprKind::Binary(warpsight_source::Operator::Divide)).last();
+    match (place.expressions().find(named), operation) {
+        (Some(call), _) => Some((format!("`{}`", call.call()?.0), Some(call))),
+        (None, Some("division")) => Some(("a division".into(), division())),
+        (None, operation) => Some((operation?.into(), None)),
+    }
+}
+
+/// The inputs that take the slow path, and how to avoid it. The limits are those in the compiler's code.
+fn slow_path(name: &str) -> (&'static str, &'static str) {
+    let has = |parts: &[&str]| parts.iter().any(|part| name.to_lowercase().contains(part));
+    match () {
+        _ if has(&["`sin", "`cos", "`tan", "sin, cos"]) => (
+            "lanes with a huge argument (105615 or more as a float, 2^31 as a double) take a slow path",
+            "keep the angle small: subtract whole turns first, or count in half turns with sinpi and cospi",
+        ),
+        _ if has(&["integer"]) => {
+            ("lanes whose operands need more than 32 bits take a slow path", "use 32-bit integers where the values fit")
+        }
+        _ if has(&["division", "reciprocal"]) => (
+            "lanes whose numerator is zero or tiny, or whose operands are extreme, take a slow path",
+            "multiply by the reciprocal, which has no numerator to be zero; this changes rounding",
+        ),
+        _ if has(&["sqrt"]) => (
+            "lanes with a zero, denormal, negative or infinite argument take a slow path",
+            "keep the argument positive, as with max(x, a tiny value)",
+        ),
+        _ => (
+            "it takes different paths for different ranges of its argument",
+            "sort the data by size, or use a fast intrinsic if its accuracy will do",
+        ),
+    }
+}
+
+fn predicated(case: &Case, slots: f64) -> Vec<Finding> {
+    let mut by_branch: Vec<(Place, &Statement, Vec<(Place, f64)>)> = Vec::new();
+    for place in case.places() {
+        let varies = |it: &&Statement| {
+            it.kind == StatementKind::Branch && it.expressions.iter().any(|it| place.source.depends_on_thread(it, None))
+        };
+        let Some(branch) =
+            place.source.statements_on(place.line).last().and_then(|it| place.source.ancestors(it).find(varies))
+        else {
+            continue;
+        };
+        let idled = (place, case.metric(place, PARTLY_PREDICATED));
+        match by_branch.iter_mut().find(|(_, it, _)| std::ptr::eq(*it, branch)) {
+            Some((_, _, lines)) => lines.push(idled),
+            None => by_branch.push((place, branch, vec![idled])),
+        }
+    }
+    let explain = |(place, branch, lines): (Place, &Statement, Vec<(Place, f64)>)| {
+        let share = Some(lines.iter().map(|(_, idled)| idled).sum::<f64>() / slots)
+            .filter(|&share| share > NOTABLE_PREDICATES)?;
+        let gain = case.gain(
+            Part::ARITHMETIC,
+            lines.iter().map(|&(line, idled)| (line, idled / case.metric(line, ACTIVE_THREADS).max(1.0))),
+        );
+        Some(Finding {
+            notes: vec![format!(
+                "no warp jumps, but {:.0}% of the kernel's lanes are switched off here",
+                100.0 * share
+            )],
+            help: Some(
+                "make the condition the same for 32 neighbouring threads, so that whole warps can skip the work".into(),
+            ),
+            ..finding(
+                "predicates idle the lanes on the other side of this branch".into(),
+                vec![place.location_of(&branch.head(), "differs within a warp")],
+                gain,
+            )
+        })
+    };
+    by_branch.into_iter().filter_map(explain).collect()
+}

@@ -1,0 +1,147 @@
+//! A warp's global access touches more 32-byte sectors than its data needs.
+//!
+//! Memory moves in sectors. 32 neighbouring floats are 4 sectors, and 32 scattered ones are 32, most of
+//! which is thrown away.
+//!
+//! ```cuda
+//! out[threadIdx.x * n + threadIdx.y] = v;  // lanes are n floats apart
+//! ```
+//!
+//! The repair depends on the cause, which warpsight tells from the lanes' addresses:
+//!
+//! | Cause | Repair |
+//! |---|---|
+//! | Swapped thread indices | Let `threadIdx.x` run along the contiguous dimension |
+//! | A stride | Give neighbouring lanes neighbouring elements, or transpose through shared memory |
+//! | An array of structs | Keep an array for each field, or load the whole struct as an aligned vector |
+//! | A misaligned start | Align the start and the rows to 32 bytes, as `cudaMallocPitch` does |
+//! | A gather | Sort or bin the indices, or keep a small table in shared memory |
+
+use crate::case::{Case, Place, Traffic, finding, stride};
+use std::collections::BTreeMap;
+use warpsight_gpu::sectors::SECTOR_BYTES;
+use warpsight_report::{Access, Finding, Space};
+use warpsight_source::{Expr, ExprKind, Language, Operator, Storage};
+
+const MOST_LINES: usize = 6;
+/// Edges of an array cost about this much however it is read.
+const TOLERATED: f64 = 1.1;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    Swapped(u64),
+    Structs(u64),
+    Stride(u64),
+    Misaligned,
+    ShortRows,
+    Gather,
+}
+
+pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
+    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    for (place, access) in case.accesses(Space::Global).filter(|(_, it)| it.actual as f64 > TOLERATED * it.ideal as f64)
+    {
+        by_cause.entry(cause(case, place, access)).or_default().push((place, access));
+    }
+    let (x, fastest) = (case.language().thread_x(), case.language().fastest_subscript());
+    let explain = |(cause, accesses): (Cause, Vec<_>)| {
+        let lines = Traffic::by_line(accesses);
+        let (why, help) = match cause {
+            Cause::Swapped(bytes) => (
+                format!("the thread indices are swapped: {x} steps {bytes} bytes, while y steps one element"),
+                format!("{x} belongs on the {fastest} subscript, which is the contiguous one; if another access needs it as it is, transpose through a shared tile"),
+            ),
+            Cause::Structs(bytes) => (
+                format!("this is an array of {bytes}-byte structs, and each access takes one field of each"),
+                "keep one array for each field, or align the struct to 16 bytes and load it whole".into(),
+            ),
+            Cause::Stride(bytes) => (
+                format!("neighbouring lanes are {bytes} bytes apart"),
+                format!("give neighbouring lanes neighbouring elements: let {x} step by one, and a thread's loop by the number of threads; or transpose through a shared tile"),
+            ),
+            Cause::Misaligned => (
+                format!("the lanes are contiguous, but start off a {SECTOR_BYTES}-byte boundary"),
+                format!("align the start and each row to {SECTOR_BYTES} bytes, for example with cudaMallocPitch"),
+            ),
+            Cause::ShortRows => (
+                format!("the block is only {} threads wide, so a warp covers short pieces of several rows", case.kernel.block[0]),
+                "make the block at least 32 threads wide".into(),
+            ),
+            Cause::Gather => (
+                "the lanes' addresses follow no stride: this is a gather or a scatter".into(),
+                "sort or bin the work so that neighbouring lanes use neighbouring data; keep a small table in shared memory".into(),
+            ),
+        };
+        let [actual, ideal] = lines[0].each();
+        let label = |line: &Traffic| format!("{} sectors a request", line.each()[0]);
+        let locations = lines
+            .iter()
+            .take(MOST_LINES)
+            .map(|line| line.location(|it| is_global(line.place, it), label(line)))
+            .collect();
+        let message = format!("each global {} touches {actual} sectors where {ideal} would do", lines[0].worst.kind);
+        Finding {
+            notes: vec![why],
+            help: Some(help),
+            ..finding(message, locations, case.gain_from_ideal(Space::Global, &lines))
+        }
+    };
+    by_cause.into_iter().map(explain).collect()
+}
+
+fn is_global(place: Place, element: &Expr) -> bool {
+    let variable = element.root().and_then(|name| place.source.variable(name, element.span.start));
+    variable.is_none_or(|(_, it)| {
+        it.is_pointer
+            || it.storage == Storage::Parameter
+            || it.storage == Storage::Other && place.source.function_at(it.span.start).is_none()
+    })
+}
+
+fn cause(case: &Case, place: Place, access: &Access) -> Cause {
+    let (bytes, width) = (u64::from(access.bytes), case.kernel.block[0]);
+    let Some((pattern, stride)) = access.patterns.first().and_then(|it| Some((it, stride(it)?.unsigned_abs()))) else {
+        return if u64::from(width) * bytes < SECTOR_BYTES.into() && case.kernel.block[1] > 1 {
+            Cause::ShortRows
+        } else {
+            Cause::Gather
+        };
+    };
+    let element = place.element(access.kind, |it| is_global(place, it));
+    let has_field = |element: &Expr| {
+        place.expressions().any(|it| matches!(it.kind, ExprKind::Member(_)) && it.span.start == element.span.start)
+    };
+    let is_struct = |element: &Expr| {
+        let variable = element.array().and_then(|name| place.source.variable(name, element.span.start));
+        has_field(element)
+            || variable.is_some_and(|(_, it)| it.element_bytes().is_none() && it.element.len() > 1 && stride <= 256)
+    };
+    let through_arrow =
+        place.expressions().any(|it| matches!(it.kind, ExprKind::Member(_)) && place.text(it).contains("->"));
+    let next_row =
+        pattern.lanes.first().zip(pattern.lanes.get(width as usize)).and_then(|(a, b)| Some((*b)?.abs_diff((*a)?)));
+    match stride {
+        _ if stride <= bytes && u64::from(width) * bytes < SECTOR_BYTES.into() => Cause::ShortRows,
+        _ if stride <= bytes => Cause::Misaligned,
+        _ if next_row == Some(bytes) || element.is_some_and(|it| y_runs_along(place, it)) => Cause::Swapped(stride),
+        _ if element.map_or(through_arrow, is_struct) => Cause::Structs(stride),
+        _ => Cause::Stride(stride),
+    }
+}
+
+/// Whether a term of the fastest subscript that is not multiplied follows the thread's y index.
+fn y_runs_along(place: Place, element: &Expr) -> bool {
+    let mut terms: Vec<_> = element.operands.last().into_iter().collect();
+    for _ in 0..64 {
+        let Some(term) = terms.pop() else { break };
+        if let Some((left, right)) = term.binary(Operator::Add).or(term.binary(Operator::Subtract)) {
+            terms.extend([left, right]);
+        } else if let Some(value) = place.source.value_of(term) {
+            terms.push(value);
+        } else if term.is_thread_index(Some("y")) {
+            return true;
+        }
+    }
+    place.source.language == Language::Fortran
+        && element.operands.last().is_some_and(|it| place.source.depends_on_thread(it, Some("y")))
+}
