@@ -158,7 +158,7 @@ fn compare(before: &Trial, after: &Trial) {
     }
     eprintln!(
         "the program prints {}",
-        if before.stdout == after.stdout { "the same" } else { "something else, which may only be a time" }
+        if before.stdout == after.stdout { "the same" } else { "something else" }
     );
     let [old, new] = [before, after].map(|trial| errors(&trial.report).count());
     if old > 0 {

@@ -98,7 +98,7 @@ pub fn describe_shared(launch: &Launch, address: u32, bytes: u64) -> String {
         Some(variable) => {
             let size = variable.bytes.unwrap_or(range.end.saturating_sub(variable.start));
             let sort = if variable.bytes.is_some() { "shared" } else { "dynamic shared" };
-            (variable.start, size, format!("the {size}-byte {sort} array `{}`", variable.name))
+            (variable.start, size, format!("the {size}-byte {sort} variable `{}`", variable.name))
         }
         None => (range.start, range.len() as u32, format!("the block's {} bytes of shared memory", range.len())),
     };

@@ -1,7 +1,7 @@
 //! Keeps one finding per cause, however many threads and launches meet it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use warpsight_report::{Finding, Gap};
+use warpsight_report::{Finding, Gap, Location, Severity, kind};
 
 type Cause = (String, Option<String>, BTreeSet<(String, u32)>);
 
@@ -31,7 +31,18 @@ impl Findings {
     }
 
     pub fn into_lists(self) -> (Vec<Finding>, Vec<Gap>) {
-        (self.found, self.gaps.into_iter().collect())
+        // A read that races with the first write finds nothing written, which is no second cause.
+        let is_symptom = |finding: &Finding| {
+            let race = match &*finding.kind {
+                kind::UNINIT_SHARED => kind::SHARED_RACE,
+                kind::UNINIT_GLOBAL => kind::GLOBAL_RACE,
+                _ => return false,
+            };
+            let races = self.found.iter().filter(|it| it.kind == race && it.severity == Severity::Error && it.kernel == finding.kernel);
+            let is_its_read = |at: &Location| finding.locations.first().is_some_and(|read| (&read.file, read.line) == (&at.file, at.line));
+            races.filter(|it| it.locations.len() > 1).flat_map(|it| &it.locations).any(is_its_read)
+        };
+        (self.found.iter().filter(|it| !is_symptom(it)).cloned().collect(), self.gaps.into_iter().collect())
     }
 }
 

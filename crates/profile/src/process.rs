@@ -22,6 +22,7 @@ pub struct ProcessProfile<'a> {
     run: &'a Run<'a>,
     checker: Checker,
     snapshots: Snapshots,
+ peak_allocated: u64,
     launches: Vec<report::Launch>,
     kernels: Vec<KernelProfile>,
     /// By the address of their programs, which the profiles keep alive.
@@ -39,7 +40,7 @@ impl<'a> ProcessProfile<'a> {
         ProcessProfile {
             run,
             checker: Checker::new(tools),
-            snapshots: Snapshots::default(),
+            snapshots: Snapshots::default(), peak_allocated: 0,
             launches,
             kernels,
             kernel_indices,
@@ -52,6 +53,7 @@ impl<'a> ProcessProfile<'a> {
         let (findings, gaps) = self.checker.finish();
         report.findings.extend(findings);
         report.gaps.extend(gaps);
+ report.peak_allocated_bytes = report.peak_allocated_bytes.max(self.peak_allocated);
         report.launches.extend(self.launches);
         report.kernels.extend(self.kernels.into_iter().map(KernelProfile::finish));
         self.snapshots
@@ -118,6 +120,7 @@ impl Monitor for ProcessProfile<'_> {
     }
 
     fn event(&mut self, call: Call, event: Event) {
-        self.checker.event(call, event);
+        self.peak_allocated = self.peak_allocated.max(call.memory.allocated());
+ self.checker.event(call, event);
     }
 }

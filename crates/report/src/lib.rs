@@ -32,6 +32,8 @@ pub struct Report {
     pub kernels: Vec<Kernel>,
     /// The counted metrics, over the whole run.
     pub totals: Metrics,
+    /// The most device, pinned and managed memory that a process held at once.
+    pub peak_allocated_bytes: u64,
     /// Errors first.
     pub findings: Vec<Finding>,
     /// What warpsight could not do. These are not the program's faults.

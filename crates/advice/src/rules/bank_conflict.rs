@@ -38,7 +38,7 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         let what = name.map_or("shared memory".into(), |name| format!("`{name}`"));
         let message = format!("each {} of {what} takes {actual} passes where {ideal} would do", worst.worst.kind);
         let is_it = |element: &warpsight_source::Expr| {
-            element.array().zip(name).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
+            element.array().zip(name).is_some_and(|(a, b)| case.language().same_name(a, b))
         };
         let locations = lines.iter().take(MOST_LINES).map(|line| line.location(is_it, label(line.worst))).collect();
         let mut finding = finding(message, locations, case.gain_from_ideal(Space::Shared, &lines));

@@ -198,13 +198,13 @@ impl<'a> Array<'a> {
     }
 
     fn is_element(&self, expr: &Expr) -> bool {
-        expr.array().is_some_and(|name| name.eq_ignore_ascii_case(&self.variable.name))
+        expr.array().is_some_and(|name| self.place.source.language.same_name(name, &self.variable.name))
             && expr.operands.len() == self.variable.extents.len() + 1
     }
 
     /// Code that takes a pointer into the array may count on its layout.
     fn is_only_subscripted(&self) -> bool {
-        let mentions = self.uses().filter(|it| matches!(&it.kind, warpsight_source::ExprKind::Name(name) if name.eq_ignore_ascii_case(&self.variable.name))).count();
+        let mentions = self.uses().filter(|it| matches!(&it.kind, warpsight_source::ExprKind::Name(name) if self.place.source.language.same_name(name, &self.variable.name))).count();
         let escapes = |expr: &Expr| {
             expr.kind == warpsight_source::ExprKind::AddressOf && expr.operands.iter().any(|it| self.is_element(it))
         };

@@ -50,9 +50,7 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         .map(|(_, &used)| used)
         .fold(0.0, f64::max);
     let message = format!(
-        "{} limit the kernel to {:.0}% of an SM's warps",
-        occupancy.limiter.description(),
-        100.0 * occupancy.theoretical
+        "the kernel can fill only {:.0}% of an SM's warp slots, for want of {}", 100.0 * occupancy.theoretical, occupancy.limiter.description()
     );
     vec![Finding {
         help: Some(help),

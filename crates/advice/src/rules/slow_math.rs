@@ -67,10 +67,8 @@ fn integer_division(case: &Case, place: Place) -> Option<Finding> {
     let division = place.expressions().find(by_variable)?;
     // The reciprocal of a divisor that never changes is taken once, and the rest is still ten instructions.
     let gain = Some(case.gain(Part::ARITHMETIC, [(place, 0.8)])).filter(|gain| gain.share > NOTABLE_DIVISION)?;
-    let wide = case.lines(place).any(|line| line.operation.is_some())
-        || case.metric(place, INSTRUCTIONS) > 0.0
-            && place.source.slice(&place.source.line_span(place.line)).contains("64");
-    let narrower = if wide { "; 32-bit integers cost a third as much as 64-bit ones" } else { "" };
+    let is_wide = |part: &Expr| part.name().and_then(|name| place.source.variable(name, part.span.start)?.1.element_bytes()) == Some(8);
+    let narrower = if division.walk().any(is_wide) { "; 32-bit integers are cheaper too" } else { "" };
     Some(Finding {
         notes: vec![format!(
             "the GPU has no integer divider: this line runs {}, for {}",

@@ -169,7 +169,12 @@ impl Tracker<'_> {
         }
     }
 
+    /// Lanes that are a small step apart each take one field of a record, and so do neighbouring loads of one line.
     fn copies_record(&self, access: &Access) -> bool {
+        let step = access.pattern.span.saturating_sub(access.op.bytes.into()) / (access.pattern.mask.count_ones() - 1).max(1);
+        if (2 * u32::from(access.op.bytes)..=RECORD_BYTES).contains(&step) {
+            return true;
+        }
         let (sites, own) = (&self.launch.program.code.sites, access.op.address);
         let nearby = &sites[access.at.site.saturating_sub(RECORD_BYTES as usize)
             ..sites.len().min(access.at.site + RECORD_BYTES as usize)];

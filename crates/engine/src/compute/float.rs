@@ -56,11 +56,7 @@ pub fn float(op: FloatOp, l: &mut Layout) -> Handler {
         }
         CheckDivision { slow, a, b } => {
             let (a, b) = (l.single(a), l.single(b));
-            lanewise!(pred_out(slow), [a, b] => {
-                let exponent = |value: f32| (value.to_bits() >> 23 & 0xff) as i32 - 127;
-                let (a, b) = (exponent(a), exponent(b));
-                (a <= -103) | (a >= 128) | (b <= -126) | (b >= 125) | (a - b <= -125) | (a - b >= 127)
-            })
+            lanewise!(pred_out(slow), [a, b] => needs_slow_division(a, b))
         }
         Special { dst, src, function } => {
             let (dst, src) = (l.dst(dst), l.single(src));
@@ -78,6 +74,12 @@ pub fn float(op: FloatOp, l: &mut Layout) -> Handler {
             }
         }
     }
+}
+
+#[inline(always)]
+fn needs_slow_division(numerator: f32, divisor: f32) -> bool {
+    let [a, b] = [numerator, divisor].map(|value| (value.to_bits() >> 23 & 0xff) as i32 - 127);
+    (a <= -103) | (a >= 128) | (b <= -126) | (b >= 125) | (a - b <= -125) | (a - b >= 127)
 }
 
 /// -0 is less than 0.
@@ -165,5 +167,18 @@ pub(super) fn soft_rounding(rounding: Rounding) -> Round {
         Rounding::Zero => Round::TowardZero,
         Rounding::Down => Round::TowardNegative,
         Rounding::Up => Round::TowardPositive,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn divisions_take_the_slow_path_where_an_h100_does() {
+        for line in include_str!("../../../../conformance/probes/division_check.h100.txt").lines() {
+            let fields: Vec<u32> = line.split(' ').map(|field| field.parse().unwrap()).collect();
+            let is_fast = |divisor: &u32| !super::needs_slow_division(f32::from_bits(fields[0] << 23), f32::from_bits(divisor << 23));
+            let recorded = if let [_, first, last] = fields[..] { first..last + 1 } else { 0..0 };
+            assert!((0..256).filter(is_fast).eq(recorded), "{line}");
+        }
     }
 }

@@ -49,6 +49,7 @@ pub struct Memory {
     allocations: BTreeMap<u64, Allocation>,
     freed: VecDeque<u64>,
     next: u64,
+    capacity: u64,
     available: u64,
 }
 
@@ -59,7 +60,7 @@ impl Memory {
             allocations: BTreeMap::new(),
             freed: VecDeque::new(),
             next: DEVICE_ADDRESSES.start + SPACING,
-            available: capacity,
+            capacity, available: capacity,
         })
     }
 
@@ -68,7 +69,11 @@ impl Memory {
         self.arena.file()
     }
 
-    pub fn available(&self) -> u64 {
+    pub fn allocated(&self) -> u64 {
+ self.capacity - self.available
+ }
+
+ pub fn available(&self) -> u64 {
         self.available
     }
 
