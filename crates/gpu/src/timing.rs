@@ -28,6 +28,8 @@ pub struct Launch {
     pub exit: u64,
     /// The least that a warp stays after its exit.
     pub drain: u64,
+    /// One call, in the driver's code.
+    pub printf: u64,
 }
 
 /// An interval is the time for which one instruction takes up a scheduler's pipe.
@@ -36,8 +38,12 @@ pub struct Launch {
 pub struct Math {
     pub interval: u8,
     pub wide_multiply_interval: u8,
+    /// For how long such a multiplication stops dispatch, and its own stall count with it.
+    pub wide_multiply_pause: u8,
     pub special_interval: u8,
     pub special_latency: u64,
+    /// How long before the special-function pipe is free it takes the next instruction.
+    pub special_backlog: u64,
     /// How far a register bank may fall behind before dispatch stops.
     pub operand_window: u64,
 }
@@ -63,8 +69,12 @@ pub struct Fetch {
     pub near_bytes: u32,
     pub far_bytes: u32,
     pub first_latency: u64,
+    /// Between two lines coming into the near cache.
+    pub line_interval: u64,
     pub near_miss: u64,
     pub far_miss: u64,
+    /// How far fetching runs ahead: at once after a jump, and in straight code.
+    pub lines_after_jump: u32,
     pub lines_ahead: u32,
 }
 
@@ -100,6 +110,8 @@ pub struct LoadStore {
     /// These two are instructions per scheduler.
     pub shared_queue: usize,
     pub global_queue: usize,
+    /// Instructions of all schedulers that have left those queues, with their operands read, and wait to be served.
+    pub pipeline: usize,
     pub shared_latency: u64,
     /// For each pass after the first.
     pub pass_latency: u64,
@@ -112,9 +124,12 @@ pub struct LoadStore {
     pub lines_per_cycle: u32,
     pub read_sectors_per_cycle: f64,
     pub write_request_cycles: f64,
+    /// A store of up to so many sectors takes in the warp's next store, if that is to the same ones.
+    pub merged_sectors: u32,
     /// On their way from one SM to L2.
     pub buffered_sectors: usize,
     pub fence_latency: u64,
+    pub fence_interval: f64,
 }
 
 /// Rates are for the whole GPU. A request is for sectors of one line.
@@ -134,13 +149,16 @@ pub struct Memory {
     pub write_requests_per_cycle: f64,
     pub atomic_sectors_per_cycle: f64,
     /// For how long one update of a sector keeps other atomics from its part of L2.
-    pub integer_atomic_turn: f64,
-    pub float_atomic_turn: f64,
+    pub atomic_turn: f64,
+    /// The least that float additions take there for each lane at one address.
+    pub float_atomic_round: f64,
     pub dram_bytes_per_cycle: f64,
 }
 
 impl Memory {
-    pub fn atomic_turn(&self, float: bool) -> f64 {
-        if float { self.float_atomic_turn } else { self.integer_atomic_turn }
+    /// For how long a request for `turns` updates of so many `sectors` keeps others from its part of L2.
+    pub fn atomic_cycles(&self, turns: u8, sectors: u32, float: bool) -> f64 {
+        let rounds = if float { u32::from(turns).div_ceil(sectors.max(1)) } else { 0 };
+        (f64::from(turns) * self.atomic_turn).max(f64::from(rounds) * self.float_atomic_round)
     }
 }

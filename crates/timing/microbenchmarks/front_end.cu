@@ -1,4 +1,6 @@
 // Launching blocks, fetching instructions and constants, and branching.
+#include <cstdio>
+
 #define KERNEL extern "C" __global__ void
 constexpr int SMS = 132;
 __constant__ float weights[8192];
@@ -41,6 +43,11 @@ KERNEL jumps_cold(unsigned *out, int rounds, unsigned zero) { jumping<64>(out, r
 KERNEL jumps_8_kib(unsigned *out, int rounds, unsigned zero) { jumping<8>(out, rounds, zero); }
 KERNEL jumps_64_kib(unsigned *out, int rounds, unsigned zero) { jumping<64>(out, rounds, zero); }
 KERNEL jumps_256_kib(unsigned *out, int rounds, unsigned zero) { jumping<256>(out, rounds, zero); }
+// The same on one SM, which then has the path to the far cache to itself.
+KERNEL code_64_kib_one_sm(unsigned *out, int rounds) { straight<4096>(out, rounds); }
+KERNEL code_192_kib_one_sm(unsigned *out, int rounds) { straight<12288>(out, rounds); }
+KERNEL jumps_64_kib_one_sm(unsigned *out, int rounds, unsigned zero) { jumping<64>(out, rounds, zero); }
+KERNEL jumps_256_kib_one_sm(unsigned *out, int rounds, unsigned zero) { jumping<256>(out, rounds, zero); }
 
 __device__ void looping(unsigned *out, int rounds) {
     unsigned v = threadIdx.x;
@@ -75,6 +82,19 @@ KERNEL call_latency(unsigned *out, int rounds, unsigned ways) { calling(out, rou
 KERNEL call_rate(unsigned *out, int rounds, unsigned ways) { calling(out, rounds, ways); }
 KERNEL call_4_ways_latency(unsigned *out, int rounds, unsigned ways) { calling(out, rounds, ways); }
 KERNEL call_4_ways_rate(unsigned *out, int rounds, unsigned ways) { calling(out, rounds, ways); }
+
+// Each group of eight lanes votes by itself.
+__device__ void voting(unsigned *out, int rounds) {
+    unsigned v = threadIdx.x, group = 0xffu << (threadIdx.x & 24);
+    _Pragma("unroll 1") for (int round = 0; round < rounds; round++) v += __ballot_sync(group, v & 1);
+    if (v == 12345) *out = 1;
+}
+KERNEL groups_latency(unsigned *out, int rounds) { voting(out, rounds); }
+KERNEL groups_rate(unsigned *out, int rounds) { voting(out, rounds); }
+
+KERNEL print_once(int n) { printf("%.0d", n); }
+KERNEL print_four_times(int n) { for (int i = 0; i < 4; i++) printf("%.0d", n); }
+KERNEL print_from_all_sms(int n) { printf("%.0d", n); }
 
 // Reads `count` constants, `stride` words apart, `rounds` times over.
 template <bool BY_LANE> __device__ void constants(unsigned *out, int rounds, int count, int stride) {
@@ -137,5 +157,14 @@ int main() {
     indexed_cold<<<SMS, 32>>>(out, 1, 128, 16);
     indexed_1_kib<<<SMS, 32>>>(out, 129, 16, 16);
     indexed_8_kib<<<SMS, 32>>>(out, 17, 128, 16);
+    code_64_kib_one_sm<<<1, 32>>>(out, 17);
+    code_192_kib_one_sm<<<1, 32>>>(out, 9);
+    jumps_64_kib_one_sm<<<1, 32>>>(out, 33, 0);
+    jumps_256_kib_one_sm<<<1, 32>>>(out, 9, 0);
+    groups_latency<<<SMS, 32>>>(out, 256);
+    groups_rate<<<SMS, 1024>>>(out, 32);
+    print_once<<<1, 1>>>(0);
+    print_four_times<<<1, 1>>>(0);
+    print_from_all_sms<<<SMS, 32>>>(0);
     return cudaDeviceSynchronize();
 }

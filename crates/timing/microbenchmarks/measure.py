@@ -5,6 +5,7 @@
 
 A line has the launch's cycles, an SM's active cycles and instructions, the megabytes through L2 and DRAM,
 and the cycles that a warp spends in each state for each instruction that it issues.
+A program that times itself prints its own lines, which start with "#".
 """
 import csv
 import subprocess
@@ -29,6 +30,15 @@ def line(row: dict[str, str]) -> str:
     return " ".join([row["Kernel Name"], *shown]) + "\n"
 
 
+def profile(binary: str) -> str:
+    metrics = ",".join(metric for metric, _ in FIGURES.values())
+    command = ["ncu", "--metrics", metrics, "--clock-control", "none", "--csv", "--page", "raw",
+               "--print-units", "base", binary]
+    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    rows = csv.DictReader(row for row in text.splitlines() if row.startswith('"'))
+    return "".join(line(row) for row in rows if row["ID"])
+
+
 def main(out: Path, sources: list[Path]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         def build(source: Path) -> str:
@@ -37,12 +47,8 @@ def main(out: Path, sources: list[Path]) -> None:
             return binary
 
         for source, binary in zip(sources, list(ThreadPoolExecutor().map(build, sources))):
-            metrics = ",".join(metric for metric, _ in FIGURES.values())
-            command = ["ncu", "--metrics", metrics, "--clock-control", "none", "--csv", "--page", "raw",
-                       "--print-units", "base", binary]
-            text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-            rows = csv.DictReader(row for row in text.splitlines() if row.startswith('"'))
-            (out / f"{source.stem}.h100.txt").write_text("".join(line(row) for row in rows if row["ID"]))
+            own = subprocess.run([binary], capture_output=True, text=True, check=True).stdout
+            (out / f"{source.stem}.h100.txt").write_text(own if own.startswith("#") else profile(binary))
 
 
 if __name__ == "__main__":

@@ -55,6 +55,16 @@ SWEEP(atomic_one_sector, atomicMax(data + at, n))
 SWEEP(atomic_8_lines, atomicMax(data + at, n))
 SWEEP(atomic_one_address, atomicAdd((float *)data + at, 1.0f))
 SWEEP(atomic_one_lane, if (threadIdx.x % 32 == 0) atomicAdd((float *)data + at, 1.0f))
+SWEEP(l2_read_random, v += __ldcg(data + (mixed(n) & words - 1)))
+SWEEP(l2_copy, data[at + words] = __ldcg(data + at))
+SWEEP(l2_write_pairs, volatile unsigned *pair = data + at; pair[0] = i; pair[1] = i)
+SWEEP(l2_write_fields, data[at] = i; data[at + 2] = i; data[at + 4] = i)
+SWEEP(atomic_4_lines, atomicMax(data + at, n))
+SWEEP(atomic_32_lines, atomicMax(data + at, n))
+SWEEP(atomic_8_lines_random, atomicMax(data + (mixed(n) & words - 1), n))
+SWEEP(l1_128_kib, v += __ldca(data + (threadIdx.x + i * 1024 & words - 1)))
+SWEEP(l1_192_kib, v += __ldca(data + (threadIdx.x + i % 48 * 1024)))
+SWEEP(l1_256_kib, v += __ldca(data + (threadIdx.x + i * 1024 & words - 1)))
 SWEEP(atomic_latency, v = atomicOr(data + at + v, v))
 
 // One element a thread, as short blocks do it.
@@ -113,5 +123,16 @@ int main() {
     atomic_8_lines<<<all, 256>>>(data, 256, 1, 8);
     atomic_one_address<<<all, 256>>>(data, 1, 1, 1);
     atomic_one_lane<<<all, 256>>>(data, 1, 1, 8);
+    clear();
+    l2_read_random<<<all, 256>>>(data, 16 * MIB, 1, 32);
+    l1_128_kib<<<SMS, 1024>>>(data, MIB / 8, 1, 512);
+    l1_192_kib<<<SMS, 1024>>>(data, 0, 1, 512);
+    l1_256_kib<<<SMS, 1024>>>(data, MIB / 4, 1, 512);
+    l2_copy<<<all, 256>>>(data, 4 * MIB, 1, 128);
+    l2_write_pairs<<<all, 256>>>(data, 4 * MIB, 2, 32);
+    l2_write_fields<<<all, 256>>>(data, 4 * MIB, 8, 8);
+    atomic_4_lines<<<all, 256>>>(data, 128, 1, 8);
+    atomic_32_lines<<<all, 256>>>(data, 1024, 1, 8);
+    atomic_8_lines_random<<<all, 256>>>(data, 256, 1, 2);
     return cudaDeviceSynchronize();
 }

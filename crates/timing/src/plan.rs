@@ -7,6 +7,7 @@ use warpsight_gpu::timing::Timing;
 use warpsight_sass::isa::{ControlOp, ExchangeOp, Op, Value};
 
 const SIMULATED_SMS: u64 = 2;
+const SMALL_HAND: u64 = 16;
 /// An SM's blocks are traced up to this many warps, or this many waves if that is more.
 const MOST_WARPS: u64 = 1024;
 const MOST_WAVES: u64 = 4;
@@ -77,7 +78,11 @@ impl<'a> Plan<'a> {
 
 /// Blocks are dealt to the SMs in turn. Of an SM's hand, at most `most` are taken, evenly spread.
 fn chosen_blocks(blocks: u64, sm_count: u64, most: u64) -> Vec<Vec<u64>> {
-    let used = blocks.min(sm_count);
+    // The launch ends with the SMs that get one block more, which matters while hands are small.
+    let used = match blocks % sm_count {
+        fuller @ 1.. if blocks / sm_count < SMALL_HAND => fuller,
+        _ => blocks.min(sm_count),
+    };
     let simulated = SIMULATED_SMS.min(used);
     let hand = |index: u64| {
         // An odd place, so that the SMs do not all get a column on the edge of a grid whose width is even.

@@ -28,6 +28,8 @@ impl Port {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Plain,
+    /// `IMAD.WIDE` and `IMAD.HI`
+    WideMultiply,
     Load,
     Store,
     Atomic {
@@ -35,12 +37,16 @@ pub enum Kind {
     },
     /// `LDC`
     Constant,
+    /// `S2R` of what differs between lanes.
+    ThreadRegister,
     Reduce,
     Barrier {
         waits: bool,
     },
     Branch,
-    IndirectJump,
+    IndirectJump {
+        calls: bool,
+    },
     Rejoin,
     Fence {
         device: bool,
@@ -93,7 +99,8 @@ impl Step {
         }
         let is_math = matches!(port, Port::Alu | Port::Float | Port::Multiplier | Port::Double);
         let bank_reads = [None, before].map(|before| if is_math { bank_reads(instruction, before) } else { [0; 2] });
-        let (constant, stall) = (fixed_constant(&instruction.op), stall.max(1));
+        let pause = if kind == Kind::WideMultiply { timing.math.wide_multiply_pause } else { 0 };
+        let (constant, stall) = (fixed_constant(&instruction.op), stall.max(1) + pause);
         let bypasses_l1 = matches!(instruction.op, Op::Memory(op) if op.scope > Some(Scope::Block));
         Step {
             bypasses_l1,
@@ -135,7 +142,9 @@ fn demand(instruction: &Instruction, timing: &Timing) -> (Port, Kind, u8) {
             which: SpecialRegister::Block(_) | SpecialRegister::BlockInCluster,
             ..
         }) => address(Kind::Plain),
-        Op::System(SystemOp::ReadSpecial { .. }) => (Port::Shared, Kind::Plain, timing.load_store.special_interval),
+        Op::System(SystemOp::ReadSpecial { .. }) => {
+            (Port::Shared, Kind::ThreadRegister, timing.load_store.special_interval)
+        }
         Op::System(SystemOp::Fence { scope }) => (Port::Global, Kind::Fence { device: scope != Scope::Block }, 1),
         Op::System(SystemOp::InvalidateL1) => (Port::Global, Kind::InvalidateL1, 1),
         Op::System(SystemOp::Prefetch) => (Port::Global, Kind::Plain, 1),
@@ -148,7 +157,9 @@ fn demand(instruction: &Instruction, timing: &Timing) -> (Port, Kind, u8) {
             ControlOp::Branch { .. } | ControlOp::BranchOnConvergence { .. } | ControlOp::Call { .. } => {
                 free(Kind::Branch)
             }
-            ControlOp::Jump { .. } => (Port::Address, Kind::IndirectJump, timing.branch.indirect_interval),
+            ControlOp::Jump { kind, .. } => {
+                (Port::Address, Kind::IndirectJump { calls: kind == JumpKind::Call }, timing.branch.indirect_interval)
+            }
             ControlOp::Rejoin { .. } | ControlOp::WarpSync { .. } => free(Kind::Rejoin),
             ControlOp::Barrier { kind, .. } => address(Kind::Barrier { waits: kind != BarrierKind::Arrive }),
             ControlOp::BarrierResult { .. } | ControlOp::SaveRejoin { .. } => address(Kind::Plain),
@@ -161,7 +172,7 @@ fn demand(instruction: &Instruction, timing: &Timing) -> (Port, Kind, u8) {
             IntegerOp::MultiplyAdd { keep: Keep::Low, .. } | IntegerOp::Dot { .. } | IntegerOp::Add { .. } => {
                 math(Port::Multiplier)
             }
-            IntegerOp::MultiplyAdd { .. } => (Port::Multiplier, Kind::Plain, timing.math.wide_multiply_interval),
+            IntegerOp::MultiplyAdd { .. } => (Port::Multiplier, Kind::WideMultiply, timing.math.wide_multiply_interval),
             IntegerOp::CountOnes { .. } | IntegerOp::FindLeadingOne { .. } | IntegerOp::ReverseBits { .. } => special,
             _ => math(Port::Alu),
         },

@@ -32,7 +32,7 @@ impl Tally {
     pub fn add_traffic(&mut self, traffic: Traffic, timing: &Memory) {
         self.busy[Unit::L2 as usize] += traffic.l2_cycles;
         self.busy[Unit::Dram as usize] += (traffic.bytes_read + traffic.bytes_written) / timing.dram_bytes_per_cycle;
-        self.busy[Unit::Atomics as usize] += traffic.atomic_cycles;
+        self.busy[Unit::Atomics as usize] += traffic.atomic_turns;
         self.l2_sectors += traffic.l2_sectors;
         self.bytes_read += traffic.bytes_read;
         self.bytes_written += traffic.bytes_written;

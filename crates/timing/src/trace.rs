@@ -1,10 +1,11 @@
 //! What the warps of a chosen block did, in the detail that timing needs.
 
 use std::ops::Range;
+use warpsight_gpu::timing::Memory;
 
 /// Half a line: what L2 reads from DRAM at a time.
 pub const FILL_BYTES: u64 = 64;
-/// Atomics take turns within an aligned region of this size, as `atomic_8_lines` shows against `atomic_one_line`.
+/// Atomics take turns within an aligned region of this size, as `atomic_8_lines` and `atomic_32_lines` show.
 pub const REGION_LINES: u64 = 4;
 
 #[derive(Clone, Debug, Default)]
@@ -80,6 +81,10 @@ pub struct Touch {
 }
 
 impl Touch {
+    pub fn atomic_cycles(&self, timing: &Memory, float: bool) -> f64 {
+        timing.atomic_cycles(self.turns, self.sectors.count_ones(), float)
+    }
+
     /// A bit for each half of the line that `sectors` lie in.
     pub fn halves(sectors: u8) -> u8 {
         u8::from(sectors & 0b11 != 0) | u8::from(sectors & 0b1100 != 0) << 1

@@ -109,10 +109,7 @@ impl<'a> Tracer<'a> {
             page.touch(line, halves, stamp, access.op.writes());
             if let Action::Atomic { update, .. } = access.op.action {
                 page.touch(line, halves, stamp, false);
-                page.add_atomic_work(
-                    line,
-                    f64::from(touch.turns) * self.plan.timing.memory.atomic_turn(is_float(update)),
-                );
+                page.add_atomic_work(line, touch.atomic_cycles(&self.plan.timing.memory, is_float(update)));
             }
         }
         if self.is_tracing(access.at.warp) {

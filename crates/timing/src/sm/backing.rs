@@ -28,7 +28,8 @@ impl Server {
 #[derive(Clone, Copy, Default)]
 pub struct Traffic {
     pub l2_cycles: f64,
-    pub atomic_cycles: f64,
+    /// In no unit: only its share of the whole matters.
+    pub atomic_turns: f64,
     pub l2_sectors: f64,
     pub bytes_read: f64,
     pub bytes_written: f64,
@@ -44,12 +45,6 @@ struct Seen {
     dirty: u8,
 }
 
-struct Region {
-    turns: Server,
-    /// The atomics of all blocks here, for each of this SM's.
-    contention: f64,
-}
-
 pub struct Backing<'a> {
     timing: &'a Memory,
     /// The SMs that share the GPU's rates.
@@ -60,7 +55,10 @@ pub struct Backing<'a> {
     first_weights: [f64; 2],
     l2: Server,
     dram: Server,
-    regions: AddressMap<Region>,
+    /// The most contended regions, as one. Other SMs' turns there stretch this one's by `contention`.
+    atomics: Server,
+    contention: f64,
+    region_cycles: &'a AddressMap<f64>,
     seen: AddressMap<Seen>,
     /// The bytes that have come into L2, from all SMs.
     filled: f64,
@@ -70,35 +68,31 @@ pub struct Backing<'a> {
 }
 
 impl<'a> Backing<'a> {
-    pub fn new(timing: &'a Memory, workload: &Workload, blocks: &[BlockTrace], sharers: f64) -> Self {
+    /// Atomics wait for those of other SMs only if they are `contended`.
+    pub fn new(
+        timing: &'a Memory,
+        workload: &'a Workload,
+        blocks: &[BlockTrace],
+        sharers: f64,
+        contended: bool,
+    ) -> Self {
         let traced: u64 = blocks.iter().map(BlockTrace::instructions).sum();
         let part = traced as f64 / workload.instructions().max(1) as f64;
-        let (mut firsts, mut own_atomics) = (AddressMap::<[u8; 2]>::default(), AddressMap::<f64>::default());
+        let (mut firsts, mut own_atomics) = (AddressMap::<[u8; 2]>::default(), 0.0);
         for (note, lines) in blocks.iter().flat_map(|block| &block.warps).flat_map(|warp| warp.accesses()) {
             let kind = workload.steps[note.site as usize].kind;
             for touch in lines.iter().filter(|_| matches!(note.detail, Detail::Global { .. })) {
                 if touch.first != 0 {
                     firsts.entry(touch.line).or_default()[usize::from(kind == Kind::Store)] |= touch.first;
                 }
-                if let Kind::Atomic { float } = kind {
-                    *own_atomics.entry(touch.line / REGION_LINES).or_default() +=
-                        f64::from(touch.turns) * timing.atomic_turn(float);
+                if contended && let Kind::Atomic { float } = kind {
+                    own_atomics += weighted_turns(timing, &workload.atomic_cycles, touch, float);
                 }
             }
         }
         let weight = |writes: usize, all: u64| {
             let own: u32 = firsts.values().map(|halves| halves[writes].count_ones()).sum();
             (all as f64 * part / f64::from(own.max(1))).min(MOST_FETCH_WEIGHT)
-        };
-        let region = |(region, own): (u64, f64)| {
-            let all = workload.atomic_cycles.get(&region).copied().unwrap_or(own);
-            (
-                region,
-                Region {
-                    turns: Server::default(),
-                    contention: (all * part * sharers / own).max(1.0).min(sharers * 2.0),
-                },
-            )
         };
         Backing {
             timing,
@@ -107,7 +101,13 @@ impl<'a> Backing<'a> {
             first_weights: [weight(0, workload.global.fetched), weight(1, workload.global.written)],
             l2: Server::default(),
             dram: Server::default(),
-            regions: own_atomics.into_iter().map(region).collect(),
+            atomics: Server::default(),
+            contention: if own_atomics > 0.0 {
+                workload.global.atomic_cycles as f64 * part * sharers / own_atomics
+            } else {
+                0.0
+            },
+            region_cycles: &workload.atomic_cycles,
             seen: AddressMap::default(),
             filled: 0.0,
             requests: 0,
@@ -140,7 +140,7 @@ impl<'a> Backing<'a> {
             (_, true) => count(halves & !seen.dirty),
             _ => count(touch.first & !seen.dirty) * self.first_weights[1],
         };
-        self.filled += count(halves & !seen.halves) * self.sharers;
+        self.filled += count(if is_old { halves } else { halves & !seen.halves }) * self.sharers;
         (seen.halves, seen.dirty) = (seen.halves | halves, seen.dirty | halves);
         self.seen.insert(touch.line, seen);
         if bytes == 0.0 {
@@ -156,12 +156,10 @@ impl<'a> Backing<'a> {
     pub fn update(&mut self, touch: &Touch, now: f64, float: bool) -> (f64, f64) {
         let sectors = f64::from(touch.sectors.count_ones());
         let mut taken = self.enter(now, sectors, sectors / self.timing.atomic_sectors_per_cycle);
-        let cycles = f64::from(touch.turns) * self.timing.atomic_turn(float);
-        self.traffic.atomic_cycles += cycles;
-        if let Some(region) = self.regions.get_mut(&(touch.line / REGION_LINES)) {
-            taken = region.turns.serve(taken, cycles * region.contention);
-            self.idle_at = self.idle_at.max(region.turns.free_at);
-        }
+        let turns = weighted_turns(self.timing, self.region_cycles, touch, float);
+        self.traffic.atomic_turns += turns;
+        taken = self.atomics.serve(taken, turns * self.contention);
+        self.idle_at = self.idle_at.max(self.atomics.free_at);
         (taken, (taken + self.timing.atomic_latency as f64).max(self.fetch(touch, taken)))
     }
 
@@ -204,6 +202,11 @@ impl<'a> Backing<'a> {
         self.seen.insert(touch.line, seen);
         seen.ready
     }
+}
+
+/// An atomic's time in its region, weighted by how busy all blocks keep that region.
+fn weighted_turns(timing: &Memory, region_cycles: &AddressMap<f64>, touch: &Touch, float: bool) -> f64 {
+    touch.atomic_cycles(timing, float) * region_cycles.get(&(touch.line / REGION_LINES)).unwrap_or(&0.0)
 }
 
 /// A latency depends on where in L2 the line lives.

@@ -52,7 +52,8 @@ impl Sm<'_> {
                 Some(old) => *old = warp,
                 None => self.warps.push(warp),
             }
-            let candidate = Candidate { warp: slot, ready_at: NEVER, port: Port::None, shut_before: None };
+            let candidate =
+                Candidate { warp: slot, block: place, ready_at: NEVER, port: Port::None, shut_before: None };
             self.scheduler_of(slot).candidates.push(candidate);
         }
         for slot in place * traces.len()..(place + 1) * traces.len() {

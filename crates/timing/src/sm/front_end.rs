@@ -13,6 +13,7 @@ pub struct Instructions<'a> {
     /// `None` if the code fits it. A launch finds its code there, as `code_cold` and `jumps_cold` show.
     far: Option<Cache>,
     lines: u32,
+    free_at: u64,
 }
 
 impl<'a> Instructions<'a> {
@@ -20,16 +21,17 @@ impl<'a> Instructions<'a> {
         let lines = code_bytes.div_ceil(CODE_LINE_BYTES);
         let near = Cache::in_order((timing.near_bytes / CODE_LINE_BYTES).min(lines.next_power_of_two()));
         let far = (code_bytes > timing.far_bytes).then(|| Cache::in_order(timing.far_bytes / CODE_LINE_BYTES));
-        Instructions { timing, near, far, lines }
+        Instructions { timing, near, far, lines, free_at: 0 }
     }
 
     /// When the line that a warp enters is there. The lines after it are fetched too.
     pub fn fetch(&mut self, line: u32, now: u64, jumped: bool) -> u64 {
-        let last = line + self.timing.lines_ahead;
-        for ahead in if jumped { line + 1 } else { last }..=last.min(self.lines.saturating_sub(1)) {
+        let (ready, near, lines) = (self.request(line, now), line + self.timing.lines_after_jump, self.lines);
+        let (first, far) = if jumped { (line + 1, None) } else { (near, Some(line + self.timing.lines_ahead)) };
+        for ahead in (first..=near).chain(far).filter(|&ahead| ahead < lines) {
             self.request(ahead, now);
         }
-        self.request(line, now)
+        ready
     }
 
     fn request(&mut self, line: u32, now: u64) -> u64 {
@@ -37,7 +39,9 @@ impl<'a> Instructions<'a> {
         if std::mem::replace(&mut near.sectors, 1) == 0 {
             let is_far =
                 self.far.as_mut().is_some_and(|far| std::mem::replace(&mut far.entry(line.into()).sectors, 1) == 0);
-            near.ready = now + if is_far { self.timing.far_miss } else { self.timing.near_miss };
+            let start = self.free_at.max(now);
+            self.free_at = start + self.timing.line_interval;
+            near.ready = start + if is_far { self.timing.far_miss } else { self.timing.near_miss };
         }
         near.ready
     }

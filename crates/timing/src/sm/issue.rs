@@ -32,12 +32,12 @@ impl<'a> Sm<'a> {
         warp.charged_until = now + 1;
         if let Some(served) = effect.served {
             let reason = if step.port == Port::Global { Reason::LongScoreboard } else { Reason::ShortScoreboard };
-            for (barrier, until) in [(step.read_barrier, served.dequeued), (step.write_barrier, served.done)] {
+            for (barrier, until) in [(step.read_barrier, served.read), (step.write_barrier, served.done)] {
                 barrier
                     .into_iter()
                     .for_each(|it| warp.scoreboards[usize::from(it)].extend(Pending { until, site, reason }));
             }
-            let until = if step.write_barrier.is_some() { served.done } else { served.dequeued };
+            let until = if step.write_barrier.is_some() { served.done } else { served.left };
             warp.draining.extend(Pending { until, site, reason });
         }
         warp.advance();
@@ -46,12 +46,16 @@ impl<'a> Sm<'a> {
         if let Some((until, reason)) = effect.hold {
             self.stall(slot, until, reason, site);
         }
+        // A call that comes straight back went to the driver's `printf`, whose code we do not have.
+        if step.kind == (Kind::IndirectJump { calls: true }) && next == site + 1 {
+            self.stall(slot, now + self.timing.launch.printf, Reason::Wait, site);
+        }
         if !has_ended {
             self.go_on(slot, step, next != site + 1, &effect);
         }
         let waits = effect.arrival.is_some() && step.kind == Kind::Barrier { waits: true };
         if let (Some((barrier, warps)), Some(served)) = (effect.arrival, effect.served) {
-            self.arrive(slot, barrier, warps, served.dequeued, waits);
+            self.arrive(slot, barrier, warps, served.left, waits);
         }
         if !waits {
             self.prepare(slot);
@@ -75,9 +79,9 @@ impl<'a> Sm<'a> {
         let (unit, cycles) = match step.port {
             Port::None => return effect,
             Port::Special => {
-                let done = now + timing.math.special_latency;
-                effect.served = Some(Served { dequeued: now + u64::from(step.interval), done, held: 0.0, passes: 0.0 });
-                self.scheduler_of(slot).gates[step.port as usize].shut_until(now, now + u64::from(step.interval));
+                let start = self.scheduler_of(slot).start_special(now, step, &timing.math);
+                let (read, done) = (start + u64::from(step.interval), start + timing.math.special_latency);
+                effect.served = Some(Served { read, left: read, done, held: 0.0, passes: 0.0 });
                 (Unit::Xu, f64::from(step.interval) / self.schedulers.len() as f64)
             }
             Port::Address => {
@@ -88,6 +92,7 @@ impl<'a> Sm<'a> {
             Port::Shared | Port::Global => {
                 let served = *effect.served.get_or_insert_with(|| match step.kind {
                     Kind::Fence { device } => self.load_store.fence(now, device),
+                    Kind::ThreadRegister => self.load_store.thread_register(now, step.interval),
                     _ => self.load_store.shared(now, step.interval),
                 });
                 match step.kind {
@@ -97,16 +102,15 @@ impl<'a> Sm<'a> {
                 }
                 let queues = &timing.load_store;
                 let depth = if step.port == Port::Shared { queues.shared_queue } else { queues.global_queue };
-                self.scheduler_of(slot).enqueue(now, step.port, served.dequeued, depth);
+                self.scheduler_of(slot).enqueue(now, step.port, served.read, depth);
                 (Unit::Lsu, served.passes)
             }
             port => {
                 let scheduler = self.scheduler_of(slot);
                 let reuses = scheduler.last.is_some_and(|(last, _)| last == slot);
-                scheduler.start_math(now, step, reuses, timing.math.operand_window);
+                scheduler.start_math(now, step, reuses, &timing.math);
                 let (unit, pipes) = match port {
-                    Port::Float => (Unit::Fma, 2),
-                    Port::Multiplier => (Unit::Fma, 2),
+                    Port::Float | Port::Multiplier => (Unit::Fma, 2),
                     Port::Double => (Unit::Fp64, 1),
                     Port::Uniform => (Unit::Uniform, 1),
                     _ => (Unit::Alu, 1),
@@ -120,7 +124,7 @@ impl<'a> Sm<'a> {
         effect
     }
 
-    fn access(&mut self, slot: usize, step: &Step, now: u64, detail: Detail, lines: &[Touch]) -> Served {
+    fn access(&mut self, slot: usize, step: &Step, now: u64, detail: Detail, lines: &'a [Touch]) -> Served {
         let (passes, stack) = match detail {
             Detail::Global { passes, .. } => (passes, None),
             Detail::Local { passes, .. } => (passes, Some(FIRST_STACK_LINE + slot as u64 * LINES_PER_STACK)),
@@ -128,7 +132,14 @@ impl<'a> Sm<'a> {
             _ => return self.load_store.shared(now, step.interval),
         };
         let bypasses_l1 = step.bypasses_l1 && stack.is_none();
-        let served = self.load_store.cached(now, Request { kind: step.kind, passes, lines, stack, bypasses_l1 });
+        let (is_global_store, (earlier, until)) =
+            (step.kind == Kind::Store && stack.is_none(), self.warps[slot].last_store);
+        let merges = is_global_store && now <= until && self.load_store.can_merge(earlier, lines);
+        let served =
+            self.load_store.cached(now, Request { kind: step.kind, passes, lines, stack, bypasses_l1, merges });
+        if !merges {
+            self.warps[slot].last_store = (if is_global_store { lines } else { &[] }, served.done);
+        }
         let traffic = std::mem::take(&mut self.load_store.backing.traffic);
         self.outcome.sites[self.warps[slot].site as usize].add_traffic(traffic, &self.timing.memory);
         served
@@ -145,10 +156,10 @@ impl<'a> Sm<'a> {
         let latency = match step.kind {
             Kind::Reduce => timing.reduce_latency,
             Kind::Barrier { .. } => timing.barrier_latency,
-            Kind::IndirectJump => self.timing.branch.indirect_latency * values,
+            Kind::IndirectJump { .. } => self.timing.branch.indirect_latency * values,
             _ => timing.latency + timing.replay_latency * (values - 1),
         };
-        Served { dequeued: start, done: cached + latency, held: cycles as f64, passes: cycles as f64 }
+        Served { read: start, left: start, done: cached + latency, held: cycles as f64, passes: cycles as f64 }
     }
 
     /// Resolves the step if it is a branch, and fetches the instruction after it.
@@ -156,7 +167,8 @@ impl<'a> Sm<'a> {
         let (branch, warp) = (&self.timing.branch, &self.warps[slot]);
         let (site, next, now) = (warp.issued, warp.site, warp.charged_until);
         let resolving = match (step.kind, effect.served) {
-            (Kind::IndirectJump, Some(served)) => (served.done + u64::from(step.stall)).saturating_sub(now),
+            (Kind::IndirectJump { .. }, Some(served)) => (served.done + u64::from(step.stall)).saturating_sub(now),
+            (Kind::Rejoin, _) if effect.ways > 1 => branch.indirect_latency * u64::from(effect.ways),
             (Kind::Rejoin, _) => branch.rejoin,
             _ => {
                 u64::from(jumped) * branch.taken
@@ -212,7 +224,8 @@ impl<'a> Sm<'a> {
 
 fn joined(earlier: Option<Served>, later: Served) -> Served {
     earlier.map_or(later, |earlier| Served {
-        dequeued: later.dequeued,
+        read: later.read,
+        left: later.left,
         done: later.done.max(earlier.done),
         held: earlier.held + later.held,
         passes: earlier.passes + later.passes,

@@ -8,10 +8,12 @@ use std::collections::VecDeque;
 use warpsight_gpu::sectors::LINE_BYTES;
 use warpsight_gpu::timing::LoadStore;
 
-/// When an instruction leaves its queue and when its result is there.
+/// An instruction's way through a unit.
 #[derive(Clone, Copy)]
 pub struct Served {
-    pub dequeued: u64,
+    /// When its operands are read, when it leaves the unit, and when its result is there.
+    pub read: u64,
+    pub left: u64,
     pub done: u64,
     /// For how long it keeps others from the unit, and how much of that is its own passes.
     pub held: f64,
@@ -26,11 +28,15 @@ pub struct Request<'a> {
     /// For a local access, the first line of the warp's stack.
     pub stack: Option<u64>,
     pub bypasses_l1: bool,
+    /// A store that travels with the one before it.
+    pub merges: bool,
 }
 
 pub struct LoadStoreUnit<'a> {
     timing: &'a LoadStore,
     pipeline: Server,
+    /// When each of the last instructions leaves the pipeline.
+    leaving: VecDeque<u64>,
     l1_lines: u32,
     /// Made at its first use, as many small launches never need it.
     l1: Option<Cache>,
@@ -44,25 +50,50 @@ pub struct LoadStoreUnit<'a> {
 
 impl<'a> LoadStoreUnit<'a> {
     pub fn new(timing: &'a LoadStore, l1_bytes: u32, backing: Backing<'a>) -> Self {
-        let (pipeline, port, sent) = Default::default();
+        let (pipeline, leaving, port, sent) = Default::default();
         let l1_lines = l1_bytes / LINE_BYTES;
-        LoadStoreUnit { timing, pipeline, l1_lines, l1: None, port, sent, backing, sectors: 0, sectors_hit: 0 }
+        LoadStoreUnit { timing, pipeline, leaving, l1_lines, l1: None, port, sent, backing, sectors: 0, sectors_hit: 0 }
     }
 
     pub fn shared(&mut self, now: u64, passes: u8) -> Served {
         let start = self.pipeline.serve(now as f64, passes.into()) as u64;
         let done = start + self.timing.shared_latency + self.timing.pass_latency * u64::from(passes.max(1) - 1);
-        Served { dequeued: start + u64::from(passes), done, held: passes.into(), passes: passes.into() }
+        self.served(now, done, passes.into(), passes.into())
+    }
+
+    /// It needs no memory, so it is done once it is out of its queue.
+    pub fn thread_register(&mut self, now: u64, passes: u8) -> Served {
+        let served = self.shared(now, passes);
+        Served { done: served.read + self.timing.shared_latency, left: served.read, ..served }
+    }
+
+    /// For the instruction that has just taken the pipeline. It left its queue when there was room behind.
+    fn served(&mut self, now: u64, done: u64, held: f64, passes: f64) -> Served {
+        let left = self.pipeline.free_at as u64;
+        self.leaving.push_back(left);
+        let room_at = if self.leaving.len() > self.timing.pipeline { self.leaving.pop_front() } else { None };
+        Served { read: room_at.unwrap_or(0).max(now + 1), left, done, held, passes }
     }
 
     pub fn fence(&mut self, now: u64, device: bool) -> Served {
         let served = self.shared(now, 1);
-        let sent = served.dequeued.max(self.sent.back().map_or(0, |&taken| taken as u64));
-        Served { done: if device { sent + self.timing.fence_latency } else { served.done }, ..served }
+        if !device {
+            return served;
+        }
+        let sent = self.port.serve(served.left as f64, self.timing.fence_interval);
+        let taken = self.sent.back().map_or(sent, |taken| taken.max(sent));
+        Served { done: taken as u64 + self.timing.fence_latency, ..served }
     }
 
     pub fn invalidate(&mut self) {
         self.l1.iter_mut().for_each(Cache::clear);
+    }
+
+    pub fn can_merge(&self, earlier: &[Touch], later: &[Touch]) -> bool {
+        let same = |(a, b): (&Touch, &Touch)| a.line == b.line && b.sectors & !a.sectors == 0;
+        earlier.len() == later.len()
+            && earlier.iter().zip(later).all(same)
+            && earlier.iter().map(|touch| touch.sectors.count_ones()).sum::<u32>() <= self.timing.merged_sectors
     }
 
     pub fn cached(&mut self, now: u64, request: Request) -> Served {
@@ -75,8 +106,7 @@ impl<'a> LoadStoreUnit<'a> {
             done = done.max(self.line(&request, touch, &mut clock));
         }
         self.pipeline.free_at = clock.max(start + passes);
-        let held = self.pipeline.free_at - start;
-        Served { dequeued: self.pipeline.free_at as u64, done: done as u64, held, passes }
+        self.served(now, done as u64, self.pipeline.free_at - start, passes)
     }
 
     fn l1(&mut self) -> &mut Cache {
@@ -87,8 +117,14 @@ impl<'a> LoadStoreUnit<'a> {
     fn line(&mut self, request: &Request, touch: Touch, clock: &mut f64) -> f64 {
         let (timing, sectors) = (self.timing, touch.sectors.count_ones());
         self.sectors += u64::from(sectors);
+        if request.merges {
+            self.sectors_hit += u64::from(sectors);
+            return 0.0;
+        }
         if request.kind != Kind::Load {
-            let sent = self.send(clock, f64::from(sectors).max(timing.write_request_cycles), sectors);
+            // Lanes of an atomic that share an address travel one after another.
+            let size = if request.kind == Kind::Store { sectors } else { touch.turns.into() };
+            let sent = self.send(clock, f64::from(size).max(timing.write_request_cycles), size);
             let (taken, done) = if let Kind::Atomic { float } = request.kind {
                 self.backing.update(&touch, sent, float)
             } else {
@@ -97,9 +133,10 @@ impl<'a> LoadStoreUnit<'a> {
                 let hit = line.sectors & touch.sectors;
                 line.sectors |= touch.sectors;
                 self.sectors_hit += u64::from(hit.count_ones());
-                (self.backing.write(&touch, sent, request.stack.is_some()), 0.0)
+                let taken = self.backing.write(&touch, sent, request.stack.is_some());
+                (taken, taken)
             };
-            self.await_l2(taken, sectors);
+            self.await_l2(taken, size);
             return done;
         }
         let line = if request.bypasses_l1 { Default::default() } else { *self.l1().entry(touch.line) };

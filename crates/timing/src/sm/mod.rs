@@ -65,11 +65,19 @@ struct Sm<'a> {
 }
 
 pub fn simulate(gpu: &Gpu, workload: &Workload, blocks: &[BlockTrace]) -> Outcome {
+    // Atomics queue up only where they come faster than they are served, which shows once the rest is timed.
+    let unhindered = play(gpu, workload, blocks, false);
+    let traced = blocks.iter().map(BlockTrace::instructions).sum::<u64>() as f64 / workload.busiest_sm.max(1) as f64;
+    let contended = workload.global.atomic_cycles as f64 * traced > unhindered.cycles as f64;
+    if contended { play(gpu, workload, blocks, true) } else { unhindered }
+}
+
+fn play(gpu: &Gpu, workload: &Workload, blocks: &[BlockTrace], contended: bool) -> Outcome {
     let (timing, resident) = (&gpu.timing, workload.blocks_per_sm(gpu));
     let sm_count = u64::from(gpu.attributes.multi_processor_count);
-    let own_blocks = (workload.blocks / sm_count).max(blocks.len() as u64).max(1);
+    let own_blocks = workload.blocks.div_ceil(sm_count).max(1);
     let sharers = (workload.blocks as f64 / own_blocks as f64).clamp(1.0, sm_count as f64);
-    let backing = Backing::new(&timing.memory, workload, blocks, sharers);
+    let backing = Backing::new(&timing.memory, workload, blocks, sharers, contended);
     let code_bytes = workload.steps.iter().map(|step| step.address).max().unwrap_or(0) + INSTRUCTION_BYTES as u32;
     let mut sm = Sm {
         timing,
@@ -133,20 +141,16 @@ impl Sm<'_> {
     fn take_turn(&mut self, index: usize, now: u64) {
         let scheduler = &mut self.schedulers[index];
         if let Some(place) = scheduler.choose(now) {
-            let candidate = scheduler.candidates[place];
-            scheduler.candidates[place].ready_at = NEVER;
-            let [port, dispatch] = candidate.shut_before.unwrap_or_default();
-            let throttled = scheduler.gates[candidate.port as usize].shut_before(now) - port;
-            let undispatched = scheduler.dispatch.shut_before(now) - dispatch;
+            let candidate = scheduler.take(place);
+            let (gates, before) =
+                (&scheduler.gates[candidate.port as usize], candidate.shut_before.unwrap_or_default());
+            let [throttled, blocked] = [0, 1].map(|gate| gates[gate].shut_before(now) - before[gate]);
             let (slot, site) = (candidate.warp, self.warps[candidate.warp].site);
             let tally = &mut self.outcome.sites[site as usize];
-            let waited = now - self.warps[slot].charged_until;
-            // While the port is shut, that is the reason. Of the other cycles, dispatch takes its even share.
-            let undispatched = (undispatched * (waited - throttled)).checked_div(waited).unwrap_or(0);
             tally.issued += 1.0;
             tally.waiting[throttle_reason(candidate.port) as usize] += throttled as f64;
-            tally.stall(Reason::DispatchStall, undispatched as f64);
-            tally.stall(Reason::NotSelected, (waited - throttled - undispatched) as f64);
+            tally.stall(Reason::DispatchStall, (blocked - throttled) as f64);
+            tally.stall(Reason::NotSelected, (now - self.warps[slot].charged_until - blocked) as f64);
             self.issue(slot, now);
             self.schedulers[index].last = Some((slot, !self.steps[site as usize].yields));
         }

@@ -36,6 +36,8 @@ pub struct Warp<'a> {
     pub scoreboards: [Pending; 8],
     /// What it must see finished before it can leave.
     pub draining: Pending,
+    /// The lines of its last global access if that was a store, and when it is past merging.
+    pub last_store: (&'a [Touch], u64),
     pub has_ended: bool,
 }
 
@@ -55,6 +57,7 @@ impl<'a> Warp<'a> {
             charged_until: started,
             scoreboards: [nothing; 8],
             draining: nothing,
+            last_store: (&[], 0),
             has_ended: trace.runs.is_empty(),
         }
     }
