@@ -3,6 +3,12 @@
 mod kernel;
 mod process;
 mod progress;
+mod snapshots;
+
+pub use snapshots::{Difference, Snapshots};
+pub use warpsight_checks::Tools;
+
+pub use warpsight_timing::CacheControl;
 
 use process::ProcessProfile;
 use std::collections::BTreeSet;
@@ -14,8 +20,6 @@ use warpsight_gpu::Gpu;
 use warpsight_report::{Analysis, Basis, Exit, FORMAT, Report};
 use warpsight_runtime::{Compiler, Interrupt};
 
-pub use warpsight_timing::CacheControl;
-
 #[derive(Clone)]
 pub struct Settings {
     pub gpu: Gpu,
@@ -23,6 +27,9 @@ pub struct Settings {
     pub engine: warpsight_engine::Options,
     pub filter: Filter,
     pub cache_control: CacheControl,
+    /// They apply if the checks are among the analyses.
+    pub tools: Tools,
+    pub takes_snapshots: bool,
 }
 
 /// Which launches are analysed. The others still run.
@@ -42,13 +49,14 @@ struct Run<'a> {
     matching_launches: AtomicU64,
 }
 
+/// The snapshots are those of the first process that used the GPU.
 pub fn profile(
     command: Command,
     stand_in: &Path,
     compiler: &dyn Compiler,
     settings: &Settings,
     interrupt: &Interrupt,
-) -> std::io::Result<Report> {
+) -> std::io::Result<(Report, Snapshots)> {
     let run = Run { settings, interrupt, matching_launches: AtomicU64::new(0) };
     let (status, processes) =
         warpsight_runtime::run(command, stand_in, &settings.gpu, compiler, interrupt, || ProcessProfile::new(&run))?;
@@ -59,12 +67,13 @@ pub fn profile(
         exit: status.signal().map_or(Exit::Status(status.code().unwrap_or(0)), Exit::Signal),
         ..Report::default()
     };
-    processes.into_iter().for_each(|process| process.add_to(&mut report));
+    let snapshots: Vec<_> = processes.into_iter().map(|process| process.add_to(&mut report)).collect();
     report.findings.sort_by_key(|finding| finding.severity);
     report.kernels.iter().for_each(|kernel| report.totals.add_all(&kernel.metrics));
     label_metrics(&mut report);
     keep_sources(&mut report);
-    Ok(report)
+    report.drop_allowed_findings();
+    Ok((report, snapshots.into_iter().next().unwrap_or_default()))
 }
 
 fn label_metrics(report: &mut Report) {

@@ -13,6 +13,7 @@ use warpsight_engine::Launch;
 use warpsight_gpu::sectors::LINE_BYTES;
 use warpsight_gpu::{BlockNeeds, Gpu};
 
+#[derive(Default)]
 pub struct Workload {
     pub steps: Arc<[Step]>,
     /// By site, over all blocks.
