@@ -67,18 +67,21 @@ impl<'a> Tracer<'a> {
     #[inline(never)]
     fn trace_run(&mut self, index: usize, sites: Range<usize>, live: Mask) {
         let warp = &mut self.warps[index];
-        if let Some((at, arrival)) = warp.arrival.take()
-            && live & !warp.arrived == 0
-        {
+        let arrival = warp.arrival.take().filter(|_| live & !warp.arrived == 0);
+        let mut is_cut = false;
+        if let Some((at, arrival)) = arrival {
             warp.arrived = 0;
             self.note(at, arrival);
+            // Warps that meet at barriers must end together, or the rest would run on with no one to wait for.
+            is_cut = self.warps.iter().any(|warp| warp.is_full);
         }
         let TracedWarp { trace, is_full, .. } = &mut self.warps[index];
         if !sites.is_empty() {
             trace.instructions += sites.len() as u64;
             trace.runs.push(sites.start as u32..sites.end as u32);
-            *is_full =
-                trace.instructions > self.plan.instructions_per_warp || trace.lines.len() > self.plan.lines_per_warp;
+            *is_full = is_cut
+                || trace.instructions > self.plan.instructions_per_warp
+                || trace.lines.len() > self.plan.lines_per_warp;
         }
     }
 
