@@ -13,6 +13,17 @@ pub enum Command {
     /// Build a CUDA program, run it on the CPU, and report on its kernels
     #[command(after_help = "Any other flag, such as -I, -D, -G, -O2 or --use_fast_math, goes to nvcc.")]
     Run(Run),
+    /// Try each repair on a copy, keep those that work, and print them as a diff
+    #[command(after_help = "Any other flag, such as -I, -D, -G, -O2 or --use_fast_math, goes to nvcc.")]
+    Fix(Fix),
+    /// Explain a kind of finding, a stall reason, a metric or a common doubt
+    Explain {
+        /// Leave it out for a list of the names
+        name: Vec<String>,
+        /// Print the whole reference, as Markdown
+        #[arg(long, conflicts_with = "name")]
+        all: bool,
+    },
     /// Show which tools were found, and how to get those that are missing
     Doctor(Tools),
 }
@@ -33,12 +44,27 @@ pub struct Run {
     /// Exit with this status if there is an error, or a gap in what was checked
     #[arg(long, value_name = "N")]
     pub error_exitcode: Option<u8>,
+    /// Exit with status 1, or that of --error-exitcode, if there is an error or a warning of one of these kinds
+    #[arg(long, value_delimiter = ',', value_name = "KIND", value_parser = PossibleValuesParser::new(warpsight_advice::manual::kinds()), hide_possible_values = true)]
+    pub deny: Vec<String>,
     /// Run again under this many legal orders of lanes, warps and blocks, and compare the results
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=1000))]
     pub schedules: Option<u64>,
     /// Run under the order that this seed chooses, on one thread
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Fix {
+    #[command(flatten)]
+    pub program: Program,
+    /// Change the source files themselves
+    #[arg(long)]
+    pub write: bool,
+    /// Also try repairs that change how results are rounded
+    #[arg(long)]
+    pub allow_rounding: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -42,7 +42,9 @@ pub fn run(arguments: &Run) -> Result<u8> {
         json.finish(&serde_json::to_vec(&report)?)?;
     }
     let failed = !report.gaps.is_empty() || report.findings.iter().any(|finding| finding.severity == Severity::Error);
+    let denied = report.findings.iter().any(|it| it.severity != Severity::Note && arguments.deny.contains(&it.kind));
     Ok(match report.exit {
+        _ if denied => arguments.error_exitcode.unwrap_or(1),
         _ if let Some(status) = arguments.error_exitcode.filter(|_| failed) => status,
         Exit::Status(status) => status as u8,
         Exit::Signal(signal) => 128 + signal as u8,

@@ -85,6 +85,7 @@ impl<'a> Session<'a> {
         if let signal @ 1.. = self.signals.received.load(SeqCst) {
             report.exit = Exit::Signal(signal);
         }
+        warpsight_advice::advise(&mut report, &settings.gpu);
         Ok((report, snapshots))
     }
 

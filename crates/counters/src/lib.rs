@@ -23,6 +23,7 @@ struct SiteCounts {
     executed: u64,
     active: u64,
     predicated_off: u64,
+    partly_predicated: u64,
     executed_diverged: u64,
     waiting: u64,
     divergent: u64,
@@ -88,6 +89,7 @@ impl SiteCounts {
         self.executed += more.executed;
         self.active += more.active;
         self.predicated_off += more.predicated_off;
+        self.partly_predicated += more.partly_predicated;
         self.executed_diverged += more.executed_diverged;
         self.waiting += more.waiting;
         self.divergent += more.divergent;

@@ -5,9 +5,24 @@ use std::collections::BTreeMap;
 use warpsight_engine::Program;
 use warpsight_report::metric::*;
 use warpsight_report::{Access, AccessKind, Branch, Space};
-use warpsight_sass::isa::{Action, FloatOp, MemoryOp, Op, Reg, Update};
+use warpsight_sass::isa::{Action, ConvertOp, FloatOp, Format, MemoryOp, Op, Reg, Rounding, Update};
 
 impl SiteCounts {
+    /// The metrics that count only some kinds of instruction.
+    fn add_by_kind(&self, op: &Op, metrics: &mut Metrics) {
+        metrics.count(PARTLY_PREDICATED, if matches!(op, Op::Control(_)) { 0 } else { self.partly_predicated });
+        let name = match op {
+            Op::Float(FloatOp::Double { .. } | FloatOp::Compare { double: true, .. }) => FP64_INSTRUCTIONS,
+            Op::Convert(
+                ConvertOp::Resize { to: Format::F64, from: Format::F32, .. }
+                | ConvertOp::Resize { to: Format::F32, from: Format::F64, .. },
+            ) => FP64_CONVERSIONS,
+            Op::Convert(ConvertOp::FromInteger { rounding: Rounding::Up, to: Format::F32, .. }) => INTEGER_DIVISIONS,
+            _ => return,
+        };
+        metrics.count(name, self.executed);
+    }
+
     fn metrics(&self) -> Metrics {
         let mut metrics = Metrics::default();
         metrics.count(INSTRUCTIONS, self.executed);
@@ -44,12 +59,12 @@ fn adds_floats(program: &Program, site: usize) -> bool {
 
 impl Counts {
     /// Of each site that ran.
-    pub fn by_site(&self) -> impl Iterator<Item = (usize, Metrics)> {
-        self.sites
-            .iter()
-            .enumerate()
-            .filter(|(_, counts)| counts.executed > 0)
-            .map(|(site, counts)| (site, counts.metrics()))
+    pub fn by_site(&self, program: &Program) -> impl Iterator<Item = (usize, Metrics)> {
+        self.sites.iter().enumerate().filter(|(_, counts)| counts.executed > 0).map(|(site, counts)| {
+            let mut metrics = counts.metrics();
+            counts.add_by_kind(&program.code.sites[site].instruction.op, &mut metrics);
+            (site, metrics)
+        })
     }
 
     /// The sums over instructions, and the same under Nsight's names for a launch.
@@ -68,6 +83,10 @@ impl Counts {
             }
         }
         let mut metrics = sum.metrics();
+        self.sites
+            .iter()
+            .zip(&program.code.sites)
+            .for_each(|(counts, site)| counts.add_by_kind(&site.instruction.op, &mut metrics));
         metrics.count("smsp__inst_executed.sum", sum.executed);
         metrics.count("smsp__thread_inst_executed.sum", sum.active);
         metrics.count("smsp__sass_branch_targets_threads_divergent.sum", sum.divergent);

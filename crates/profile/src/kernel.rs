@@ -43,7 +43,8 @@ impl KernelProfile {
             self.estimate.get_or_insert_default().add(estimate);
         }
         let detailed = self.summary.launches <= LAUNCHES_WITH_INSTRUCTIONS;
-        let instructions = if detailed { self.instructions(by_site(&counts, estimate)) } else { Vec::new() };
+        let instructions =
+            if detailed { self.instructions(by_site(&self.program, &counts, estimate)) } else { Vec::new() };
         self.counts.add(counts);
         report::Launch {
             kernel: self.summary.kernel.clone(),
@@ -58,10 +59,16 @@ impl KernelProfile {
     pub fn finish(mut self) -> Kernel {
         self.estimate.iter().for_each(|estimate| estimate.add_sums(&mut self.summary.metrics));
         Kernel {
-            lines: self.lines(by_site(&self.counts, self.estimate.as_ref())),
+            lines: self.lines(by_site(&self.program, &self.counts, self.estimate.as_ref())),
             timing: self.estimate.as_ref().map(Estimate::summary),
             accesses: self.counts.accesses(&self.program),
             branches: self.counts.branches(&self.program),
+            shared_arrays: self
+                .program
+                .shared_variables
+                .iter()
+                .filter_map(|it| Some((it.name.clone(), it.bytes?.into())))
+                .collect(),
             ..self.summary
         }
     }
@@ -108,8 +115,12 @@ impl KernelProfile {
     }
 }
 
-fn by_site<'a>(counts: &'a Counts, estimate: Option<&'a Estimate>) -> impl Iterator<Item = (usize, Metrics)> + 'a {
-    counts.by_site().map(move |(site, mut metrics)| {
+fn by_site<'a>(
+    program: &'a Program,
+    counts: &'a Counts,
+    estimate: Option<&'a Estimate>,
+) -> impl Iterator<Item = (usize, Metrics)> + 'a {
+    counts.by_site(program).map(move |(site, mut metrics)| {
         estimate.iter().for_each(|estimate| estimate.add_site(site, &mut metrics));
         (site, metrics)
     })

@@ -8,8 +8,6 @@ mod snapshots;
 pub use snapshots::{Difference, Snapshots};
 pub use warpsight_checks::Tools;
 
-pub use warpsight_timing::CacheControl;
-
 use process::ProcessProfile;
 use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
@@ -20,16 +18,18 @@ use warpsight_gpu::Gpu;
 use warpsight_report::{Analysis, Basis, Exit, FORMAT, Report};
 use warpsight_runtime::{Compiler, Interrupt};
 
+pub use warpsight_timing::CacheControl;
+
 #[derive(Clone)]
 pub struct Settings {
     pub gpu: Gpu,
     pub analyses: Vec<Analysis>,
     pub engine: warpsight_engine::Options,
     pub filter: Filter,
-    pub cache_control: CacheControl,
     /// They apply if the checks are among the analyses.
     pub tools: Tools,
     pub takes_snapshots: bool,
+    pub cache_control: CacheControl,
 }
 
 /// Which launches are analysed. The others still run.
@@ -72,7 +72,6 @@ pub fn profile(
     report.kernels.iter().for_each(|kernel| report.totals.add_all(&kernel.metrics));
     label_metrics(&mut report);
     keep_sources(&mut report);
-    report.drop_allowed_findings();
     Ok((report, snapshots.into_iter().next().unwrap_or_default()))
 }
 

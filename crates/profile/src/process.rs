@@ -35,6 +35,7 @@ impl<'a> ProcessProfile<'a> {
         let tools =
             if run.settings.analyses.contains(&Analysis::Checks) { run.settings.tools } else { Tools::default() };
         let (launches, kernels, kernel_indices) = Default::default();
+        let model = run.settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(run.settings.cache_control));
         ProcessProfile {
             run,
             checker: Checker::new(tools),
@@ -43,7 +44,7 @@ impl<'a> ProcessProfile<'a> {
             kernels,
             kernel_indices,
             watch: Watch::new(),
-            model: run.settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(run.settings.cache_control)),
+            model,
         }
     }
 
@@ -84,19 +85,23 @@ impl Monitor for ProcessProfile<'_> {
         let (chosen, settings) = (self.is_chosen(&program.kernel.name), self.run.settings);
         let progress = Progress { blocks_done: self.watch.blocks_done(), cancelled: &self.run.interrupt.stopping };
         let checks = self.checker.begin(call, program, launch, order, chosen);
-        let plan = (chosen && self.model.is_some()).then(|| Plan::new(launch));
-        let new_observer = || {
-            let profilers = (chosen.then(|| Counters::new(launch)), plan.as_ref().map(Plan::tracer));
-            (profilers, checks.as_ref().map(|checks| checks.observer()))
-        };
+        let plan = self.model.as_ref().filter(|_| chosen).map(|_| Plan::new(launch));
         let shown = self.watch.launch(launch);
-        let Outcome { observers, faults, stdout, stderr } =
-            warpsight_engine::run(launch, settings.engine, progress, new_observer);
+        // Counting alone is common, and has a loop of its own that tests for no other observer.
+        let Outcome { observers, faults, stdout, stderr } = if chosen && checks.is_none() && plan.is_none() {
+            warpsight_engine::run(launch, settings.engine, progress, || Counters::new(launch))
+                .map(|it| (Some(it), (None, None)))
+        } else {
+            let others = || (checks.as_ref().map(|checks| checks.observer()), plan.as_ref().map(Plan::tracer));
+            warpsight_engine::run(launch, settings.engine, progress, || {
+                (chosen.then(|| Counters::new(launch)), others())
+            })
+        };
         drop(shown);
-        let ((counters, tracers), seen): ((Vec<_>, Vec<_>), Vec<_>) = observers.into_iter().unzip();
-        let seen = seen.into_iter().flatten().collect();
+        let (counters, (seen, tracers)): (Vec<_>, (Vec<_>, Vec<_>)) = observers.into_iter().unzip();
+        let (seen, observed) = (seen.into_iter().flatten().collect(), Observed::gather(tracers.into_iter().flatten()));
         self.checker.end(call, launch, seen, &faults);
-        let observed = Observed::gather(tracers.into_iter().flatten());
+
         // The clock must not mix modelled time with ours, so a launch that the model skips takes none.
         let mut modelled = self.model.as_ref().map(|_| Duration::ZERO);
         if chosen {

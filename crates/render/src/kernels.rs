@@ -53,7 +53,19 @@ fn counters(f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
         if actual > ideal {
             row(label, actual, format!("{BAD}{:.2}x{BAD:#} the ideal of {}", actual / ideal, number(ideal as u64)))?;
         } else if actual > 0.0 {
-            row(label, actual, "ideal".into())?;
+            let wide = kernel
+                .accesses
+                .iter()
+                .filter(|it| space == Space::Shared && it.space == space && it.ideal > it.requests)
+                .map(|it| it.bytes)
+                .max();
+            row(
+                label,
+                actual,
+                wide.map_or("ideal".into(), |bytes| {
+                    format!("ideal: {bytes}-byte values need several passes a warp, which is no conflict")
+                }),
+            )?;
         }
     }
     Ok(())
