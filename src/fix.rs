@@ -156,10 +156,7 @@ fn compare(before: &Trial, after: &Trial) {
             counted(after.snapshots.launches() as u64, "launch")
         );
     }
-    eprintln!(
-        "the program prints {}",
-        if before.stdout == after.stdout { "the same" } else { "something else" }
-    );
+    eprintln!("the program prints {}", if before.stdout == after.stdout { "the same" } else { "something else" });
     let [old, new] = [before, after].map(|trial| errors(&trial.report).count());
     if old > 0 {
         eprintln!("errors: {old} before, {new} after");

@@ -38,8 +38,13 @@ impl Findings {
                 kind::UNINIT_GLOBAL => kind::GLOBAL_RACE,
                 _ => return false,
             };
-            let races = self.found.iter().filter(|it| it.kind == race && it.severity == Severity::Error && it.kernel == finding.kernel);
-            let is_its_read = |at: &Location| finding.locations.first().is_some_and(|read| (&read.file, read.line) == (&at.file, at.line));
+            let races = self
+                .found
+                .iter()
+                .filter(|it| it.kind == race && it.severity == Severity::Error && it.kernel == finding.kernel);
+            let is_its_read = |at: &Location| {
+                finding.locations.first().is_some_and(|read| (&read.file, read.line) == (&at.file, at.line))
+            };
             races.filter(|it| it.locations.len() > 1).flat_map(|it| &it.locations).any(is_its_read)
         };
         (self.found.iter().filter(|it| !is_symptom(it)).cloned().collect(), self.gaps.into_iter().collect())

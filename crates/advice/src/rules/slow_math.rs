@@ -67,7 +67,9 @@ fn integer_division(case: &Case, place: Place) -> Option<Finding> {
     let division = place.expressions().find(by_variable)?;
     // The reciprocal of a divisor that never changes is taken once, and the rest is still ten instructions.
     let gain = Some(case.gain(Part::ARITHMETIC, [(place, 0.8)])).filter(|gain| gain.share > NOTABLE_DIVISION)?;
-    let is_wide = |part: &Expr| part.name().and_then(|name| place.source.variable(name, part.span.start)?.1.element_bytes()) == Some(8);
+    let is_wide = |part: &Expr| {
+        part.name().and_then(|name| place.source.variable(name, part.span.start)?.1.element_bytes()) == Some(8)
+    };
     let narrower = if division.walk().any(is_wide) { "; 32-bit integers are cheaper too" } else { "" };
     Some(Finding {
         notes: vec![format!(

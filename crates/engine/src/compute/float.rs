@@ -176,7 +176,9 @@ mod tests {
     fn divisions_take_the_slow_path_where_an_h100_does() {
         for line in include_str!("../../../../conformance/probes/division_check.h100.txt").lines() {
             let fields: Vec<u32> = line.split(' ').map(|field| field.parse().unwrap()).collect();
-            let is_fast = |divisor: &u32| !super::needs_slow_division(f32::from_bits(fields[0] << 23), f32::from_bits(divisor << 23));
+            let is_fast = |divisor: &u32| {
+                !super::needs_slow_division(f32::from_bits(fields[0] << 23), f32::from_bits(divisor << 23))
+            };
             let recorded = if let [_, first, last] = fields[..] { first..last + 1 } else { 0..0 };
             assert!((0..256).filter(is_fast).eq(recorded), "{line}");
         }

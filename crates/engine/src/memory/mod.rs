@@ -60,7 +60,8 @@ impl Memory {
             allocations: BTreeMap::new(),
             freed: VecDeque::new(),
             next: DEVICE_ADDRESSES.start + SPACING,
-            capacity, available: capacity,
+            capacity,
+            available: capacity,
         })
     }
 
@@ -70,10 +71,10 @@ impl Memory {
     }
 
     pub fn allocated(&self) -> u64 {
- self.capacity - self.available
- }
+        self.capacity - self.available
+    }
 
- pub fn available(&self) -> u64 {
+    pub fn available(&self) -> u64 {
         self.available
     }
 
