@@ -2,7 +2,7 @@
 
 use crate::arguments::Tools;
 use anyhow::{Result, anyhow};
-use warpsight_toolchain::{Origin, Search, host_compiler, installer};
+use warpsight_toolchain::{Origin, Search, fortran_compiler, host_compiler, installer};
 
 /// Returns 1 if `warpsight run` could not work.
 pub fn doctor(tools: &Tools) -> Result<u8> {
@@ -17,6 +17,10 @@ pub fn doctor(tools: &Tools) -> Result<u8> {
             Ok(found) => println!("ok       {name}: {found}"),
             Err(problem) => println!("MISSING  {name}: {problem:#}"),
         }
+    }
+    match fortran_compiler() {
+        Ok(path) => println!("ok       gfortran: {}", path.display()),
+        Err(problem) => println!("optional gfortran: {problem:#}"),
     }
     Ok(checks.iter().any(|(_, outcome)| outcome.is_err()).into())
 }

@@ -5,6 +5,7 @@
 
 use crate::cache::Key;
 use crate::flags::Flags;
+use crate::fortran::{self, FortranFlags, fortran_compiler, is_fortran};
 use crate::{Toolkit, host_compiler, run};
 use anyhow::{Context, Result, bail};
 use std::ffi::OsString;
@@ -39,8 +40,14 @@ impl Job {
     pub fn check(&self) -> Result<()> {
         for input in &self.inputs {
             let file = input.metadata().with_context(|| format!("can't read {}", input.display()))?;
-            if !file.is_file() || !has_extension(input, &SOURCES) && !has_extension(input, &LINKED) {
-                bail!("{} is not a source file (.{}), an object or a library", input.display(), SOURCES.join(", ."));
+            if !file.is_file()
+                || !has_extension(input, &SOURCES) && !has_extension(input, &LINKED) && !is_fortran(input)
+            {
+                bail!(
+                    "{} is not a source file (.{}, .cuf, .f90, .f), an object or a library",
+                    input.display(),
+                    SOURCES.join(", .")
+                );
             }
             // nvcc passes paths through a shell, inside double quotes.
             let path = std::path::absolute(input)?;
@@ -48,7 +55,14 @@ impl Job {
                 bail!("nvcc can't build {}, as its path has the character {special:?}", path.display());
             }
         }
+        if self.has_fortran() {
+            fortran_compiler()?;
+        }
         host_compiler().map(drop)
+    }
+
+    fn has_fortran(&self) -> bool {
+        self.inputs.iter().any(|input| is_fortran(input))
     }
 }
 
@@ -59,7 +73,12 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 impl Toolkit {
     /// Returns the executable, linked against the stand-in runtime in the folder `stand_in`.
     pub fn build(&self, job: &Job, stand_in: &Path) -> Result<PathBuf> {
-        let flags = Flags::new(&job.flags, job.architecture);
+        let (fortran_flags, for_nvcc) = if job.has_fortran() {
+            FortranFlags::split(&job.flags)?
+        } else {
+            (FortranFlags::default(), job.flags.clone())
+        };
+        let flags = Flags::new(&for_nvcc, job.architecture);
         let mut arguments = vec![format!("-gencode=arch=compute_{0},code=sm_{0}", flags.architecture).into()];
         arguments.extend(
             ["-g", "--no-compress"]
@@ -76,14 +95,20 @@ impl Toolkit {
         }
 
         let (mut objects, mut program_key) = (Vec::new(), key.clone().with_names([stand_in]));
+        let mut fortran_sources = Vec::new();
         for input in &job.inputs {
             let input = input.canonicalize()?;
-            if has_extension(&input, &SOURCES) {
+            if is_fortran(&input) {
+                fortran_sources.push(input);
+            } else if has_extension(&input, &SOURCES) {
                 objects.push(self.compile(&input, &arguments, key.clone())?);
             } else {
                 program_key = program_key.with_file(&input)?;
                 objects.push(input);
             }
+        }
+        if job.has_fortran() {
+            objects.splice(..0, self.compile_fortran(&fortran_sources, &fortran_flags, &arguments, key)?);
         }
         program_key = program_key.with_names(&objects);
         if flags.names_libraries {
@@ -98,6 +123,9 @@ impl Toolkit {
                 .arg(stand_in)
                 .arg("-L")
                 .arg(self.libraries());
+            if job.has_fortran() {
+                nvcc.args(fortran::link_flags()?);
+            }
             run(nvcc.arg("-o").arg(folder.join("program"))).context("the program does not link")?;
             Ok(std::fs::rename(folder.join("program"), folder.join(name))?)
         })?;

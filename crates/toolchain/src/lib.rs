@@ -3,6 +3,7 @@
 mod build;
 mod cache;
 mod flags;
+mod fortran;
 mod install;
 mod stand_in;
 mod toolkit;
@@ -10,6 +11,7 @@ mod toolkit;
 pub use build::Job;
 pub use cache::Cache;
 pub use flags::takes_separate_value;
+pub use fortran::fortran_compiler;
 pub use install::installer;
 pub use toolkit::{Origin, Search, Toolkit, host_compiler};
 

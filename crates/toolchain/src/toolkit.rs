@@ -128,7 +128,9 @@ impl Toolkit {
             "/usr/include".into(),
             "/usr/lib".into(),
         ];
-        !shipped.iter().any(|folder| path.starts_with(folder)) && !file.contains("tmpxft_") && !file.starts_with('<')
+        let is_generated =
+            file.contains("tmpxft_") || file.starts_with('<') || file.contains(warpsight_fortran::GENERATED);
+        !shipped.iter().any(|folder| path.starts_with(folder)) && !is_generated
     }
 
     /// `nvdisasm`'s listing of a cubin.

@@ -1,0 +1,273 @@
+//! `!$cuf kernel do`: a nest of loops becomes a kernel, and the data that it names becomes arguments.
+
+use super::body::Body;
+use super::line_directive;
+use super::place::Place;
+use super::value::{Number, Value};
+use crate::symbols::{Memory, Type, Variable};
+use crate::syntax::{Control, Counter, Expr, Kind, Node, Statement};
+use crate::{Error, Step, unsupported};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    Value,
+    Address,
+    View,
+    /// With `+`, `*`, `max` or the like, and the variable's type.
+    Reduction(&'static str, Type),
+}
+
+pub struct LoopKernel {
+    pub number: usize,
+    /// The last statement of the nest.
+    pub last: usize,
+    /// The statements of the loops that are spread over threads, innermost first.
+    pub loops: Vec<usize>,
+    /// As the host writes them. The limits of the loops come after these.
+    pub arguments: Vec<(String, Passing)>,
+}
+
+#[derive(Default)]
+pub struct Captures {
+    pub directive: usize,
+    pub innermost_loop: usize,
+    reductions: BTreeMap<String, &'static str>,
+    /// Components, such as `grid%cells`.
+    places: BTreeMap<String, Place>,
+    arguments: Vec<(String, Passing)>,
+    parameters: Vec<String>,
+    epilogue: String,
+}
+
+const REDUCTIONS: [(&str, &str); 9] = [
+    ("+", "Sum"),
+    ("*", "Product"),
+    ("max", "Max"),
+    ("min", "Min"),
+    ("iand", "BitAnd"),
+    ("ior", "BitOr"),
+    ("ieor", "BitXor"),
+    (".and.", "And"),
+    (".or.", "BitOr"),
+];
+
+/// `a%b%c`, if it has no subscripts.
+fn path(expr: &Expr) -> Option<String> {
+    match &expr.node {
+        Node::Name(name) => Some(name.clone()),
+        Node::Member(base, name) => Some(format!("{}%{name}", path(base)?)),
+        _ => None,
+    }
+}
+
+fn uses(expr: &Expr, scalar: &str) -> bool {
+    expr.any(&|part| path(part).as_deref() == Some(scalar))
+}
+
+/// The operation, if `expr` only combines `scalar` with other things.
+fn combination(expr: &Expr, scalar: &str) -> Option<&'static str> {
+    let (operator, operands) = match &expr.node {
+        Node::Group(inner) if inner.len() == 1 => return combination(&inner[0], scalar),
+        Node::Binary(minus, left, right) if minus == "-" && !uses(right, scalar) => ("+", vec![&**left]),
+        Node::Binary(operator, left, right) => (operator.as_str(), vec![&**left, &**right]),
+        Node::Apply(callee, arguments) => (callee.name()?, arguments.iter().map(|it| &it.value).collect()),
+        _ => return None,
+    };
+    let operator = REDUCTIONS.iter().find(|it| it.0 == operator)?.0;
+    let [only] = operands.into_iter().filter(|operand| uses(operand, scalar)).collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    (path(only).as_deref() == Some(scalar) || combination(only, scalar) == Some(operator)).then_some(operator)
+}
+
+/// The operation, if a statement uses `scalar` only to accumulate in it.
+fn accumulation(kind: &Kind, scalar: &str) -> Option<&'static str> {
+    match kind {
+        Kind::Assign(left, right) if path(left).as_deref() == Some(scalar) => combination(right, scalar),
+        Kind::If(test, _, action) if !uses(test, scalar) => accumulation(action, scalar),
+        _ => None,
+    }
+}
+
+fn counter(statement: &Statement) -> Option<(Option<u32>, &Counter)> {
+    if let Kind::Do(label, Control::Counted(counter)) = &statement.kind { Some((*label, counter)) } else { None }
+}
+
+/// The statement that ends the loop which `first` starts.
+fn end_of_loop(statements: &[Statement], first: usize) -> Option<usize> {
+    let mut open = Vec::new();
+    (first..statements.len()).find(|&at| {
+        match &statements[at].kind {
+            Kind::Do(label, _) => open.push(*label),
+            Kind::End(what) if what == "do" => drop(open.pop()),
+            _ => {}
+        }
+        while statements[at].line.label.is_some() && open.last() == Some(&statements[at].line.label) {
+            open.pop();
+        }
+        open.is_empty()
+    })
+}
+
+impl Body<'_, '_> {
+    pub fn loop_kernel(mut self, directive: usize, depth: Option<&Expr>) -> Result<LoopKernel, Error> {
+        let (program, statements) = (self.program, &self.program.statements);
+        let line = &statements[directive].line;
+        let depth =
+            depth.map_or(Some(1), |depth| program.constant(self.scope, depth)).filter(|it| (1..=3).contains(it));
+        let depth = depth.ok_or_else(|| line.error("a kernel can be made of 1, 2 or 3 loops"))? as usize;
+        let loops = directive + 1..directive + 1 + depth;
+        let ends = loops.clone().map(|at| counter(statements.get(at)?).and_then(|_| end_of_loop(statements, at)));
+        let ends = ends.collect::<Option<Vec<_>>>().filter(|ends| ends.windows(2).all(|pair| pair[0] <= pair[1] + 1));
+        let ends =
+            ends.ok_or_else(|| line.error(format!("{depth} tightly nested `do` loops with counters must follow")))?;
+        let reductions = self.reductions(loops.end..ends[0] + 1)?;
+        self.captures = Some(Captures { directive, innermost_loop: loops.end - 1, reductions, ..Captures::default() });
+        let mut limits = Vec::new();
+        for (at, axis) in loops.clone().zip(["x", "y", "z"][..depth].iter().rev()) {
+            let code = self.spread_loop(at, axis, loops.start).map_err(|message| statements[at].line.error(message))?;
+            self.code += &format!("{}{code}\n", line_directive(&statements[at].line));
+            limits.insert(0, format!("ws::Loop _loop_{axis}"));
+        }
+        self.statements(loops.end..ends[0] + 1)?;
+
+        let Captures { arguments, parameters, epilogue, .. } = self.captures.take().unwrap_or_default();
+        let (parameters, number) = ([parameters, limits].concat().join(", "), self.device.kernel_addresses.len());
+        let unit =
+            program.enclosing(self.owner).map(|scope| &program.scopes[scope].written).find(|name| !name.is_empty());
+        let name =
+            self.device.add_kernel(&format!("{}_{}", unit.map_or("main", String::as_str), line.number), &parameters);
+        let at = line_directive(line);
+        self.device.definitions +=
+            &format!("{at}__global__ void {name}({parameters}) {{\n{}{}{at}{epilogue} }}\n", self.prologue, self.code);
+        Ok(LoopKernel { number, last: ends[0], loops: loops.rev().collect(), arguments })
+    }
+
+    fn spread_loop(&mut self, at: usize, axis: &str, outermost: usize) -> Step<String> {
+        let statements = &self.program.statements;
+        let (label, ours) = counter(&statements[at]).ok_or("expected a loop")?;
+        let mut outer = statements[outermost..at].iter().filter_map(|it| counter(it)?.1.variable.name());
+        if outer.any(|name| ours.limits().any(|limit| limit.mentions(name))) {
+            return Err("the limits of a kernel's loops can't depend on each other's counters".into());
+        }
+        let Value { ty: ty @ Type::Integer(_), code: index, .. } = self.value(&ours.variable)? else {
+            return Err("a loop's counter must be an integer variable".into());
+        };
+        let step = ours.step.as_ref().map_or(Some(1), |step| self.program.constant(self.scope, step));
+        let step = step.map_or(Number::Code(format!("_loop_{axis}.step")), Number::Known);
+        let (trip, ty) = (self.open("do", at, label)?, self.device.type_name(ty)?);
+        Ok(format!(
+            "{{ for (long long {trip} = blockIdx.{axis} * (long long)blockDim.{axis} + threadIdx.{axis}; {trip} < _loop_{axis}.trips; \
+             {trip} += (long long)gridDim.{axis} * blockDim.{axis}) {{ {{ {index} = ({ty})_loop_{axis}.start + ({ty}){trip} * {step};"
+        ))
+    }
+
+    /// Each scalar that the loop assigns is either a reduction, or private to an iteration.
+    fn reductions(&self, body: std::ops::Range<usize>) -> Result<BTreeMap<String, &'static str>, Error> {
+        let (program, mut reductions) = (self.program, BTreeMap::new());
+        for at in body.clone() {
+            let Kind::Assign(left, _) = program.statements[at].kind.action() else { continue };
+            let data = program.data(program.scope_of[at], left);
+            let Some(scalar) = path(left).filter(|_| data.is_none_or(|data| data.rank == 0)) else { continue };
+            let is_user = |it: &&Statement| it.kind.expressions().iter().any(|expr| uses(expr, &scalar));
+            let users: Vec<_> = program.statements[body.clone()].iter().filter(is_user).collect();
+            let operator = accumulation(&users[0].kind, &scalar);
+            let reads = users[0].kind.expressions().into_iter().filter(|expr| uses(expr, &scalar)).count();
+            let is_set_first = match users[0].kind.action() {
+                Kind::Assign(left, _) => reads == 1 && path(left).as_ref() == Some(&scalar),
+                other => matches!(other, Kind::Call(..)),
+            };
+            if let Some(operator) =
+                operator.filter(|_| users.iter().all(|it| accumulation(&it.kind, &scalar) == operator))
+            {
+                reductions.insert(scalar, operator);
+            } else if !is_set_first && data.is_none_or(|data| data.memory == Memory::Host) {
+                let message = format!(
+                    "`{scalar}` carries a value between iterations, and is not a reduction such as `s = s + x`"
+                );
+                return Err(users[0].line.error(message));
+            }
+        }
+        Ok(reductions)
+    }
+
+    /// A component of a variable on the host is passed by itself.
+    pub fn captured_component(&mut self, expr: &Expr) -> Step<Option<Value>> {
+        let (Some(captures), Node::Member(base, _)) = (&self.captures, &expr.node) else { return Ok(None) };
+        let program = self.program;
+        let (Some(text), Some(data), Some(whole)) =
+            (path(expr), program.data(self.scope, expr), program.data(self.scope, base))
+        else {
+            return Ok(None);
+        };
+        let is_outer = program.data(self.scope, expr.root()).is_some_and(|root| {
+            !root.last.is("parameter") && program.scopes[root.last.scope].first < captures.directive
+        });
+        let is_resident = data.memory != Memory::Host && (whole.memory == Memory::Host || data.last.is_deferred());
+        // A structure that could go to the device goes whole, so that it can also be assigned whole.
+        let stays_behind = whole.memory == Memory::Host
+            && (program.holds_arrays(whole.last.ty) || self.device.type_name(whole.last.ty).is_err());
+        if !is_outer || whole.rank > 0 || !is_resident && !stays_behind && !captures.reductions.contains_key(&text) {
+            return Ok(None);
+        }
+        let place =
+            captures.places.get(&text).cloned().map_or_else(|| self.capture(&text, data.last, data.memory), Ok)?;
+        self.captures.get_or_insert_default().places.insert(text, place.clone());
+        Ok(Some(place.value()))
+    }
+
+    fn add_argument(&mut self, text: &str, passing: Passing, declaration: &str) -> String {
+        let (name, captures) = (self.fresh("argument"), self.captures.get_or_insert_default());
+        captures.arguments.push((text.into(), passing));
+        captures.parameters.push(format!("{declaration} {name}"));
+        name
+    }
+
+    pub fn capture(&mut self, text: &str, variable: &Variable, memory: Memory) -> Step<Place> {
+        let (ty, rank) = (self.declared_type(variable)?, variable.bounds.len());
+        if rank == 0 {
+            return self.capture_scalar(text, variable.ty, memory);
+        }
+        if memory == Memory::Host {
+            return Err(format!("`{text}` is a host array: a kernel loop needs it to be `device` or `managed`"));
+        }
+        Ok(match self.program.constant_bounds(variable) {
+            Some(bounds) => {
+                Place::with_bounds(variable.ty, self.add_argument(text, Passing::Address, &format!("{ty} *")), &bounds)
+            }
+            None => {
+                let view = self.add_argument(text, Passing::View, &format!("ws::View<{ty}, {rank}>"));
+                let mut place =
+                    Place::viewed(variable.ty, &view, rank, variable.is("allocatable") || !variable.has_descriptor());
+                if variable.is_assumed_size() {
+                    place.axes[rank - 1].extent = None;
+                }
+                place
+            }
+        })
+    }
+
+    pub fn capture_scalar(&mut self, text: &str, ty: Type, memory: Memory) -> Step<Place> {
+        let name = self.device.type_name(ty)?;
+        if memory == Memory::Host && self.program.holds_arrays(ty) {
+            return Err(format!("`{text}` has allocatable components, so a kernel loop needs it to be `managed`"));
+        }
+        let reduction = self.captures.as_ref().and_then(|captures| captures.reductions.get(text));
+        let base = match reduction.and_then(|operator| REDUCTIONS.iter().find(|it| it.0 == *operator)) {
+            Some(_) if ty.kind().is_none() => {
+                return unsupported(format_args!("a reduction over the derived type of `{text}`"));
+            }
+            Some((operator, combiner)) => {
+                let totals = self.add_argument(text, Passing::Reduction(operator, ty), &format!("{name} *"));
+                self.prologue += &format!("{name} {totals}_own = ws::{combiner}::identity<{name}>();\n");
+                self.captures.get_or_insert_default().epilogue +=
+                    &format!("ws::reduce<ws::{combiner}>({totals}_own, {totals}); ");
+                format!("{totals}_own")
+            }
+            None if memory == Memory::Host => self.add_argument(text, Passing::Value, &name),
+            None => format!("(*{})", self.add_argument(text, Passing::Address, &format!("{name} *"))),
+        };
+        Ok(Place::new(ty, base, Vec::new()))
+    }
+}

@@ -1,0 +1,131 @@
+//! Executable statements on the host.
+
+use super::Rewrite;
+use super::declarations::twin_flags;
+use crate::symbols::Memory;
+use crate::syntax::{Argument, Control, Expr, Kind, Node};
+use crate::token::{Class, tokens};
+use crate::{Step, unsupported};
+
+impl Rewrite<'_> {
+    /// The statements that replace this one.
+    pub fn executable(&mut self, kind: &Kind) -> Step<Vec<String>> {
+        let Kind::If(test, start, action) = kind else {
+            self.action(kind, 0)?;
+            return Ok(self.lines(0));
+        };
+        self.read(test)?;
+        let mut lines = std::mem::take(&mut self.before);
+        self.action(action, *start)?;
+        let (head, action) = (self.edited_part(0..*start), self.lines(*start));
+        match &action[..] {
+            [only] => lines.push(head + only),
+            _ => lines.extend([head + "then"].into_iter().chain(action).chain(["end if".into()])),
+        }
+        Ok(lines)
+    }
+
+    fn lines(&mut self, start: usize) -> Vec<String> {
+        [std::mem::take(&mut self.before), vec![self.edited(start)], std::mem::take(&mut self.after)].concat()
+    }
+
+    fn action(&mut self, kind: &Kind, start: usize) -> Step<()> {
+        match kind {
+            Kind::Assign(left, right) if self.allocation_call(left, right, start)? => {}
+            Kind::Assign(left, right) => {
+                self.read(right)?;
+                self.write(left)?;
+            }
+            Kind::Call(callee, Some(chevrons), arguments) => self.launch(callee, chevrons, arguments)?,
+            Kind::Call(callee, None, arguments) => self.call(callee, arguments, true)?,
+            Kind::Allocate(arguments) => self.allocate(arguments)?,
+            Kind::Point(left, right) => [left, right].into_iter().try_for_each(|side| self.refer(side))?,
+            Kind::Associate(names) => {
+                self.scope = self.program.scopes[self.scope].parent.unwrap_or(self.scope);
+                names.iter().try_for_each(|(_, selector)| self.refer(selector))?;
+            }
+            Kind::ElseIf(test) | Kind::Do(_, Control::While(test)) => {
+                self.read(test)?;
+                if !self.before.is_empty() {
+                    return unsupported(
+                        "device data in the condition of `else if` or `do while`; copy it to the host first",
+                    );
+                }
+            }
+            Kind::Unknown(why) if self.concerns_device() => return Err(why.clone()),
+            _ => kind.expressions().into_iter().try_for_each(|expr| self.read(expr))?,
+        }
+        Ok(())
+    }
+
+    /// Whether a statement that we can't parse would be wrong to pass on.
+    fn concerns_device(&self) -> bool {
+        let (program, words) = (self.program, tokens(self.text));
+        let is_remote_component = |name: &str| {
+            program
+                .variables
+                .iter()
+                .any(|it| it.name == name && it.memory.is_remote() && program.scopes[it.scope].is("type"))
+        };
+        words.iter().enumerate().filter(|(_, word)| word.class != Class::Text).any(|(at, word)| {
+            match word.text.as_str() {
+                "<<<" | "!" => true,
+                name if at > 0 && words[at - 1].text == "%" => is_remote_component(name),
+                name => program.variable(self.scope, name).is_some_and(|it| it.memory.is_remote()),
+            }
+        })
+    }
+
+    /// Gives an object that has just been allocated its twin.
+    pub fn attach(&mut self, object: &Expr, has_value: bool) -> Step<()> {
+        if let Some(data) = self.program.data(self.scope, object).filter(|data| data.memory != Memory::Host) {
+            let (name, flags) =
+                (self.written(&object.span), twin_flags(self.program, data.last.ty, data.memory, has_value)?);
+            let exists = if data.last.is("pointer") { "associated" } else { "allocated" };
+            self.after.push(format!("if ({exists}({name})) call wsf_attach({name}, {flags}, -1)"));
+        }
+        Ok(())
+    }
+
+    fn allocate(&mut self, arguments: &[Argument]) -> Step<()> {
+        let has_source = arguments.iter().any(|it| it.keyword.as_deref() == Some("source"));
+        for (at, argument) in arguments.iter().enumerate() {
+            match (argument.keyword.as_deref(), &argument.value.node) {
+                (None, Node::Apply(object, bounds)) => {
+                    bounds.iter().try_for_each(|bound| self.read(&bound.value))?;
+                    self.attach(object, has_source)?;
+                }
+                (None, _) => self.attach(&argument.value, has_source)?,
+                (Some("pinned"), _) if at > 0 => {
+                    self.edits.push((arguments[at - 1].span.end..argument.span.end, String::new()));
+                    self.after.push(format!("{} = .true.", self.written(&argument.value.span)));
+                }
+                (Some("source"), _) => self.read(&argument.value)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// `istat = cudaMalloc(a, n)` and its kin are `allocate` and `deallocate` by other names.
+    fn allocation_call(&mut self, status: &Expr, call: &Expr, start: usize) -> Step<bool> {
+        let Node::Apply(callee, arguments) = &call.node else { return Ok(false) };
+        let Some((object, rest)) = arguments.split_first() else { return Ok(false) };
+        let Some(data) = self.program.data(self.scope, &object.value).filter(|data| data.last.is_deferred()) else {
+            return Ok(false);
+        };
+        let (name, status) = (self.written(&object.value.span), self.written(&status.span));
+        let statement = match callee.name() {
+            Some("cudafree") => format!("deallocate({name}, stat={status})"),
+            Some("cudamalloc" | "cudamallocmanaged") if rest.len() >= data.rank => {
+                let extents: Vec<_> = rest[..data.rank].iter().map(|it| self.written(&it.value.span)).collect();
+                let statement = format!("allocate({name}({}), stat={status})", extents.join(", "));
+                self.attach(&object.value, false)?;
+                statement
+            }
+            _ => return Ok(false),
+        };
+        self.edits.push((start..self.text.len(), statement));
+        Ok(true)
+    }
+}
