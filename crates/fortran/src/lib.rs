@@ -24,7 +24,7 @@ pub const GENERATED: &str = "<warpsight>";
 /// The library that translated programs link with, as names and texts.
 pub const SUPPORT: [(&str, &str); 5] = [
     ("cudafor.F90", host::CUDAFOR),
-    ("support.f90", include_str!("../support/support.f90")),
+    ("support.F90", include_str!("../support/support.F90")),
     ("properties.h", include_str!("../support/properties.h")),
     ("twins.h", include_str!("../support/twins.h")),
     ("runtime.cpp", include_str!("../support/runtime.cpp")),

@@ -1,4 +1,4 @@
-// The C side of support.f90 and cudafor.F90.
+// The C side of support.F90 and cudafor.F90.
 #include "twins.h"
 
 #include <algorithm>

@@ -165,7 +165,7 @@ impl Toolkit {
             let flags = ["-c", "-O1", "-w", "-fPIC"];
             run(Command::new(compiler).current_dir(folder).args(flags).args([
                 "-ffree-line-length-none",
-                "support.f90",
+                "support.F90",
                 "cudafor.F90",
             ]))?;
             let mut cxx = Command::new(host_compiler()?);

@@ -68,15 +68,16 @@ module wsf_support
       type(*), target :: total(..)
       integer(c_int), value :: operation, real_parts
     end subroutine
+    ! With `procedure(interface)`, gfortran 12 builds a descriptor only for the first call.
+#define ON_DATA(name) subroutine name(data) bind(c); type(*), target :: data(..); end subroutine
+    ON_DATA(wsf_fetch)
+    ON_DATA(wsf_send)
+    ON_DATA(wsf_fetch_whole)
+    ON_DATA(wsf_send_whole)
+    ON_DATA(wsf_pass_value)
+    ON_DATA(wsf_pass_address)
+    ON_DATA(wsf_pass_totals)
   end interface
-
-  abstract interface
-    subroutine on_data(data) bind(c)
-      type(*), target :: data(..)
-    end subroutine
-  end interface
-  procedure(on_data), bind(c) :: wsf_fetch, wsf_send, wsf_fetch_whole, wsf_send_whole
-  procedure(on_data), bind(c) :: wsf_pass_value, wsf_pass_address, wsf_pass_totals
 
 contains
   subroutine wsf_launch(number, cooperative)
