@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use warpsight_gpu::Gpu;
 use warpsight_profile::{Filter, Settings, Snapshots};
-use warpsight_report::{Analysis, Exit, Report};
+use warpsight_report::{Analysis, Exit, Finding, Report, Severity};
 use warpsight_runtime::{Compiler, Interrupt, STAND_IN};
 use warpsight_toolchain::{Cache, Job, Search, Toolkit};
 
@@ -81,6 +81,12 @@ impl<'a> Session<'a> {
     pub fn profile(&self, command: Command, settings: &Settings) -> Result<(Report, Snapshots)> {
         let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &self.signals.interrupt);
         let (mut report, snapshots) = profiled.context("can't run the program")?;
+        if self.job.has_fortran() && settings.analyses != [Analysis::Checks] && !report.launches.is_empty() {
+            let message = "memory access patterns are the program's own, while instruction counts and times are those \
+                           of warpsight's translation of CUDA Fortran, not nvfortran's";
+            let (kind, message) = ("fortran-translation".into(), message.into());
+            report.findings.push(Finding { kind, severity: Severity::Note, message, ..Finding::default() });
+        }
         if let signal @ 1.. = self.signals.received.load(SeqCst) {
             report.exit = Exit::Signal(signal);
         }

@@ -6,7 +6,7 @@ use crate::syntax::{Attribute, Declaration, Declared, Expr, Header, Kind, Node, 
 use crate::{Error, File, GENERATED, Options, Step, parse, unsupported};
 
 const DEEPEST_SCOPE: usize = 100;
-const LIBRARIES: &str = "cublas cufft curand cusparse cusolver cutensor nccl nvshmem nvtx wmma mpi openacc omp_lib";
+const LIBRARIES: &str = "cublas cufft curand cusparse cusolver cutensor nccl nvshmem nvtx wmma mpi openacc";
 
 struct Collector {
     program: Program,
@@ -247,6 +247,7 @@ impl Collector {
             if !declared.bounds.is_empty() {
                 variable.bounds = declared.bounds.clone();
             }
+            variable.shape = self.program.constant_bounds(&variable);
             variable.initial = declared.initial.clone().or(variable.initial);
             let value = variable.initial.as_ref().and_then(|initial| self.program.constant(self.current, initial));
             if variable.is("enumerator") {
@@ -254,9 +255,8 @@ impl Collector {
                 self.next_enumerator = variable.value.unwrap_or(0).saturating_add(1);
                 variable.ty = INTEGER;
                 variable.attributes.push("parameter".into());
-            } else if variable.is("parameter") && variable.bounds.is_empty() && matches!(variable.ty, Type::Integer(_))
-            {
-                variable.value = value;
+            } else if variable.is("parameter") {
+                self.program.evaluate(&mut variable);
             }
             if self.options.managed && variable.is("allocatable") && variable.memory == Memory::Host {
                 variable.memory = Memory::Managed;

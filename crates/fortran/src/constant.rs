@@ -3,6 +3,13 @@
 use crate::symbols::{INTEGER, LOGICAL, Program, ScopeId, Type, Variable, limits};
 use crate::syntax::{Argument, Expr, Node, TypeName};
 
+/// Telling reals from integers walks a tree more than once, so it is tried only on low ones.
+const SHALLOW: u32 = 10;
+
+fn rounded(value: f64, kind: u8) -> f64 {
+    if kind == 4 { f64::from(value as f32) } else { value }
+}
+
 impl Program {
     pub fn constant(&self, scope: ScopeId, expr: &Expr) -> Option<i64> {
         match &expr.node {
@@ -26,8 +33,66 @@ impl Program {
             Node::Apply(callee, arguments) if self.lookup(scope, callee.name()?).is_empty() => {
                 self.constant_call(scope, callee.name()?, arguments)
             }
+            Node::Apply(array, subscripts) if subscripts.len() == 1 => {
+                let array = self.variable(scope, array.name()?)?;
+                let index = self.constant(scope, &subscripts[0].value)?.checked_sub(array.first_index)?;
+                array.elements.get(usize::try_from(index).ok()?).copied()
+            }
             _ => None,
         }
+    }
+
+    /// A real constant's value, and its kind.
+    pub fn real_constant(&self, scope: ScopeId, expr: &Expr) -> Option<(f64, u8)> {
+        if expr.height >= SHALLOW {
+            return None;
+        }
+        // Kind 0 stands for an integer.
+        let operand = |expr| self.real_constant(scope, expr).or_else(|| Some((self.constant(scope, expr)? as f64, 0)));
+        let (value, kind) = match &expr.node {
+            Node::Number(digits, _) => match self.simple_type(scope, expr)? {
+                Type::Real(kind) => (digits.replace('d', "e").parse().ok()?, kind),
+                _ => return None,
+            },
+            Node::Name(name) => return self.variable(scope, name)?.real_value,
+            Node::Group(items) if items.len() == 1 => self.real_constant(scope, &items[0])?,
+            Node::Binary(operator, left, right) => {
+                let ((left, left_kind), (right, right_kind)) = (operand(left)?, operand(right)?);
+                let results = [("+", left + right), ("-", left - right), ("*", left * right), ("/", left / right)];
+                (results.iter().find(|it| it.0 == operator)?.1, left_kind.max(right_kind))
+            }
+            Node::Apply(callee, arguments) if arguments.len() == 1 && self.lookup(scope, callee.name()?).is_empty() => {
+                match callee.name()? {
+                    "real" | "float" => (operand(&arguments[0].value)?.0, 4),
+                    "dble" => (operand(&arguments[0].value)?.0, 8),
+                    "sqrt" => operand(&arguments[0].value).map(|(value, kind)| (value.sqrt(), kind))?,
+                    _ => return None,
+                }
+            }
+            _ => return None,
+        };
+        (kind != 0).then_some((rounded(value, kind), kind))
+    }
+
+    /// Records what can be known of a parameter's value.
+    pub fn evaluate(&self, parameter: &mut Variable) -> Option<()> {
+        let (scope, initial) = (parameter.scope, parameter.initial.as_ref()?);
+        match (parameter.ty, &parameter.bounds[..], &initial.node) {
+            (Type::Integer(_), [], _) => parameter.value = self.constant(scope, initial),
+            (Type::Integer(_), [bound], Node::Constructor(_, items)) => {
+                parameter.first_index = limits(bound).0.map_or(Some(1), |lower| self.constant(scope, lower))?;
+                parameter.elements = items.iter().map(|item| self.constant(scope, item)).collect::<Option<_>>()?;
+            }
+            (Type::Real(kind), [], _) => {
+                let value = self
+                    .real_constant(scope, initial)
+                    .map(|it| it.0)
+                    .or_else(|| Some(self.constant(scope, initial)? as f64))?;
+                parameter.real_value = Some((rounded(value, kind), kind));
+            }
+            _ => {}
+        }
+        Some(())
     }
 
     fn constant_call(&self, scope: ScopeId, name: &str, arguments: &[Argument]) -> Option<i64> {
@@ -35,8 +100,13 @@ impl Program {
         let numbers = || arguments.iter().map(|it| self.constant(scope, &it.value)).collect::<Option<Vec<_>>>();
         match name {
             "kind" => return self.simple_type(scope, first)?.kind().map(i64::from),
+            "int" | "nint" | "floor" | "ceiling" if arguments.len() == 1 => {
+                let Some((value, _)) = self.real_constant(scope, first) else { return self.constant(scope, first) };
+                let rounded = [("nint", value.round()), ("floor", value.floor()), ("ceiling", value.ceil())];
+                return Some(rounded.iter().find(|it| it.0 == name).map_or(value, |it| it.1) as i64);
+            }
             "size" => {
-                let shape = self.constant_bounds(self.variable(scope, first.name()?)?)?;
+                let shape = self.variable(scope, first.name()?)?.shape.as_ref()?;
                 return match arguments.get(1) {
                     Some(dim) if dim.keyword.as_deref() == Some("kind") => None,
                     Some(dim) => element_count(
@@ -44,7 +114,7 @@ impl Program {
                             .get(usize::try_from(self.constant(scope, &dim.value)?).ok()?.checked_sub(1)?..)?
                             .get(..1)?,
                     ),
-                    None => element_count(&shape),
+                    None => element_count(shape),
                 };
             }
             _ => {}

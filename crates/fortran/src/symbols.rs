@@ -57,6 +57,13 @@ pub struct Variable {
     pub initial: Option<Expr>,
     /// An integer parameter's value.
     pub value: Option<i64>,
+    /// A real parameter's value and kind.
+    pub real_value: Option<(f64, u8)>,
+    /// A list of integer parameters, and the subscript of the first.
+    pub elements: Vec<i64>,
+    pub first_index: i64,
+    /// Constant bounds, as they were known at the declaration.
+    pub shape: Option<Vec<(i64, i64)>>,
 }
 
 impl Variable {
@@ -241,6 +248,11 @@ impl Program {
     pub fn definition(&self, procedure: ScopeId) -> Option<ScopeId> {
         let scope = &self.scopes[procedure];
         if scope.is_interface_body { self.externals.get(&scope.header.name).copied() } else { Some(procedure) }
+    }
+
+    /// The C name of a procedure that only an interface describes.
+    pub fn foreign_name(&self, procedure: ScopeId) -> Option<&String> {
+        self.scopes[procedure].header.binding.as_ref().filter(|_| self.definition(procedure).is_none())
     }
 
     pub fn implicit_type(&self, scope: ScopeId, name: &str) -> Option<Type> {

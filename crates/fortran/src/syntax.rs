@@ -91,7 +91,8 @@ pub struct Header {
     pub ty: Option<TypeName>,
     pub dummies: Vec<String>,
     pub result: Option<String>,
-    pub binds_to_c: bool,
+    /// Its name in C, if it has `bind(c)`.
+    pub binding: Option<String>,
 }
 
 #[derive(Clone, Debug)]

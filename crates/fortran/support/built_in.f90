@@ -30,3 +30,5 @@ module ieee_exceptions
 end module
 module ieee_features
 end module
+module omp_lib
+end module

@@ -20,6 +20,11 @@ template <class T, int Rank> struct Descriptor {
         return view;
     }
 };
+template <class T> struct OnHeap {
+    T *const data;
+    __device__ __forceinline__ explicit OnHeap(size_t count) : data((T *)::malloc(count * sizeof(T))) {}
+    __device__ __forceinline__ ~OnHeap() { ::free((void *)data); }
+};
 struct Loop { long long start, step, trips; };
 // A bit pattern such as z'ffffffff', which is -1 in 32 bits and positive in 64.
 struct Bits {
@@ -180,6 +185,7 @@ template <bool Larger, class T> WS_INLINE T atomic_extreme(T *at, T b) {
 template <class T> WS_INLINE T atomic_max(T *at, T b) { return atomic_extreme<true>(at, b); }
 template <class T> WS_INLINE T atomic_min(T *at, T b) { return atomic_extreme<false>(at, b); }
 
+WS_INLINE int ballot(unsigned mask, int vote) { return __ballot_sync(mask, vote) & mask; }
 WS_INLINE int block_size() { return blockDim.x * blockDim.y * blockDim.z; }
 WS_INLINE int block_rank() { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
 WS_INLINE int block_number() { return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z); }

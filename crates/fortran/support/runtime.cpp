@@ -149,6 +149,7 @@ void wsf_bind_view(const Data *data, const long long *lower, int symbol) {
         cudaMemcpyToSymbol(wsf_symbols[symbol], (bound[symbol] = view).data(), view.size(), 0, cudaMemcpyHostToDevice);
 }
 
+void wsf_wait(const Data *stream) { cudaStreamSynchronize(stream_of(stream)); }
 void wsf_fetch(const Data *data) { copy_section(*data, false, false); }
 void wsf_send(const Data *data) { copy_section(*data, true, false); }
 void wsf_fetch_whole(const Data *data) { copy_section(*data, false, true); }

@@ -16,7 +16,7 @@ module wsf_support
   private
   public :: wsf_any, wsf_shape, wsf_shape_of, wsf_long, wsf_kernel, wsf_attach, wsf_bind_view, wsf_fetch, wsf_send
   public :: wsf_fetch_whole, wsf_send_whole, wsf_configure, wsf_pass_value, wsf_pass_address, wsf_pass_view
-  public :: wsf_pass_totals, wsf_pass_loop, wsf_launch, wsf_collect
+  public :: wsf_pass_totals, wsf_pass_loop, wsf_launch, wsf_collect, wsf_wait
 
   ! A `*` between chevrons.
   integer(8), parameter :: wsf_any = -huge(0_8)
@@ -70,6 +70,7 @@ module wsf_support
     end subroutine
     ! With `procedure(interface)`, gfortran 12 builds a descriptor only for the first call.
 #define ON_DATA(name) subroutine name(data) bind(c); type(*), target :: data(..); end subroutine
+    ON_DATA(wsf_wait)
     ON_DATA(wsf_fetch)
     ON_DATA(wsf_send)
     ON_DATA(wsf_fetch_whole)

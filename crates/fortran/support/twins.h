@@ -93,6 +93,10 @@ public:
     void add(const Twin &twin) {
         std::lock_guard lock(mutex);
         by_host[twin.host] = twin;
+        // Fortran frees a program's variables for it, so what is left at the end is no leak.
+        static const int registered = std::atexit([] {
+            while (!all().by_host.empty()) all().forget(all().by_host.begin()->first);
+        });
     }
 
     void forget(void *host) {

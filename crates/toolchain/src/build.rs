@@ -61,7 +61,7 @@ impl Job {
         host_compiler().map(drop)
     }
 
-    fn has_fortran(&self) -> bool {
+    pub fn has_fortran(&self) -> bool {
         self.inputs.iter().any(|input| is_fortran(input))
     }
 }

@@ -133,6 +133,7 @@ impl Toolkit {
                 gfortran.args([
                     "-ffree-line-length-none",
                     "-fcray-pointer",
+                    "-fdollar-ok",
                     "-fallow-invalid-boz",
                     "-fno-range-check",
                     "-fmax-errors=5",
@@ -184,5 +185,5 @@ pub(crate) fn link_flags() -> Result<Vec<OsString>> {
         Path::new(String::from_utf8_lossy(&library).trim()).canonicalize().context("gfortran has no libgfortran.so")?;
     let folder = library.parent().unwrap_or(&library).display();
     let flags = format!("--wrap=free,--wrap=realloc,-rpath={folder},{}", library.display());
-    Ok(vec!["-Xlinker".into(), flags.into()])
+    Ok(["-Xlinker".into(), flags.into(), "-lgomp".into()].into())
 }

@@ -90,6 +90,27 @@ impl<'d, 'a> Body<'d, 'a> {
         Ok(())
     }
 
+    /// Declares a kernel or a device function that CUDA C++ defines.
+    pub fn foreign(mut self, name: &str) -> Step<()> {
+        let (program, parameters) = (self.program, self.parameters()?);
+        let result = program.result(self.owner).map_or(Ok("void".into()), |result| self.result_type(result))?;
+        if program.dummies(self.owner).any(|(_, dummy)| dummy.has_descriptor()) {
+            return unsupported(format_args!("passing an assumed-shape array to `{name}`, which is in C++"));
+        }
+        let is_kernel = program.scopes[self.owner].header.is_kernel();
+        let space = if is_kernel { "__global__" } else { "__device__" };
+        self.device.declarations += &format!("extern \"C\" {space} {result} {name}({parameters});\n");
+        if is_kernel {
+            self.device.kernel_addresses.push(format!("(const void *){name}"));
+        }
+        Ok(())
+    }
+
+    fn parameters(&mut self) -> Step<String> {
+        let parameters = self.program.dummies(self.owner).map(|(id, dummy)| self.parameter(id, dummy));
+        Ok(parameters.collect::<Step<Vec<_>>>()?.join(", "))
+    }
+
     pub fn return_statement(&self) -> String {
         if self.program.scopes[self.owner].is("function") { format!("return {RESULT};") } else { "return;".into() }
     }
@@ -99,8 +120,7 @@ impl<'d, 'a> Body<'d, 'a> {
         if scope.header.prefix("cluster_dims").is_some() {
             return unsupported("thread block clusters (`cluster_dims`)");
         }
-        let parameters = program.dummies(self.owner).map(|(id, dummy)| self.parameter(id, dummy));
-        let parameters = parameters.collect::<Step<Vec<_>>>()?.join(", ");
+        let parameters = self.parameters()?;
         if !scope.header.is_kernel() {
             let result = program.result(self.owner).map_or(Ok("void".into()), |result| self.result_type(result))?;
             return Ok(format!("static __device__ {result} {}({parameters})", self.device.procedure_name(self.owner)));

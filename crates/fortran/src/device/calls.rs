@@ -137,11 +137,12 @@ impl Body<'_, '_> {
 
     fn invoke(&mut self, declared: ScopeId, values: Vec<Value>) -> Step<Value> {
         let program = self.program;
-        let Some(procedure) = program.definition(declared) else {
-            let name = &program.scopes[declared].written;
-            return unsupported(format_args!("calling `{name}` from device code, as no Fortran file defines it"));
+        let (procedure, name) = match (program.definition(declared), program.foreign_name(declared)) {
+            (Some(procedure), _) => (procedure, self.device.procedure_name(procedure)),
+            (_, Some(name)) => (declared, format!("::{name}")),
+            _ => return Err(format!("no file defines `{}`", program.scopes[declared].written)),
         };
-        let (name, result) = (self.device.procedure_name(procedure), program.result(procedure));
+        let result = program.result(procedure);
         let (ty, mut wrappers, mut passed) = (result.map_or(Type::Unknown, |it| it.ty), Vec::new(), Vec::new());
         let is_elementwise =
             program.dummies(procedure).zip(&values).any(|((_, it), value)| it.bounds.is_empty() && value.is_array());

@@ -25,7 +25,7 @@ const VOTES: [(&str, usize, Type, &str); 12] = [
     ("ballot", 1, INTEGER, "__ballot_sync(__activemask(), $0)"),
     ("allthreads", 1, LOGICAL, "__all_sync(__activemask(), $0)"),
     ("anythread", 1, LOGICAL, "__any_sync(__activemask(), $0)"),
-    ("ballot_sync", 2, INTEGER, "__ballot_sync($0, $1)"),
+    ("ballot_sync", 2, INTEGER, "ws::ballot($0, $1)"),
     ("all_sync", 2, INTEGER, "__all_sync($0, $1)"),
     ("any_sync", 2, INTEGER, "__any_sync($0, $1)"),
     ("match_any_sync", 2, INTEGER, "__match_any_sync($0, $1)"),

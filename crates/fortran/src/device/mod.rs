@@ -82,6 +82,11 @@ impl<'a> Device<'a> {
             if scope.header.is_kernel() && !scope.is_interface_body {
                 self.kernels.insert(id, self.kernel_addresses.len());
                 Body::new(self, id).procedure()?;
+            } else if let Some(name) = program.foreign_name(id).filter(|_| !scope.header.runs_on_host()) {
+                self.kernels.extend(scope.header.is_kernel().then_some((id, self.kernel_addresses.len())));
+                Body::new(self, id)
+                    .foreign(name)
+                    .map_err(|message| program.statements[scope.first].line.error(message))?;
             }
         }
         for (at, statement) in program.statements.iter().enumerate() {

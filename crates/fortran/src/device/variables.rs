@@ -66,7 +66,10 @@ impl Body<'_, '_> {
         }
         let is_module_constant = scope.is("module") && variable.memory == Memory::Constant;
         if self.captures.as_ref().is_some_and(|it| scope.first < it.directive) && !is_module_constant {
-            return self.capture(&variable.name, variable, variable.memory);
+            // `use` may have renamed it.
+            let mut names = program.enclosing(self.owner).flat_map(|scope| program.scopes[scope].names.keys());
+            let local = names.find(|name| program.variable_id(self.owner, name) == Some(id));
+            return self.capture(local.unwrap_or(&variable.name), variable, variable.memory);
         }
         if scope.is("module") {
             return self.module_data(id, variable);
@@ -86,10 +89,20 @@ impl Body<'_, '_> {
         }
         let is_shared = variable.memory == Memory::Shared;
         let Some(bounds) = program.constant_bounds(variable) else {
-            if is_shared {
-                return self.dynamic_shared(variable, &ty, name);
+            let varies = |part: &Expr| match &part.node {
+                Node::Name(name) => {
+                    program.variable(variable.scope, name).map_or(name.ends_with("dim"), |it| !it.is("parameter"))
+                }
+                node => matches!(node, Node::Star),
+            };
+            if !variable.bounds.iter().any(|bound| bound.any(&varies)) {
+                return unsupported(format_args!("the constant expression in the bounds of `{}`", variable.written));
             }
-            return unsupported(format_args!("the local array `{}`, whose size is not constant", variable.written));
+            return if is_shared {
+                self.dynamic_shared(variable, &ty, name)
+            } else {
+                self.automatic(variable, &ty, name)
+            };
         };
         let (declaration, base) = if scope.result_name() == Some(&variable.name) {
             let base = if bounds.is_empty() { RESULT.into() } else { format!("{RESULT}.at") };
@@ -107,7 +120,8 @@ impl Body<'_, '_> {
 
     fn default_initialization(&mut self, place: &Place) -> Step<String> {
         let (Type::Derived(ty), mut code) = (place.ty, String::new()) else { return Ok(String::new()) };
-        let element = Place::new(place.ty, place.clone().value().code, Vec::new());
+        let model = if place.axes.is_empty() { place.base.clone() } else { self.fresh("model") };
+        let element = Place::new(place.ty, model.clone(), Vec::new());
         for (_, component) in self.program.variables_of(ty) {
             let member = self.member(element.clone(), &component.name)?;
             let using_scope = std::mem::replace(&mut self.scope, ty);
@@ -119,7 +133,9 @@ impl Body<'_, '_> {
             code += &assignment?;
         }
         if !code.is_empty() && !place.axes.is_empty() {
-            return unsupported("a local array of a type with default values in device code");
+            let (name, copies) =
+                (self.device.type_name(place.ty)?, self.store(place.clone().value(), element.value())?);
+            code = format!("{{ {name} {model}; {code} {copies} }}");
         }
         Ok(code)
     }
@@ -205,6 +221,26 @@ impl Body<'_, '_> {
         let name = self.fresh("bound");
         self.add_to_prologue(variable, &format!("const auto {name} = {number};"));
         Ok(Code(name))
+    }
+
+    /// As with nvfortran, a local array whose size is not constant is on the device's heap.
+    fn automatic(&mut self, variable: &Variable, ty: &str, name: String) -> Step<Place> {
+        let (scope, shape) = (&self.program.scopes[variable.scope], self.shape(variable)?);
+        let extents =
+            shape.iter().map(|(_, extent)| Some(extent.as_ref()?.at_least_zero())).collect::<Option<Vec<_>>>();
+        let Some(extents) = extents.filter(|_| scope.is_procedure()) else {
+            return unsupported(format_args!(
+                "the local array `{}`, whose size is not known on entry",
+                variable.written
+            ));
+        };
+        let place = Place { is_large: false, ..Place::dense(variable.ty, format!("{name}.data"), shape) };
+        let defaults = self.default_initialization(&place)?;
+        self.add_to_prologue(
+            variable,
+            &format!("const ws::OnHeap<{ty}> {name}({}); {defaults}", Number::product(&extents)),
+        );
+        Ok(place)
     }
 
     /// Arrays with bounds follow each other. Assumed-size ones all start after them.

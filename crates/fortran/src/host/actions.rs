@@ -44,12 +44,23 @@ impl Rewrite<'_> {
                 self.scope = self.program.scopes[self.scope].parent.unwrap_or(self.scope);
                 names.iter().try_for_each(|(_, selector)| self.refer(selector))?;
             }
-            Kind::ElseIf(test) | Kind::Do(_, Control::While(test)) => {
+            Kind::Do(_, Control::While(test)) => {
+                self.read(test)?;
+                let keyword = self.text[..test.span.start].to_ascii_lowercase().rfind("while");
+                if let Some(keyword) = keyword.filter(|_| !self.before.is_empty()) {
+                    // Each test needs a fresh copy, so both move into the loop.
+                    let exit = format!("if (.not. ({})) exit", self.edited_part(test.span.clone()));
+                    self.after = self.before.drain(..).chain([exit]).collect();
+                    self.edits.push((
+                        self.text[..keyword].trim_end_matches([' ', ',']).len()..self.text.len(),
+                        String::new(),
+                    ));
+                }
+            }
+            Kind::ElseIf(test) => {
                 self.read(test)?;
                 if !self.before.is_empty() {
-                    return unsupported(
-                        "device data in the condition of `else if` or `do while`; copy it to the host first",
-                    );
+                    return unsupported("device data in the condition of `else if`; copy it to the host first");
                 }
             }
             Kind::Unknown(why) if self.concerns_device() => return Err(why.clone()),

@@ -1,5 +1,6 @@
 //! The specification part: CUDA's attributes go, twins are made, and device procedures leave a stub.
 
+use super::generics::TAG;
 use super::{Host, Rewrite};
 use crate::symbols::{Memory, Program, Scope, ScopeId, Type, Variable, VariableId};
 use crate::syntax::{Kind, Node, Statement};
@@ -32,6 +33,10 @@ impl Rewrite<'_> {
             Kind::Header(header) => {
                 let ours = header.prefixes.iter().filter(|prefix| prefix.name == "attributes");
                 self.edits.extend(ours.map(|prefix| (prefix.span.clone(), String::new())));
+                let dummies_end = self.text[header.name_span.end..].find(')').map(|at| header.name_span.end + at);
+                if let Some(end) = dummies_end.filter(|_| self.tags.contains_key(&self.scope)) {
+                    self.edits.push((end..end, format!(", {TAG}")));
+                }
                 if !scope.is_procedure() && self.clashes(&header.name) {
                     self.edits.push((header.name_span.clone(), format!("{}_unit", header.name)));
                 }
@@ -101,6 +106,9 @@ impl Host<'_> {
         if scope.is("module") && at == scope.last {
             self.module_binder(id, is_first)?;
         } else if is_first && !scope.is("module") && !scope.is_interface_body {
+            if let Some((ty, _)) = self.tags.get(&id) {
+                self.generated(&format!("{ty}, intent(in) :: {TAG}"));
+            }
             let twinned: Vec<_> =
                 program.variables_of(id).filter(|(_, variable)| needs_twin(scope, variable)).collect();
             // A twin is found by address, and the stack's addresses are reused.
@@ -167,7 +175,7 @@ impl Host<'_> {
     }
 
     /// A kernel's stub launches it. A device procedure's keeps generics and `use` lists valid.
-    pub fn stub(&mut self, id: ScopeId) -> Step<()> {
+    pub fn stub(&mut self, id: ScopeId, has_body: bool) -> Step<()> {
         let (program, scope) = (self.program, &self.program.scopes[id]);
         let (header, line) = (&scope.header, &program.statements[scope.first].line);
         let prefix = ["elemental", "pure"].into_iter().find(|it| header.prefix(it).is_some() && !header.is_kernel());
@@ -182,7 +190,9 @@ impl Host<'_> {
         self.generated("use wsf_support");
         for at in (scope.first..scope.last).filter(|&at| program.scope_of[at] == id) {
             let Statement { kind, line, .. } = &program.statements[at];
-            if matches!(kind, Kind::Use(_)) || matches!(kind, Kind::Specification(word) if word == "import") {
+            if matches!(kind, Kind::Use(_))
+                || matches!(kind, Kind::Specification(word) if word == "import" && !has_body)
+            {
                 let mut rewrite = self.rewrite(at);
                 rewrite.specification(kind);
                 self.write(line, &rewrite.edited(0));
@@ -191,7 +201,7 @@ impl Host<'_> {
         for variable in program.dummies(id).map(|(_, dummy)| dummy).chain(program.result(id)) {
             self.write(line, &stub_declaration(program, scope, variable, prefix.is_some()));
         }
-        match self.device.kernels.get(&id) {
+        match self.device.kernels.get(&id).filter(|_| has_body) {
             Some(number) => {
                 for (_, dummy) in program.dummies(id) {
                     let name = &dummy.name;
@@ -208,7 +218,7 @@ impl Host<'_> {
                 }
                 self.generated(&format!("call wsf_launch({number}, {})", u8::from(header.has("grid_global"))));
             }
-            None if scope.is_interface_body => {}
+            None if !has_body => {}
             None => self.write(
                 line,
                 &format!("error stop '{} is attributes(device), so the host cannot call it'", scope.written),

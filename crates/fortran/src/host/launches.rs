@@ -1,10 +1,10 @@
 //! Chevrons, and the launch that replaces a kernel loop.
 
 use super::Rewrite;
+use crate::Step;
 use crate::device::{LoopKernel, Passing};
 use crate::symbols::{Memory, Type};
 use crate::syntax::{Argument, Chevrons, Control, Expr, Kind, Node, Statement};
-use crate::{Step, unsupported};
 
 /// The operations of `wsf_collect`, in the order of runtime.cpp's.
 const OPERATIONS: [&str; 9] = ["+", "*", "max", "min", "iand", "ior", "ieor", ".and.", ".or."];
@@ -54,8 +54,8 @@ impl Rewrite<'_> {
                 "`{name}` is not a kernel known here: it needs `attributes(global)`, and a module or an interface"
             ));
         };
-        if kernels.iter().any(|&it| program.definition(it).is_none()) {
-            return unsupported(format_args!("launching `{name}`, as no Fortran file defines it"));
+        if kernels.iter().any(|&it| program.definition(it).is_none() && program.foreign_name(it).is_none()) {
+            return Err(format!("no file defines `{name}`"));
         }
         let is_open = |it: &Argument| it.value.any(&|part| matches!(part.node, Node::Star));
         let may_be_open = usize::from(program.scopes[first].header.has("grid_global"));

@@ -6,21 +6,23 @@
 
 mod actions;
 mod declarations;
+mod generics;
 mod launches;
 mod transfers;
 
 use crate::device::Device;
 use crate::reader::Line;
-use crate::symbols::{Program, ScopeId};
+use crate::symbols::{GLOBAL, Program, ScopeId};
 use crate::syntax::{Kind, Span, Statement};
 use crate::{Error, GENERATED, Step, unsupported};
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 pub const CUDAFOR: &str = include_str!("../../support/cudafor.F90");
 
 struct Host<'a> {
     program: &'a Program,
     device: &'a Device<'a>,
+    tags: &'a BTreeMap<ScopeId, generics::Tag>,
     text: String,
     /// Scopes whose executable part has begun.
     started: HashSet<ScopeId>,
@@ -31,6 +33,7 @@ struct Host<'a> {
 struct Rewrite<'a> {
     program: &'a Program,
     device: &'a Device<'a>,
+    tags: &'a BTreeMap<ScopeId, generics::Tag>,
     scope: ScopeId,
     text: &'a str,
     before: Vec<String>,
@@ -39,10 +42,18 @@ struct Rewrite<'a> {
 }
 
 pub fn translate(program: &Program, device: &Device) -> Result<String, Error> {
-    let mut host = Host { program, device, text: String::new(), started: HashSet::new(), binders: Vec::new() };
+    let tags = &generics::tags(program);
+    let mut host = Host { program, device, tags, text: String::new(), started: HashSet::new(), binders: Vec::new() };
     let mut at = program.first_of_user;
     while let Some(statement) = program.statements.get(at) {
         at = 1 + host.statement(at, statement).map_err(|message| statement.line.error(message))?;
+    }
+    // A kernel in C++ has only an interface so far, and perhaps several.
+    let mut defined = HashSet::new();
+    for (id, scope) in device.kernels.keys().map(|&id| (id, &program.scopes[id])) {
+        if scope.is_interface_body && defined.insert(&scope.header.name) {
+            host.stub(id, true).map_err(|message| program.statements[scope.first].line.error(message))?;
+        }
     }
     host.generated("subroutine wsf_bind_modules() bind(c)");
     for binder in host.binders.clone() {
@@ -65,9 +76,9 @@ impl<'a> Host<'a> {
     }
 
     fn rewrite(&self, at: usize) -> Rewrite<'a> {
-        let (program, device) = (self.program, self.device);
+        let (program, device, tags) = (self.program, self.device, self.tags);
         let (scope, text) = (program.scope_of[at], &program.statements[at].line.text);
-        Rewrite { program, device, scope, text, before: Vec::new(), edits: Vec::new(), after: Vec::new() }
+        Rewrite { program, device, tags, scope, text, before: Vec::new(), edits: Vec::new(), after: Vec::new() }
     }
 
     /// Returns the last statement that it has dealt with.
@@ -76,11 +87,10 @@ impl<'a> Host<'a> {
         let scope = &self.program.scopes[id];
         let opens_unit = scope.first == at && (scope.is("program") || matches!(statement.kind, Kind::Header(_)));
         if opens_unit && !scope.header.runs_on_host() {
-            self.stub(id)?;
+            self.stub(id, !scope.is_interface_body)?;
             return Ok(scope.last);
         }
-        let outermost =
-            self.program.enclosing(id).find(|&it| self.program.scopes[it].parent == Some(crate::symbols::GLOBAL));
+        let outermost = self.program.enclosing(id).find(|&it| self.program.scopes[it].parent == Some(GLOBAL));
         if !matches!(statement.kind, Kind::Header(_)) && outermost.is_some_and(|it| self.program.scopes[it].first == at)
         {
             self.generated("use wsf_support");

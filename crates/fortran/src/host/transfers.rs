@@ -1,7 +1,7 @@
 //! Finds the device data that a host statement reads and writes, and copies it.
 
 use super::{CUDAFOR, Rewrite};
-use crate::symbols::{Memory, ScopeId, Variable};
+use crate::symbols::{Memory, ScopeId, Type, Variable};
 use crate::syntax::{Argument, Expr, Node};
 use crate::token::{Token, tokens};
 use crate::{Step, unsupported};
@@ -66,6 +66,19 @@ impl Rewrite<'_> {
         }
         match &expr.node {
             Node::Apply(callee, arguments) => self.call(callee, arguments, false),
+            Node::Constructor(None, items) => {
+                // nvfortran converts the items to the type of the first, as in `[0.5, 1]`.
+                if let Some(Type::Real(kind)) =
+                    items.first().and_then(|first| self.program.simple_type(self.scope, first))
+                {
+                    let differs =
+                        |it: &&Expr| matches!(self.program.simple_type(self.scope, it), Some(Type::Integer(_)));
+                    for item in items.iter().filter(differs) {
+                        self.edits.push((item.span.clone(), format!("1.0_{kind} * ({})", self.written(&item.span))));
+                    }
+                }
+                items.iter().try_for_each(|item| self.read(item))
+            }
             Node::ImpliedDo(items, counter) => {
                 counter.limits().try_for_each(|limit| self.read(limit))?;
                 items.iter().try_for_each(|item| self.read_for_every(item, counter.variable.name().unwrap_or_default()))
@@ -129,7 +142,8 @@ impl Rewrite<'_> {
 
     pub fn call(&mut self, callee: &Expr, arguments: &[Argument], is_subroutine: bool) -> Step<()> {
         let (program, name) = (self.program, callee.name().unwrap_or_default());
-        let (callees, variable) = (self.callees(name), program.variable(self.scope, name));
+        let (mut callees, variable) = (self.callees(name), program.variable(self.scope, name));
+        self.choose_by_residence(&mut callees, arguments);
         let is_own = callees.is_empty() && program.lookup(self.scope, name).is_empty();
         if is_own && name.starts_with("cuda") {
             return self.runtime_call(callee, arguments);
@@ -149,6 +163,13 @@ impl Rewrite<'_> {
             || variable.is_some()
             || program.scopes[self.scope].header.dummies.iter().any(|it| it == name);
         for (at, argument) in arguments.iter().enumerate() {
+            // cudafor's `sum`, `maxval` and the like take a stream. Ours work on a copy.
+            if is_own && !is_subroutine && at > 0 && argument.keyword.as_deref() == Some("stream") {
+                self.before.push(format!("call wsf_wait({})", self.written(&argument.value.span)));
+                self.before.rotate_right(1);
+                self.edits.push((arguments[at - 1].span.end..argument.span.end, String::new()));
+                continue;
+            }
             let (value, dummies) = (&argument.value, || callees.iter().filter_map(|&it| self.dummy(it, at, argument)));
             let is_inquiry = is_own
                 && INQUIRIES.split(' ').any(|it| it == name)
@@ -181,7 +202,7 @@ impl Rewrite<'_> {
         }
         for argument in arguments {
             let kernels = argument.value.name().map(|name| self.callees(name)).unwrap_or_default();
-            match kernels.first().and_then(|&it| self.device.kernels.get(&self.program.definition(it)?)) {
+            match kernels.first().and_then(|&it| self.device.kernels.get(&self.program.definition(it).unwrap_or(it))) {
                 Some(number) => self.edits.push((argument.value.span.clone(), format!("wsf_kernel({number})"))),
                 None => self.refer(&argument.value)?,
             }

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use crate::Step;
-use crate::syntax::{Attribute, Declaration, Declared, Header, Kind, TypeName, Use};
+use crate::syntax::{Attribute, Declaration, Declared, Header, Kind, Node, TypeName, Use};
 
 const TYPES: &str = "integer real complex logical character byte type class doubleprecision doublecomplex";
 const PREFIXES: &str = "attributes launch_bounds cluster_dims recursive non_recursive pure impure elemental module";
@@ -115,7 +115,10 @@ impl Parser {
                 header.result = self.in_parentheses(Self::name)?.pop();
             } else {
                 self.expect("bind")?;
-                header.binds_to_c = !self.arguments()?.is_empty();
+                header.binding = Some(match self.arguments()?.pop().map(|it| it.value.node) {
+                    Some(Node::Text(name)) => name.trim().into(),
+                    _ => header.name.clone(),
+                });
             }
         }
         Ok(Some(header))

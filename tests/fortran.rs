@@ -1,0 +1,150 @@
+//! CUDA Fortran programs, built and run.
+
+mod common;
+
+use common::{TOOL, command, files, finish, programs, run, score};
+use std::path::PathBuf;
+
+const SQUARES: &str = "module m
+contains
+  attributes(global) subroutine square(a)
+    integer :: a(4)
+    a(threadidx%x) = threadidx%x &
+      ** 2
+  end subroutine
+end module
+program p
+  use m
+  integer, device :: d(4)
+  integer :: h(4)
+  call square<<<1, 4>>>(d)
+  h = d
+  print '(4i3)', h
+end program
+";
+
+fn suite() -> Vec<PathBuf> {
+    [programs("conformance/fortran", "cuf"), programs("conformance/questions", "cuf")].concat()
+}
+
+#[test]
+fn the_suite_has_the_counters_and_the_bugs_of_its_twins() {
+    score(&["counters"], suite());
+    score(&["checks"], suite());
+}
+
+#[test]
+fn device_code_computes_what_gfortran_does() {
+    let run = run("tests/fortran/agreement.CUF", &["--only", "counters"]);
+    let compared = run.stdout.strip_prefix("compared ").and_then(|count| count.trim().parse::<u32>().ok());
+    assert!(compared > Some(1600), "{}{}", run.stdout, run.stderr);
+}
+
+#[test]
+fn the_host_sees_device_data_as_it_would_with_nvfortran() {
+    let run = run("tests/fortran/host.cuf", &["tests/fortran/data.f90", "-cuda", "--only", "checks"]);
+    assert_eq!(
+        run.stdout.split_whitespace().collect::<Vec<_>>(),
+        ["before", "thread", "2100%", "done"],
+        "{}",
+        run.stderr
+    );
+    assert!(run.report().findings.is_empty(), "{}", run.stderr);
+}
+
+#[test]
+fn fortran_launches_and_calls_cuda_cpp() {
+    let cpp = "extern \"C\" __global__ void Fill(int *a, int v) { a[threadIdx.x] = v; }\n\
+               extern \"C\" __device__ int twice(int a) { return 2 * a; }\n";
+    let fortran = "interface
+        attributes(global) subroutine fill(a, v) bind(c, name='Fill'); integer :: a(*); integer, value :: v; end
+        attributes(device) integer function twice(i) bind(c); integer, value :: i; end
+        end interface
+        integer, device :: d(2)
+        call fill<<<1, 2>>>(d, 7)
+        !$cuf kernel do
+        do i = 1, 2; d(i) = twice(d(i) + i); end do
+        print '(2i3)', d
+        end";
+    let folder = files("fortran-mixed", &[("a.cuf", fortran.as_bytes()), ("b.cu", cpp.as_bytes())]);
+    let run = run(folder.join("a.cuf"), &[folder.join("b.cu").to_str().unwrap(), "-rdc=true"]);
+    assert_eq!(run.says("not nvfortran's").stdout, " 16 18\n");
+}
+
+#[test]
+fn findings_have_the_users_names_and_lines() {
+    let run = run("tests/fortran/mistakes.cuf", &["--only", "checks"]);
+    run.says("`ShiftLeft`").says("`Staging`").says("allocated at mistakes.cuf:13");
+    let lines = |kind: &str| {
+        let found = run.errors().into_iter().filter(|it| serde_json::to_value(it).unwrap()["kind"] == kind);
+        found.flat_map(|it| it.locations).map(|at| at.line).collect::<Vec<_>>()
+    };
+    assert_eq!(lines("api-error"), [15]);
+    assert_eq!(lines("out-of-bounds"), [7]);
+}
+
+#[test]
+fn how_a_file_is_written_changes_nothing() {
+    let shouted = SQUARES.to_uppercase().replace("  ", "\t").replace('\n', "\r\n");
+    let untidy = [b"\xef\xbb\xbf! caf\xe9\r\n#define SIZE 4\r\n", shouted.replace("(4)", "(SIZE)").as_bytes()].concat();
+    let fixed: String = SQUARES
+        .replace("&\n      ", "\n&")
+        .lines()
+        .map(|line| format!("      {line}\n").replace("      &", "     1"))
+        .collect();
+    let names = ["mes données/a.CUF", "fixed.f"];
+    let folder = files("fortran-forms", &[(names[0], &untidy), (names[1], format!("C old\n{fixed}").as_bytes())]);
+    for (name, line) in names.into_iter().zip([7, 6]) {
+        let run = run(folder.join(name), &["--only", "counters"]);
+        assert_eq!(run.stdout, "  1  4  9 16\n", "{}", run.stderr);
+        assert!(
+            run.json.contains(name) && run.json.replace(' ', "").contains(&format!("\"line\":{line},")),
+            "{}",
+            run.json
+        );
+    }
+}
+
+#[test]
+fn mistakes_are_shown_at_the_users_line() {
+    for (from, to, place, message) in [
+        ("h = d", "h = d + missing(", "wrong.cuf:14", "expected an expression"),
+        ("print '(4i3)', h", "h = 'text' // 1", "wrong.cuf:15", "concatenation"),
+        ("integer :: a(4)", "integer :: a(4, 1)", "wrong.cuf:5", "rank 2 has 1 subscripts"),
+    ] {
+        let folder = files("fortran-mistakes", &[("wrong.cuf", SQUARES.replace(from, to).as_bytes())]);
+        let run = run(folder.join("wrong.cuf"), &[]);
+        assert_eq!(run.says(place).says(message).status, Some(125));
+    }
+}
+
+#[test]
+fn only_a_changed_program_is_compiled_again() {
+    let program = SQUARES.replace("print '(4i3)', h", "include 'end.inc'");
+    let ending = |marker: &str| {
+        format!("character(500) :: me\ncall get_command_argument(0, me)\nprint *, '{marker}', trim(me)\n")
+    };
+    let built = |marker: &str| {
+        let text = format!("block\n{}end block\n", ending(marker));
+        let folder = files("fortran-cache", &[("a.cuf", program.as_bytes()), ("end.inc", text.as_bytes())]);
+        let printed = run(folder.join("a.cuf"), &["--only", "counters"]).stdout;
+        let executable = printed.trim().strip_prefix(marker).unwrap_or_else(|| panic!("{printed}")).to_owned();
+        (std::fs::metadata(&executable).unwrap().modified().unwrap(), executable)
+    };
+    let first = built("one");
+    assert_eq!(built("one"), first);
+    assert_ne!(built("two").1, first.1);
+}
+
+#[test]
+fn without_gfortran_only_fortran_is_refused() {
+    let folder = files("fortran-absent", &[("a.cuf", SQUARES.as_bytes())]);
+    let path = std::env::var_os("PATH").unwrap();
+    let compiler = std::env::split_paths(&path).map(|folder| folder.join("g++")).find(|it| it.exists()).unwrap();
+    std::os::unix::fs::symlink(compiler, folder.join("g++")).unwrap();
+    // Makes sure that the toolkit is there, since pip is about to be hidden too.
+    run("examples/race.cu", &["--only", "counters"]);
+    let doctor = finish(command(TOOL).env("PATH", &folder).arg("doctor"));
+    assert!(doctor.status == Some(0) && doctor.stdout.contains("apt install gfortran"), "{}", doctor.stdout);
+    finish(command(TOOL).env("PATH", &folder).arg("run").arg(folder.join("a.cuf"))).says("apt install gfortran");
+}
