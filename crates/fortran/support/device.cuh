@@ -20,11 +20,6 @@ template <class T, int Rank> struct Descriptor {
         return view;
     }
 };
-template <class T> struct OnHeap {
-    T *const data;
-    __device__ __forceinline__ explicit OnHeap(size_t count) : data((T *)::malloc(count * sizeof(T))) {}
-    __device__ __forceinline__ ~OnHeap() { ::free((void *)data); }
-};
 struct Loop { long long start, step, trips; };
 // A bit pattern such as z'ffffffff', which is -1 in 32 bits and positive in 64.
 struct Bits {

@@ -50,6 +50,7 @@ fn device_code_that_is_wrong_or_beyond_us_is_refused_by_name_and_line() {
         ("a(1) = cshift(n, 1)", "does not support `cshift`"),
         ("a(1:n) = a(n:1:-1)", "does not support an array expression that needs a temporary"),
         ("real, shared :: b(int(exp(2.0)))", "does not support the constant expression in the bounds of `b`"),
+        ("real :: b(n); b(1) = 0", "does not support the local array `b`"),
         ("real :: b = 1; a(1) = b", "does not support `b`, a saved"),
         ("real(16) :: b; b = 0", "does not support data of real(16)"),
         ("real, parameter :: b = b; a(1) = b", "depends on itself"),

@@ -98,11 +98,10 @@ impl Body<'_, '_> {
             if !variable.bounds.iter().any(|bound| bound.any(&varies)) {
                 return unsupported(format_args!("the constant expression in the bounds of `{}`", variable.written));
             }
-            return if is_shared {
-                self.dynamic_shared(variable, &ty, name)
-            } else {
-                self.automatic(variable, &ty, name)
-            };
+            if !is_shared {
+                return unsupported(format_args!("the local array `{}`, whose size is not constant", variable.written));
+            }
+            return self.dynamic_shared(variable, &ty, name);
         };
         let (declaration, base) = if scope.result_name() == Some(&variable.name) {
             let base = if bounds.is_empty() { RESULT.into() } else { format!("{RESULT}.at") };
@@ -221,26 +220,6 @@ impl Body<'_, '_> {
         let name = self.fresh("bound");
         self.add_to_prologue(variable, &format!("const auto {name} = {number};"));
         Ok(Code(name))
-    }
-
-    /// As with nvfortran, a local array whose size is not constant is on the device's heap.
-    fn automatic(&mut self, variable: &Variable, ty: &str, name: String) -> Step<Place> {
-        let (scope, shape) = (&self.program.scopes[variable.scope], self.shape(variable)?);
-        let extents =
-            shape.iter().map(|(_, extent)| Some(extent.as_ref()?.at_least_zero())).collect::<Option<Vec<_>>>();
-        let Some(extents) = extents.filter(|_| scope.is_procedure()) else {
-            return unsupported(format_args!(
-                "the local array `{}`, whose size is not known on entry",
-                variable.written
-            ));
-        };
-        let place = Place { is_large: false, ..Place::dense(variable.ty, format!("{name}.data"), shape) };
-        let defaults = self.default_initialization(&place)?;
-        self.add_to_prologue(
-            variable,
-            &format!("const ws::OnHeap<{ty}> {name}({}); {defaults}", Number::product(&extents)),
-        );
-        Ok(place)
     }
 
     /// Arrays with bounds follow each other. Assumed-size ones all start after them.
