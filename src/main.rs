@@ -2,6 +2,8 @@
 
 mod arguments;
 mod doctor;
+mod draft;
+mod fix;
 mod output;
 mod run;
 mod schedules;
@@ -16,6 +18,8 @@ const FAILURE: u8 = 125;
 fn main() -> ExitCode {
     let status = match arguments::parse() {
         Command::Run(arguments) => run::run(&arguments),
+        Command::Fix(arguments) => fix::fix(&arguments),
+        Command::Explain { name, all } => output::explain(&name.join(" "), all),
         Command::Doctor(tools) => doctor::doctor(&tools),
     };
     ExitCode::from(status.unwrap_or_else(|error| {

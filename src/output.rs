@@ -4,12 +4,23 @@ use anyhow::{Context, Result, ensure};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use warpsight_advice::manual;
 use warpsight_render::Terminal;
 use warpsight_report::Report;
 
 pub fn show(report: &Report) {
     // If no one reads stderr any more, the files and the exit status still matter.
     let _ = anstream::stderr().write_all(Terminal(report).to_string().as_bytes());
+}
+
+pub fn explain(name: &str, all: bool) -> Result<u8> {
+    let text = match name {
+        _ if all => manual::reference(),
+        "" => manual::index(),
+        _ => manual::page(name).map_err(anyhow::Error::msg)?,
+    };
+    let _ = std::io::stdout().write_all(text.as_bytes());
+    Ok(0)
 }
 
 /// A file that appears whole or not at all.

@@ -18,6 +18,8 @@ use warpsight_gpu::Gpu;
 use warpsight_report::{Analysis, Basis, Exit, FORMAT, Report};
 use warpsight_runtime::{Compiler, Interrupt};
 
+pub use warpsight_timing::CacheControl;
+
 #[derive(Clone)]
 pub struct Settings {
     pub gpu: Gpu,
@@ -27,6 +29,7 @@ pub struct Settings {
     /// They apply if the checks are among the analyses.
     pub tools: Tools,
     pub takes_snapshots: bool,
+    pub cache_control: CacheControl,
 }
 
 /// Which launches are analysed. The others still run.
@@ -69,15 +72,16 @@ pub fn profile(
     report.kernels.iter().for_each(|kernel| report.totals.add_all(&kernel.metrics));
     label_metrics(&mut report);
     keep_sources(&mut report);
-    report.drop_allowed_findings();
     Ok((report, snapshots.into_iter().next().unwrap_or_default()))
 }
 
 fn label_metrics(report: &mut Report) {
     let all = report.launches.iter().map(|launch| &launch.metrics).chain([&report.totals]);
+    let all = all.chain(report.kernels.iter().flat_map(|kernel| &kernel.lines).map(|line| &line.metrics));
     let names: BTreeSet<_> = all.flat_map(|metrics| metrics.iter().map(|(name, _)| name)).collect();
     for name in names {
-        report.basis.entry(name.into()).or_insert(Basis::Counted);
+        let basis = if warpsight_timing::is_modelled(name) { Basis::Modelled } else { Basis::Counted };
+        report.basis.entry(name.into()).or_insert(basis);
     }
 }
 

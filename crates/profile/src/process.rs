@@ -6,13 +6,14 @@ use crate::{Run, Snapshots};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use warpsight_checks::{Checker, Tools};
 use warpsight_counters::{Counters, Counts};
 use warpsight_engine::{Launch, Outcome, Program, Progress};
 use warpsight_report::{self as report, Analysis, Report};
 use warpsight_runtime::{Call, Event, Launched, Monitor, Order};
 use warpsight_sass::names;
+use warpsight_timing::{Estimate, Model, Observed, Plan};
 
 /// Later launches count only in their kernel's totals.
 const MOST_LAUNCHES_LISTED: usize = 10_000;
@@ -26,6 +27,7 @@ pub struct ProcessProfile<'a> {
     /// By the address of their programs, which the profiles keep alive.
     kernel_indices: HashMap<usize, usize>,
     watch: Watch,
+    model: Option<Model>,
 }
 
 impl<'a> ProcessProfile<'a> {
@@ -33,6 +35,7 @@ impl<'a> ProcessProfile<'a> {
         let tools =
             if run.settings.analyses.contains(&Analysis::Checks) { run.settings.tools } else { Tools::default() };
         let (launches, kernels, kernel_indices) = Default::default();
+        let model = run.settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(run.settings.cache_control));
         ProcessProfile {
             run,
             checker: Checker::new(tools),
@@ -41,6 +44,7 @@ impl<'a> ProcessProfile<'a> {
             kernels,
             kernel_indices,
             watch: Watch::new(),
+            model,
         }
     }
 
@@ -62,13 +66,13 @@ impl<'a> ProcessProfile<'a> {
         place.checked_sub(filter.skip).is_some_and(|place| filter.count.is_none_or(|count| place < count))
     }
 
-    fn record(&mut self, program: &Arc<Program>, launch: &Launch, counts: Counts) {
+    fn record(&mut self, program: &Arc<Program>, launch: &Launch, counts: Counts, estimate: Option<&Estimate>) {
         let index = *self.kernel_indices.entry(Arc::as_ptr(program) as usize).or_insert(self.kernels.len());
         if index == self.kernels.len() {
             self.kernels.push(KernelProfile::new(program.clone()));
         }
         let incomplete = self.watch.blocks_done().load(Relaxed) < launch.grid.count();
-        let listed = report::Launch { incomplete, ..self.kernels[index].add(launch, counts) };
+        let listed = report::Launch { incomplete, ..self.kernels[index].add(launch, counts, estimate) };
         if self.launches.len() < MOST_LAUNCHES_LISTED {
             self.launches.push(listed);
         }
@@ -81,21 +85,36 @@ impl Monitor for ProcessProfile<'_> {
         let (chosen, settings) = (self.is_chosen(&program.kernel.name), self.run.settings);
         let progress = Progress { blocks_done: self.watch.blocks_done(), cancelled: &self.run.interrupt.stopping };
         let checks = self.checker.begin(call, program, launch, order, chosen);
-        let new_observer = || (chosen.then(|| Counters::new(launch)), checks.as_ref().map(|checks| checks.observer()));
+        let plan = self.model.as_ref().filter(|_| chosen).map(|_| Plan::new(launch));
         let shown = self.watch.launch(launch);
-        let Outcome { observers, faults, stdout, stderr } =
-            warpsight_engine::run(launch, settings.engine, progress, new_observer);
+        // Counting alone is common, and has a loop of its own that tests for no other observer.
+        let Outcome { observers, faults, stdout, stderr } = if chosen && checks.is_none() && plan.is_none() {
+            warpsight_engine::run(launch, settings.engine, progress, || Counters::new(launch))
+                .map(|it| (Some(it), (None, None)))
+        } else {
+            let others = || (checks.as_ref().map(|checks| checks.observer()), plan.as_ref().map(Plan::tracer));
+            warpsight_engine::run(launch, settings.engine, progress, || {
+                (chosen.then(|| Counters::new(launch)), others())
+            })
+        };
         drop(shown);
-        let (counters, seen): (Vec<_>, Vec<_>) = observers.into_iter().unzip();
-        let seen = seen.into_iter().flatten().collect();
+        let (counters, (seen, tracers)): (Vec<_>, (Vec<_>, Vec<_>)) = observers.into_iter().unzip();
+        let (seen, observed) = (seen.into_iter().flatten().collect(), Observed::gather(tracers.into_iter().flatten()));
         self.checker.end(call, launch, seen, &faults);
+
+        // The clock must not mix modelled time with ours, so a launch that the model skips takes none.
+        let mut modelled = self.model.as_ref().map(|_| Duration::ZERO);
         if chosen {
-            self.record(program, launch, Counts::of_launch(launch, counters.into_iter().flatten()));
+            let counts = Counts::of_launch(launch, counters.into_iter().flatten());
+            let estimate = (self.model.as_mut().zip(plan))
+                .map(|(model, plan)| model.estimate(program, launch, plan, observed, |site| counts.executed(site)));
+            modelled = estimate.as_deref().map(Estimate::duration);
+            self.record(program, launch, counts, estimate.as_deref());
         }
         if settings.takes_snapshots {
             self.snapshots.take(&program.kernel.name, launch.memory, |allocation| self.checker.name(call, allocation));
         }
-        Launched { faults, stdout, stderr, duration: started.elapsed() }
+        Launched { faults, stdout, stderr, duration: modelled.unwrap_or(started.elapsed()) }
     }
 
     fn event(&mut self, call: Call, event: Event) {

@@ -4,7 +4,7 @@ use crate::{printable, short_path};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 use std::ops::Range;
 use warpsight_report::words::counted;
-use warpsight_report::{Finding, Gap, Location, Report, Severity};
+use warpsight_report::{Finding, Gain, Gap, Location, Report, Severity};
 
 pub fn finding(report: &Report, finding: &Finding) -> String {
     let level = match finding.severity {
@@ -14,8 +14,11 @@ pub fn finding(report: &Report, finding: &Finding) -> String {
     };
     let title = Group::with_title(level.primary_title(&finding.message).id(&finding.kind));
     let kernel = finding.kernel.as_ref().and_then(|name| report.kernels.iter().find(|it| it.kernel == *name));
-    let context =
-        [kernel.map(|it| format!("in `{}`", it.name)), (finding.count > 1).then(|| counted(finding.count, "time"))];
+    let context = [
+        kernel.map(|it| format!("in `{}`", it.name)),
+        (finding.count > 1).then(|| counted(finding.count, "time")),
+        finding.gain.map(gain),
+    ];
     let context = context.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let notes = finding.notes.iter().chain([&context]).filter(|note| !note.is_empty());
     let notes =
@@ -32,6 +35,13 @@ pub fn finding(report: &Report, finding: &Finding) -> String {
         groups.push(group);
     }
     Renderer::styled().render(&groups)
+}
+
+fn gain(gain: Gain) -> String {
+    match 100.0 * gain.share {
+        ..1.0 => "modelled gain under 1%".into(),
+        percent => format!("modelled gain about {percent:.0}% of its time"),
+    }
 }
 
 pub fn gap(report: &Report, gap: &Gap) -> String {

@@ -1,6 +1,6 @@
 //! A short table for each kernel.
 
-use crate::{BAD, BOLD, DIM, GOOD, printable, worst_lines};
+use crate::{BAD, BOLD, DIM, GOOD, printable, stalls, worst_lines};
 use std::fmt::{self, Formatter};
 use warpsight_report::metric::*;
 use warpsight_report::words::{average, counted, number};
@@ -19,6 +19,7 @@ pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result
             writeln!(f, "  {GOOD}Clean: no bank conflicts, no wasted sectors and no costly divergence.{GOOD:#}")?;
         }
     }
+    stalls::write(f, report, kernel)?;
     writeln!(f)
 }
 
@@ -52,7 +53,19 @@ fn counters(f: &mut Formatter, kernel: &Kernel) -> fmt::Result {
         if actual > ideal {
             row(label, actual, format!("{BAD}{:.2}x{BAD:#} the ideal of {}", actual / ideal, number(ideal as u64)))?;
         } else if actual > 0.0 {
-            row(label, actual, "ideal".into())?;
+            let wide = kernel
+                .accesses
+                .iter()
+                .filter(|it| space == Space::Shared && it.space == space && it.ideal > it.requests)
+                .map(|it| it.bytes)
+                .max();
+            row(
+                label,
+                actual,
+                wide.map_or("ideal".into(), |bytes| {
+                    format!("ideal: {bytes}-byte values need several passes a warp, which is no conflict")
+                }),
+            )?;
         }
     }
     Ok(())

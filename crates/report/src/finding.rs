@@ -51,6 +51,18 @@ pub struct Finding {
     pub count: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub fix: Option<Fix>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub gain: Option<Gain>,
+}
+
+/// What mending a finding would save, modelled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gain {
+    /// Of the kernel's time, without the fixed cost of launching.
+    pub share: f64,
+    /// Over all the kernel's launches.
+    pub nanoseconds: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

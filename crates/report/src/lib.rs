@@ -5,9 +5,11 @@
 mod finding;
 pub mod metric;
 mod profile;
+pub mod stalls;
+pub mod timing;
 pub mod words;
 
-pub use finding::{Edit, Finding, Fix, Gap, Location, Safety, Severity, kind};
+pub use finding::{Edit, Finding, Fix, Gain, Gap, Location, Safety, Severity, kind};
 pub use metric::{Basis, Metrics};
 pub use profile::{Access, AccessKind, Branch, Instruction, Kernel, LanePattern, Launch, Line, Space};
 
@@ -45,6 +47,7 @@ pub struct Report {
 pub enum Analysis {
     Counters,
     Checks,
+    Stalls,
 }
 
 /// How the program ended.

@@ -4,7 +4,10 @@
 //! it does not understand: a rule that finds nothing still has its line to point at.
 
 mod cpp;
+mod meaning;
 mod model;
+
+pub use meaning::Number;
 
 pub use model::{Expr, ExprKind, Language, Operator, Span, Statement, StatementKind, Storage, Variable};
 

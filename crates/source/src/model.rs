@@ -31,6 +31,13 @@ impl Language {
         }
     }
 
+    pub fn separator_within_line(self) -> &'static str {
+        match self {
+            Language::Cpp => " ",
+            Language::Fortran => "; ",
+        }
+    }
+
     pub fn thread_x(self) -> &'static str {
         match self {
             Language::Cpp => "threadIdx.x",
@@ -78,7 +85,7 @@ pub struct Variable {
     pub name: String,
     /// From the name to the end of its dimensions.
     pub span: Span,
-    /// As written, such as `float`.
+    /// As written, such as `float`. Empty for a macro.
     pub element: String,
     pub storage: Storage,
     pub is_pointer: bool,
@@ -86,7 +93,7 @@ pub struct Variable {
     pub is_constant: bool,
     pub is_restricted: bool,
     /// Each dimension's size, or its upper bound in Fortran. The slowest comes first.
-    pub extents: Vec<Span>,
+    pub extents: Vec<Expr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,61 @@
+//! An SM holds too few of the kernel's warps to hide their waiting.
+//!
+//! While one warp waits for memory or a result, the SM runs others. Registers, shared memory or very small
+//! blocks can limit how many it has. That matters only if no unit is near its peak, so a kernel with low
+//! occupancy that keeps the GPU busy gets no finding.
+//!
+//! ```cuda
+//! kernel<<<n / 32, 32>>>();  // an SM takes 32 blocks, so half its warp slots stay empty
+//! ```
+//!
+//! Use blocks of 128 to 256 threads, less shared memory a block, or `__launch_bounds__` to cap registers.
+
+use crate::case::{Case, finding};
+use warpsight_gpu::BlockNeeds;
+use warpsight_report::Finding;
+use warpsight_report::timing::{Bound, Limiter, Unit};
+
+pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
+    let Some(timing) = &case.kernel.timing else { return Vec::new() };
+    let (occupancy, needs) = (timing.occupancy, case.needs());
+    let starved = matches!(timing.bound, Bound::Latency(_) | Bound::Throughput(Unit::BlockLaunch));
+    if !starved || occupancy.theoretical > 0.5 || occupancy.waves <= 1.0 {
+        return Vec::new();
+    }
+    let one_more = |needs: BlockNeeds| case.gpu.occupancy(needs).blocks() > occupancy.blocks_per_sm;
+    let registers = (1..needs.registers_per_thread)
+        .rev()
+        .find(|&registers_per_thread| one_more(BlockNeeds { registers_per_thread, ..needs }));
+    let shared = (0..needs.shared_bytes / 128)
+        .rev()
+        .map(|units| 128 * units)
+        .find(|&shared_bytes| one_more(BlockNeeds { shared_bytes, ..needs }));
+    let help = match (occupancy.limiter, registers, shared) {
+        (Limiter::Registers, Some(fewer), _) => {
+            format!(
+                "with {fewer} registers a thread, not {}, another block fits: try __launch_bounds__, and watch for spills",
+                needs.registers_per_thread
+            )
+        }
+        (Limiter::SharedMemory, _, Some(less)) => format!(
+            "with {less} bytes of shared memory a block, not {}, another block fits; or use larger blocks",
+            needs.shared_bytes
+        ),
+        _ => format!("use blocks of 128 to 256 threads, not {}", needs.threads),
+    };
+    let busiest = timing
+        .utilisation
+        .iter()
+        .filter(|(unit, _)| **unit != Unit::BlockLaunch)
+        .map(|(_, &used)| used)
+        .fold(0.0, f64::max);
+    let message = format!(
+        "{} limit the kernel to {:.0}% of an SM's warps",
+        occupancy.limiter.description(),
+        100.0 * occupancy.theoretical
+    );
+    vec![Finding {
+        help: Some(help),
+        ..finding(message, case.heading(), case.gain_of(0.5 * (1.0 - busiest.max(occupancy.theoretical))))
+    }]
+}
