@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{TOOL, command, files, finish, programs, run, score};
+use common::{ROOT, TOOL, command, files, finish, programs, run, score, warpsight};
 use std::path::PathBuf;
 
 const SQUARES: &str = "module m
@@ -31,6 +31,32 @@ fn suite() -> Vec<PathBuf> {
 fn the_suite_has_the_counters_and_the_bugs_of_its_twins() {
     score(&["counters"], suite());
     score(&["checks"], suite());
+}
+
+#[test]
+fn advice_is_given_in_fortran() {
+    score(&["advice"], suite());
+    let run = run("conformance/questions/tile_load.cuf", &[]);
+    run.says("threadIdx%x").says("first subscript").says("columns of `s`");
+    assert!(run.report().findings.iter().all(|it| it.kernel.as_ref().is_none_or(|name| name.contains("x_second"))));
+}
+
+#[test]
+fn fix_inserts_barriers_and_pads_arrays() {
+    let read = |path: &str| std::fs::read_to_string(format!("{ROOT}/conformance/{path}")).unwrap();
+    let [race, flip] = ["questions/derivative_race.cuf", "fortran/double_tile_flip.cuf"].map(read);
+    let small = flip.replace("n = 2048", "n = 512");
+    let folder = files("fortran-fix", &[("race.cuf", race.as_bytes()), ("flip.cuf", small.as_bytes())]);
+    let fixed = |name: &str| {
+        warpsight(&["fix", folder.join(name).to_str().unwrap(), "--write"]).says("1 repair written");
+        std::fs::read_to_string(folder.join(name)).unwrap()
+    };
+    assert_eq!(fixed("flip.cuf"), small.replace("tile(32, 32)", "tile(33, 32)"));
+    assert_eq!(fixed("race.cuf"), race.replace("end if\n", "end if\n    call syncthreads()\n"));
+    let (ours, theirs) =
+        (run(folder.join("race.cuf"), &[]), run("conformance/questions/derivative_race_fixed.cu", &[]));
+    assert!(ours.errors().is_empty() && ours.stdout.starts_with("norm"));
+    assert_eq!(ours.stdout, theirs.stdout);
 }
 
 #[test]

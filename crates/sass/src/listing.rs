@@ -70,7 +70,20 @@ impl Listing {
 
 fn source_line(place: &str) -> Option<SourceLine> {
     let (file, rest) = place.split_once("\", line ")?;
-    Some(SourceLine { file: file.into(), line: rest.split(' ').next()?.parse().ok()? })
+    Some(SourceLine { file: unescaped(file).into(), line: rest.split(' ').next()?.parse().ok()? })
+}
+
+/// nvcc writes bytes beyond ASCII in octal, and may take the last backslash for a folder's end: `\303/251`.
+fn unescaped(path: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), path.as_bytes());
+    while let [first, after @ ..] = rest {
+        let escapes = *first == b'\\' || *first == b'/' && str::from_utf8(&bytes).is_err();
+        let octal = after.get(..3).and_then(|digits| u8::from_str_radix(str::from_utf8(digits).ok()?, 8).ok());
+        let escaped = octal.filter(|_| escapes);
+        bytes.push(escaped.unwrap_or(*first));
+        rest = &after[if escaped.is_some() { 3 } else { 0 }..];
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 fn entry<'a>(first: &'a str, second: &str, lines: Arc<[SourceLine]>) -> Option<Entry<'a>> {
@@ -91,6 +104,11 @@ mod tests {
         \t//## File \"in lined.h\", line 3 inlined at \"é.cu\", line 9\n\t//## File \"é.cu\", line 9\n\
         /*0000*/ MOV R1, R2 ; /* 0x0000000000000001 */\n/* 0x0000000000000002 */\n\
         .L_x_0:\n/*0010*/ BRA `(.L_x_0); /* 0x0000000000000003 */\n/* 0x0000000000000004 */\n";
+
+    #[test]
+    fn accents_in_paths_are_restored() {
+        assert_eq!(unescaped(r"/\303\251/251/\303/251.cu"), "/é/251/é.cu");
+    }
 
     #[test]
     fn reads_instructions_labels_and_inlining() {

@@ -116,6 +116,7 @@ impl Reader<'_> {
                 is_pointer: !pointers.is_empty(),
                 is_constant: has(node, "const"),
                 is_restricted: pointers.iter().any(|&&pointer| has(pointer, "__restrict")),
+                lower_bounds: Vec::new(),
                 extents: of_kind("array_declarator")
                     .rev()
                     .filter_map(|it| Some(self.expression(it.child_by_field_name("size")?, 0)))
@@ -155,6 +156,7 @@ impl Reader<'_> {
             is_pointer: false,
             is_constant: true,
             is_restricted: false,
+            lower_bounds: Vec::new(),
             extents: Vec::new(),
         });
     }

@@ -4,6 +4,7 @@
 //! it does not understand: a rule that finds nothing still has its line to point at.
 
 mod cpp;
+mod fortran;
 mod meaning;
 mod model;
 
@@ -41,7 +42,7 @@ impl Source {
         let language = Language::of(path);
         let statements = match language {
             Language::Cpp => cpp::statements(&text),
-            Language::Fortran => Vec::new(),
+            Language::Fortran => fortran::statements(path, &text),
         };
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
         Source { text, language, statements, line_starts }

@@ -85,6 +85,12 @@ impl Source {
         self.evaluate(expr, MOST_STEPS)
     }
 
+    /// The number of elements along one of a variable's `extents`.
+    pub fn size(&self, variable: &Variable, dimension: usize) -> Option<u64> {
+        let lower = variable.lower_bounds.get(dimension).map_or(Some(1), |lower| *lower)?;
+        self.constant(variable.extents.get(dimension)?)?.checked_add_signed(1i64.checked_sub(lower)?)
+    }
+
     fn evaluate(&self, expr: &Expr, steps: u32) -> Option<u64> {
         match (&expr.unparenthesized().kind, &expr.unparenthesized().operands[..]) {
             (ExprKind::Integer(value), _) => Some(*value),

@@ -94,6 +94,8 @@ pub struct Variable {
     pub is_restricted: bool,
     /// Each dimension's size, or its upper bound in Fortran. The slowest comes first.
     pub extents: Vec<Expr>,
+    /// Fortran's, in the same order, where they are plain numbers.
+    pub lower_bounds: Vec<Option<i64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -51,12 +51,10 @@ impl<'a> Array<'a> {
         };
         let (place, declaration, variable) =
             declared(used_at).or_else(|| case.places().into_iter().find_map(declared))?;
-        let (inner, outer) = variable.extents.split_last().filter(|(_, outer)| !outer.is_empty())?;
+        let inner = variable.extents.len().checked_sub(1).filter(|&inner| inner > 0)?;
         let accesses: Vec<_> = accesses.iter().map(|&(_, access)| access).collect();
         let bytes = *case.kernel.shared_arrays.get(name)?;
-        let size = |extent: &Expr| {
-            place.source.constant(extent).filter(|&size| size > 0 && place.source.language == Language::Cpp)
-        };
+        let size = |dimension| place.source.size(variable, dimension).filter(|&size| size > 0);
         let element_bytes = variable.element_bytes().unwrap_or(accesses.iter().map(|it| it.bytes).min()?.into());
         // Where the source's sizes are unknown, as in a template, the stride of the conflict is the row.
         let conflicting = accesses
@@ -64,7 +62,7 @@ impl<'a> Array<'a> {
             .filter(|it| it.actual > it.ideal)
             .filter_map(|it| stride(it.patterns.first()?))
             .map(i64::unsigned_abs);
-        let rows = || outer.iter().try_fold(1u64, |rows, extent| rows.checked_mul(size(extent)?));
+        let rows = || (0..inner).try_fold(1u64, |rows, dimension| rows.checked_mul(size(dimension)?));
         let row_bytes = size(inner)
             .map(|columns| columns * element_bytes)
             .or_else(|| Some(bytes / rows()?))
