@@ -145,6 +145,11 @@ fn mistakes_are_shown_at_the_users_line() {
 }
 
 #[test]
+fn a_program_needs_a_main_program() {
+    run("tests/fortran/data.f90", &[]).says("none of the files has a main program");
+}
+
+#[test]
 fn only_a_changed_program_is_compiled_again() {
     let program = SQUARES.replace("print '(4i3)', h", "include 'end.inc'");
     let ending = |marker: &str| {

@@ -47,6 +47,7 @@ pub struct Options {
 pub struct Translation {
     pub host: String,
     pub device: String,
+    pub has_main_program: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -63,7 +64,8 @@ type Step<T> = Result<T, String>;
 
 impl Line {
     fn error(&self, message: impl Into<String>) -> Error {
-        Error { file: self.file.to_string(), line: self.number, message: message.into(), statement: self.text.clone() }
+        let statement = self.text.replace(char::is_control, " ");
+        Error { file: self.file.to_string(), line: self.number, message: message.into(), statement }
     }
 }
 
@@ -79,5 +81,6 @@ pub fn translate(files: &[File], options: Options, include: Include) -> Result<T
     let mut device = device::Device::new(&program);
     device.translate_kernels()?;
     let host = host::translate(&program, &device)?;
-    Ok(Translation { host, device: device.finish() })
+    let has_main_program = program.scopes.iter().any(|scope| scope.is("program"));
+    Ok(Translation { host, device: device.finish(), has_main_program })
 }

@@ -78,6 +78,7 @@ fn host_code_that_is_wrong_or_beyond_us_is_refused_by_name_and_line() {
         ("i = cudaGraphLaunch(g, 0)", 12, "does not support this call of `cudaGraphLaunch`"),
         ("use absent", 12, "no file defines the module `absent`"),
         ("include 'absent'", 12, "can't find `absent`"),
+        ("!$cuf kernel do\ndo i = 1, 9; if (d(i) > 0) j = 1; end do; print *, j", 13, "assigns to `j`"),
         ("!$cuf kernel do(2)\ndo i = 1, 9; end do", 12, "2 tightly nested"),
         ("!$cuf kernel do\ndo i = 1, 9; h(i) = 0; end do", 13, "`h` is a host array"),
         ("!$cuf kernel do\ndo i = 1, 9; s = 2 * s + d(i); end do", 13, "`s` carries a value between iterations"),

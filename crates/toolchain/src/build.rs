@@ -108,7 +108,11 @@ impl Toolkit {
             }
         }
         if job.has_fortran() {
-            objects.splice(..0, self.compile_fortran(&fortran_sources, &fortran_flags, &arguments, key)?);
+            let is_whole_program = objects.is_empty();
+            objects.splice(
+                ..0,
+                self.compile_fortran(&fortran_sources, is_whole_program, &fortran_flags, &arguments, key)?,
+            );
         }
         program_key = program_key.with_names(&objects);
         if flags.names_libraries {

@@ -108,6 +108,7 @@ impl Toolkit {
     pub(crate) fn compile_fortran(
         &self,
         sources: &[PathBuf],
+        is_whole_program: bool,
         flags: &FortranFlags,
         arguments: &[OsString],
         key: Key,
@@ -115,6 +116,7 @@ impl Toolkit {
         let compiler = fortran_compiler()?;
         let files = sources.iter().map(|source| flags.read(source, &compiler)).collect::<Result<Vec<_>>>()?;
         let translation = translate(&files, flags.options, &|including, name| flags.included(including, name))?;
+        ensure!(translation.has_main_program || !is_whole_program, "none of the files has a main program");
         let support = self.fortran_support(&compiler)?;
         let host =
             self.cache.entry("objects", &Key::default().with_names([&support]).with(&translation.host), |folder| {

@@ -148,7 +148,7 @@ impl Body<'_, '_> {
             program.dummies(procedure).zip(&values).any(|((_, it), value)| it.bounds.is_empty() && value.is_array());
         for ((_, dummy), value) in program.dummies(procedure).zip(values) {
             let type_name = self.declared_type(dummy)?;
-            let is_variable = value.place.is_some() && !(is_elementwise && !value.is_array());
+            let is_variable = value.place.is_some() && (value.is_array() || !is_elementwise);
             wrappers.push(match dummy.bounds.is_empty() {
                 true if !dummy.is("value") && is_variable => format!("({type_name} *)&"),
                 true if !dummy.is("value") => format!("ws::temporary<{}>", self.device.type_name(dummy.ty)?),

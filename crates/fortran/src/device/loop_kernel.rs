@@ -187,9 +187,24 @@ impl Body<'_, '_> {
                     "`{scalar}` carries a value between iterations, and is not a reduction such as `s = s + x`"
                 );
                 return Err(users[0].line.error(message));
+            } else if data.is_none_or(|data| data.memory == Memory::Host) && self.is_a_result(&scalar, &users, body.end)
+            {
+                let message = format!("the host can't see what a kernel loop assigns to `{scalar}`: make it `device`");
+                return Err(users[0].line.error(message));
             }
         }
         Ok(reductions)
+    }
+
+    /// Whether the loop only sets a scalar, as with a flag, and the host goes on to read it.
+    fn is_a_result(&self, scalar: &str, users: &[&Statement], after: usize) -> bool {
+        let only_sets = |it: &Statement| {
+            let mentions = it.kind.expressions().into_iter().filter(|expr| uses(expr, scalar)).count();
+            matches!(it.kind.action(), Kind::Assign(left, _) if mentions == 1 && path(left).as_deref() == Some(scalar))
+        };
+        let mut rest = self.program.statements.iter().take(self.program.scopes[self.owner].last).skip(after);
+        let next_user = rest.find(|it| it.kind.expressions().iter().any(|expr| uses(expr, scalar)));
+        users.iter().all(|it| only_sets(it)) && next_user.is_some_and(|it| !only_sets(it))
     }
 
     /// A component of a variable on the host is passed by itself.

@@ -46,8 +46,8 @@ impl Body<'_, '_> {
     }
 
     fn labelled(&mut self, at: usize, statement: &Statement) -> Step<String> {
-        let Some(label) = statement.line.label else { return self.statement(at, statement, &statement.kind) };
-        let mut code = format!("_label_{label}:; {}", self.statement(at, statement, &statement.kind)?);
+        let Some(label) = statement.line.label else { return self.statement(at, &statement.kind) };
+        let mut code = format!("_label_{label}:; {}", self.statement(at, &statement.kind)?);
         while self.constructs.last().is_some_and(|open| open.last_label == Some(label)) {
             code += &self.close("do")?;
         }
@@ -88,7 +88,7 @@ impl Body<'_, '_> {
         Ok(code)
     }
 
-    fn statement(&mut self, at: usize, statement: &Statement, kind: &Kind) -> Step<String> {
+    fn statement(&mut self, at: usize, kind: &Kind) -> Step<String> {
         Ok(match kind {
             Kind::Assign(left, right) => self.assignment(left, right)?,
             Kind::Call(_, Some(_), _) => return unsupported("launching a kernel from device code"),
@@ -97,7 +97,7 @@ impl Body<'_, '_> {
                 None => return unsupported("type-bound procedures in device code"),
             },
             Kind::If(test, _, action) => {
-                format!("if ({}) {{ {} }}", self.scalar_of(test, LOGICAL)?, self.statement(at, statement, action)?)
+                format!("if ({}) {{ {} }}", self.scalar_of(test, LOGICAL)?, self.statement(at, action)?)
             }
             Kind::IfThen(test) => {
                 self.open("if", at, None)?;
