@@ -12,7 +12,7 @@ pub enum Language {
 impl Language {
     pub fn of(path: &str) -> Language {
         let extension = path.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-        if ["cuf", "f", "for", "f90", "f95", "f03", "f08"].contains(&&*extension) {
+        if ["cuf", "f", "for", "ftn", "f90", "f95", "f03", "f08"].contains(&&*extension) {
             Language::Fortran
         } else {
             Language::Cpp

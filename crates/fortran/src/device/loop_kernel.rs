@@ -156,10 +156,12 @@ impl Body<'_, '_> {
         };
         let step = ours.step.as_ref().map_or(Some(1), |step| self.program.constant(self.scope, step));
         let step = step.map_or(Number::Code(format!("_loop_{axis}.step")), Number::Known);
+        // Most threads make one trip, so unrolling would only add a division to count them.
         let (trip, ty) = (self.open("do", at, label)?, self.device.type_name(ty)?);
         Ok(format!(
-            "{{ for (long long {trip} = blockIdx.{axis} * (long long)blockDim.{axis} + threadIdx.{axis}; {trip} < _loop_{axis}.trips; \
-             {trip} += (long long)gridDim.{axis} * blockDim.{axis}) {{ {{ {index} = ({ty})_loop_{axis}.start + ({ty}){trip} * {step};"
+            "{{ _Pragma(\"unroll 1\") for (long long {trip} = blockIdx.{axis} * (long long)blockDim.{axis} + threadIdx.{axis}; \
+             {trip} < _loop_{axis}.trips; {trip} += (long long)gridDim.{axis} * blockDim.{axis}) {{ {{ \
+             {index} = ({ty})_loop_{axis}.start + ({ty}){trip} * {step};"
         ))
     }
 
