@@ -12,7 +12,7 @@ pub enum Language {
 impl Language {
     pub fn of(path: &str) -> Language {
         let extension = path.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
-        if ["cuf", "f", "for", "f90", "f95", "f03", "f08"].contains(&&*extension) {
+        if ["cuf", "f", "for", "ftn", "f90", "f95", "f03", "f08"].contains(&&*extension) {
             Language::Fortran
         } else {
             Language::Cpp
@@ -94,6 +94,8 @@ pub struct Variable {
     pub is_restricted: bool,
     /// Each dimension's size, or its upper bound in Fortran. The slowest comes first.
     pub extents: Vec<Expr>,
+    /// Fortran's, in the same order, where they are plain numbers.
+    pub lower_bounds: Vec<Option<i64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
