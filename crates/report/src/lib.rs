@@ -30,7 +30,7 @@ pub struct Report {
     pub launches: Vec<Launch>,
     /// In the order of their first launches.
     pub kernels: Vec<Kernel>,
-    /// The counted metrics, over the whole run.
+    /// The kernels' metrics, over the whole run.
     pub totals: Metrics,
     /// Errors first.
     pub findings: Vec<Finding>,

@@ -144,7 +144,7 @@ fn bound(timing: &Timing) -> (Bound, String) {
             } else if occupancy.waves < 1.0 {
                 ", and the grid has too few warps to hide it".into()
             } else if occupancy.theoretical < FEW_WARPS {
-                format!(", and the SM's {} allow too few warps to hide it", occupancy.limiter.description())
+                format!(", and occupancy, limited by {}, is too low to hide it", occupancy.limiter.description())
             } else {
                 String::new()
             };
