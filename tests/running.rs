@@ -27,7 +27,7 @@ fn hidden_branches_are_charged_to_the_operation_on_the_users_line() {
         let branch = report.kernels[kernel].branches.iter().max_by_key(|branch| branch.waiting).unwrap();
         (branch.line, branch.operation.as_deref(), branch.divergent, branch.instructions)
     };
-    assert_eq!(worst(0), (Some(22), Some("division"), 16_384, 1_163_264));
+    assert_eq!(worst(0), (Some(22), Some("division"), 16_384, 1_146_880));
     assert_eq!(worst(2), (Some(43), Some("sin, cos or tan"), 8_192, 1_769_472));
 }
 
@@ -145,11 +145,12 @@ fn a_damaged_cubin_is_an_error() {
     let source = b"#include <cstdio>\n#include <cstdlib>\n#include <cstring>\n#include <sys/mman.h>\n\
         __global__ void k() {}\nextern \"C\" char __executable_start, _end;\n\
         int main() {\n\
-          for (char *at = &__executable_start + 4096;; at += 8)\n\
+          int left = 2; // The linker's own cubin comes first.\n\
+          for (char *at = &__executable_start + 4096; left; at += 8)\n\
             if (!std::memcmp(at + 1, \"ELF\", 3) && at[18] == char(190)) {\n\
               mprotect((void *)(size_t(at) & ~4095ul), 8192, PROT_READ | PROT_WRITE);\n\
               std::memset(at + 40, 0x7f, 8);\n\
-              break;\n\
+              left--;\n\
             }\n\
           k<<<1, 1>>>();\n\
           std::puts(cudaGetErrorName(cudaGetLastError()));\n}";

@@ -7,6 +7,8 @@ use warpsight_runtime::{Call, Event, HostStack};
 
 /// Beyond this from any buffer, an address is simply wild.
 const FARTHEST_MISS: u64 = 1 << 36;
+/// Within this of an allocation, an address was meant for it.
+const NEAR_MISS: u64 = 1 << 16;
 /// Below this, an address is a null pointer plus an index.
 const NULL_PAGE: u64 = 1 << 22;
 
@@ -64,7 +66,21 @@ impl History {
 
     /// "4 bytes past the end of the 4000-byte buffer allocated at app.cu:31"
     pub fn describe(&self, call: Call, address: u64, bytes: u64) -> String {
-        match call.memory.nearest(address).filter(|near| near.start.abs_diff(address) < near.bytes + FARTHEST_MISS) {
+        self.describe_from(call.memory.nearest(address), call, address, bytes)
+    }
+
+    /// A far miss lands beside unrelated allocations, so it is measured from one that the kernel was given.
+    pub fn describe_miss(&self, call: Call, launch: &Launch, address: u64, bytes: u64) -> String {
+        let distance = |it: &&Allocation| it.start.saturating_sub(address) + address.saturating_sub(it.range().end);
+        let pointers = launch.parameters.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+        let given = pointers.filter_map(|pointer| call.memory.holding(pointer, 1)).min_by_key(distance);
+        let meant =
+            call.memory.nearest(address).map(|near| given.filter(|_| distance(&near) > NEAR_MISS).unwrap_or(near));
+        self.describe_from(meant, call, address, bytes)
+    }
+
+    fn describe_from(&self, meant: Option<&Allocation>, call: Call, address: u64, bytes: u64) -> String {
+        match meant.filter(|near| near.start.abs_diff(address) < near.bytes + FARTHEST_MISS) {
             Some(near) => format!(
                 "{} {}",
                 relative(address.wrapping_sub(near.start) as i64, bytes, near.bytes),

@@ -56,7 +56,7 @@ fn bad_access(scene: &Scene, fault: &Fault, &BadAccess { space, address, misalig
     let (site, launch) = (scene.site(fault.site), scene.launch);
     let bytes = memory_op(site).map_or(1, |op| op.bytes.into());
     let place = match space {
-        Space::Global => scene.history.describe(scene.call, address, bytes),
+        Space::Global => scene.history.describe_miss(scene.call, launch, address, bytes),
         Space::Shared => describe_shared(launch, address as u32, bytes),
         Space::Local => describe_local(launch, address as u32, bytes),
         Space::Constant(_) => format!("at byte {address} of constant memory, past its last variable"),

@@ -54,6 +54,8 @@ impl Access<'_> {
                 let direction = match self.op.action {
                     Action::Load { .. } => Direction::Load,
                     Action::Store { .. } | Action::Atomic { update: Update::Count, .. } => Direction::Store,
+                    Action::Atomic { update: Update::CompareAndSwap { .. }, .. } => Direction::CompareAndSwap,
+                    Action::Atomic { update: Update::CompareAndStore { .. }, .. } => Direction::Try,
                     Action::Atomic { .. } => Direction::Update,
                 };
                 banks::wavefronts(addresses, mask, bytes, direction)

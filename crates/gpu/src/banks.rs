@@ -16,6 +16,10 @@ pub enum Direction {
     Store,
     /// Lanes with one address take turns.
     Update,
+    /// An update that reads, compares and then writes: two passes a turn.
+    CompareAndSwap,
+    /// One try of a loop: each phase serves a single turn, and the lanes that lose come again.
+    Try,
 }
 
 /// Wavefronts: the passes through the banks that an access to these byte addresses takes.
@@ -32,7 +36,9 @@ pub fn wavefronts(addresses: &Row, mask: Mask, bytes: u32, direction: Direction)
                 let phase = mask & (ALL >> (LANES as u32 - phase_lanes) << start);
                 actual += deepest_bank(&units, phase, units_per_turn, direction);
             }
-            Cost { actual, ideal: actual.min(mask.count_ones().div_ceil(phase_lanes)) }
+            let ideal = actual.min(mask.count_ones().div_ceil(phase_lanes));
+            let passes = if matches!(direction, Direction::CompareAndSwap | Direction::Try) { 2 } else { 1 };
+            Cost { actual: actual * passes, ideal: ideal * passes }
         },
     )
 }
@@ -60,7 +66,8 @@ fn deepest_bank(units: &Row, phase: Mask, units_per_turn: u32, direction: Direct
         banks.map(|bank| 1u32.wrapping_shl(bank)).select(phase, &Row::ZERO).0.iter().fold(0, |all, bit| all | bit);
     let served = match direction {
         _ if used.count_ones() == phase.count_ones() => phase,
-        Direction::Update => phase,
+        Direction::Update | Direction::CompareAndSwap => phase,
+        Direction::Try => return u32::from(phase != 0),
         _ => units.distinct(phase),
     };
     if used.count_ones() == served.count_ones() {
@@ -88,6 +95,8 @@ mod tests {
         assert_eq!(strided(8, 8, Direction::Store), Cost { actual: 2, ideal: 2 });
         assert_eq!(strided(0, 16, Direction::Load), Cost { actual: 2, ideal: 2 });
         assert_eq!(strided(0, 4, Direction::Update), Cost { actual: 32, ideal: 1 });
+        assert_eq!(strided(0, 4, Direction::CompareAndSwap), Cost { actual: 64, ideal: 2 });
+        assert_eq!(strided(0, 8, Direction::Try), Cost { actual: 4, ideal: 4 });
     }
 
     proptest! {

@@ -24,7 +24,7 @@ mod x86 {
                 }
 
                 $(#[target_feature(enable = $feature)])*
-                #[expect(clippy::redundant_closure, reason = "the new closure inherits the target features")]
+                // The new closure inherits the target features.
                 pub fn boxed<T>(work: impl Fn(&mut T, Mask) + Send + Sync + 'static) -> LaneFn<T> {
                     Box::new(move |state, mask| work(state, mask))
                 }

@@ -32,10 +32,15 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         case.kernel.timing.as_ref().and_then(|it| it.utilisation.get(&Unit::Atomics)).copied().unwrap_or(0.0);
     let explain = |space, line: Traffic| {
         let pattern = line.worst.patterns.first()?;
+        // The loop that stands for a float sum wastes whole tries, not wavefronts.
+        let wasted = if line.worst.adds_floats {
+            1.0 - addresses(pattern) as f64 / pattern.lanes.iter().flatten().count() as f64
+        } else {
+            1.0 - line.ideal as f64 / line.actual as f64
+        };
         let (gain, help) = match space {
-            Space::Shared if line.worst.patterns.iter().any(shares_addresses) && line.actual > line.ideal => {
-                let parts = [Part::memory(space), Part::ARITHMETIC]
-                    .map(|part| case.gain(part, [(line.place, 1.0 - line.ideal as f64 / line.actual as f64)]));
+            Space::Shared if line.worst.patterns.iter().any(shares_addresses) && wasted > 0.0 => {
+                let parts = [Part::memory(space), Part::ARITHMETIC].map(|part| case.gain(part, [(line.place, wasted)]));
                 (
                     case.gain_of(parts[0].share.max(parts[1].share)),
                     "combine the lanes' values with shuffles first, or keep several copies of the bins",

@@ -18,12 +18,14 @@ pub fn apply(
     operands: [&Row; 4],
     first_turn: usize,
 ) -> ([Row; 2], bool) {
-    let (mut results, mut changed, mut banks_tried) = ([Row::ZERO; 2], false, 0u32);
+    let (mut results, mut changed, mut banks_tried) = ([Row::ZERO; 2], false, 0u64);
     for lane in in_order(pattern.mask, first_turn) {
         let join = |low: usize| u64::from(operands[low + 1][lane]) << 32 | u64::from(operands[low][lane]);
         let (at, operand, expected) = (pattern.offsets[lane], join(0), join(2));
         let spins = matches!(update, Update::CompareAndStore { .. });
-        let bank = 1 << (at / BANK_BYTES % BANKS);
+        // The halves of a warp are served apart when the access is wide.
+        let half = if wide { (lane / 16) as u32 } else { 0 };
+        let bank = 1 << (half * BANKS + at / BANK_BYTES % BANKS);
         if spins && banks_tried & bank != 0 {
             continue;
         }
