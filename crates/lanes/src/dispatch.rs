@@ -24,8 +24,8 @@ mod x86 {
                 }
 
                 $(#[target_feature(enable = $feature)])*
-                // The new closure inherits the target features.
                 pub fn boxed<T>(work: impl Fn(&mut T, Mask) + Send + Sync + 'static) -> LaneFn<T> {
+                    // The new closure inherits the target features.
                     Box::new(move |state, mask| work(state, mask))
                 }
             }

@@ -119,7 +119,10 @@ impl Device<'_> {
             }
             "fail" => return Status(first as u32).because(request.text()),
             "unsupported" => return Err(Failure::Unsupported(request.api.clone())),
-            "reset" => return Ok(done(self.reset(request))),
+            "reset" => {
+                self.reset(request);
+                return Ok(Reply::default());
+            }
             _ => {}
         }
         if let Some(status) = self.sticky {
@@ -158,7 +161,10 @@ impl Device<'_> {
             "record_event" => self.streams.record(first, second).map(done),
             "wait_for_event" => self.streams.wait(first, second).map(done),
             "elapsed_time" => Ok([self.streams.elapsed(first, second)? as u64].into()),
-            "synchronize" => Ok(self.streams.synchronize()).map(done),
+            "synchronize" => {
+                self.streams.synchronize();
+                Ok(Reply::default())
+            }
             "synchronize_stream" => self.streams.synchronize_stream(first).map(done),
             "synchronize_event" => self.streams.synchronize_event(first).map(done),
             unknown => Err(Failure::Unsupported(format!("the request `{unknown}`"))),

@@ -140,7 +140,8 @@ fn slow_path(name: &str) -> (&'static str, &'static str) {
 }
 
 fn predicated(case: &Case, slots: f64) -> Vec<Finding> {
-    let mut by_branch: Vec<(Place, &Statement, Vec<(Place, f64)>)> = Vec::new();
+    type Losses<'a> = Vec<(Place<'a>, f64)>;
+    let mut by_branch: Vec<(Place, &Statement, Losses)> = Vec::new();
     for place in case.places() {
         let varies = |it: &&Statement| {
             it.kind == StatementKind::Branch && it.expressions.iter().any(|it| place.source.depends_on_thread(it, None))

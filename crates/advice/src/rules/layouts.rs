@@ -86,7 +86,7 @@ impl<'a> Array<'a> {
             Layout::Swizzled { skip, keep } => {
                 row * self.row_bytes
                     + ((offset % self.row_bytes)
-                        ^ (((row >> skip) % (self.columns() >> keep)) << keep) * self.element_bytes)
+                        ^ ((((row >> skip) % (self.columns() >> keep)) << keep) * self.element_bytes))
             }
         }
     }

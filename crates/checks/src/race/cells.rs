@@ -202,7 +202,7 @@ impl Cells<'_> {
                         return;
                     }
                 }
-                self.last[cell].store(new | u64::from(agreed >> lane & 1) * AGREED, Relaxed);
+                self.last[cell].store(new | (u64::from(agreed >> lane & 1) * AGREED), Relaxed);
             },
         );
     }

@@ -296,7 +296,7 @@ fn check_write(cells: &Cells, touch: &Touch, access: &Access, block: u64, found:
             let first = warpsight_lanes::first(touch.offsets.equal_to(touch.offsets[lane]) & touch.lanes);
             let same = (0..access.op.words()).all(|word| access.value(lane, word) == access.value(first, word));
             let [old, new] =
-                [first, lane].map(|lane| touch.stamp + ((lane as u64) << cells.layout.thread_shift) | BYTES);
+                [first, lane].map(|lane| (touch.stamp + ((lane as u64) << cells.layout.thread_shift)) | BYTES);
             agreed |= Mask::from(same) << first;
             cells.report(
                 old,
