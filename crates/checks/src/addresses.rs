@@ -74,8 +74,12 @@ impl History {
         let distance = |it: &&Allocation| it.start.saturating_sub(address) + address.saturating_sub(it.range().end);
         let pointers = launch.parameters.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
         let given = pointers.filter_map(|pointer| call.memory.holding(pointer, 1)).min_by_key(distance);
-        let meant =
-            call.memory.nearest(address).map(|near| given.filter(|_| distance(&near) > NEAR_MISS).unwrap_or(near));
+        let buffers = || call.memory.live().filter(|it| !matches!(it.kind, AllocationKind::Variable(_)));
+        let likely = || given.or_else(|| buffers().min_by_key(distance));
+        let meant = call
+            .memory
+            .nearest(address)
+            .map(|near| if distance(&near) > NEAR_MISS { likely().unwrap_or(near) } else { near });
         self.describe_from(meant, call, address, bytes)
     }
 

@@ -35,6 +35,7 @@ pub(crate) struct AddressRows {
 pub(super) struct SiteMemory {
     pattern: Pattern,
     allocation: Range<u64>,
+    origin: u64,
 }
 
 impl AddressRows {
@@ -236,9 +237,15 @@ impl<O: Observer> Machine<'_, O> {
     #[inline(always)]
     fn perform(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, space: Space, origin: u64) {
         let (op, first_turn) = (&step.op, if step.op.writes() { self.first_turn() } else { 0 });
-        let pattern = &self.sites[step.index].pattern;
+        let SiteMemory { pattern, origin: last_origin, .. } = &mut self.sites[step.index];
+        let pattern = &*pattern;
         let contents = match space {
-            Space::Global => Contents::Global(self.context.launch.memory.window(origin, pattern.span)),
+            Space::Global => {
+                let window = self.context.launch.memory.window(origin, pattern.span);
+                // Warps stride evenly, and often across pages, where the CPU's own prefetcher stops.
+                window.prefetch(origin.wrapping_sub(std::mem::replace(last_origin, origin)) as isize);
+                Contents::Global(window)
+            }
             Space::Shared => Contents::Shared(&self.shared[origin as usize..]),
             Space::Local | Space::Constant(_) => Contents::Private,
         };

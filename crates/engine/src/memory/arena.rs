@@ -72,6 +72,17 @@ pub struct Window<'a> {
 }
 
 impl Window<'_> {
+    /// Hints that the 128 bytes at this distance come next.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, distance: isize) {
+        #[cfg(target_arch = "x86_64")]
+        for line in [0, 64] {
+            use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+            // SAFETY: a prefetch never faults, whatever the address.
+            unsafe { _mm_prefetch(self.start.wrapping_offset(distance).wrapping_add(line).cast(), _MM_HINT_T1) }
+        }
+    }
+
     #[inline(always)]
     fn place<T>(&self, at: u32) -> *mut T {
         let place = self.start.wrapping_add(at as usize).cast::<T>();
