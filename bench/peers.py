@@ -10,6 +10,8 @@ from statistics import geometric_mean
 
 HERE = Path(__file__).resolve().parent
 SIZES = {"product": 256, "transpose": 1024, "reduction": 1024}
+# The tools take turns, and each keeps its best, because a shared machine has slow spells.
+ROUNDS = 3
 # Starting threads would show in runs as short as those that Oclgrind can finish.
 SCALING_SIZES = {"product": 1024, "transpose": 4096, "reduction": 4096}
 
@@ -44,11 +46,17 @@ def main() -> None:
         subprocess.run(["g++", "-O2", HERE / "opencl.cpp", "-o", opencl, "-lOpenCL"], check=True)
         pocl_settings = {"OCL_ICD_VENDORS": str(args.pocl / "etc/OpenCL/vendors"), "POCL_CPU_MAX_CU_COUNT": "1"}
         for kernel, size in SIZES.items():
-            ours, checksum = measure(warpsight(1), kernel, size, 30)
-            native, native_checksum = measure([opencl], kernel, size, 30, **pocl_settings)
-            peer, peer_checksum = measure(["oclgrind", "--num-threads", "1", opencl], kernel, size, 1)
-            if not checksum == native_checksum == peer_checksum:
+            turns = [
+                (
+                    measure(warpsight(1), kernel, size, 30),
+                    measure([opencl], kernel, size, 30, **pocl_settings),
+                    measure(["oclgrind", "--num-threads", "1", opencl], kernel, size, 1),
+                )
+                for _ in range(ROUNDS)
+            ]
+            if len({checksum for turn in turns for _, checksum in turn}) > 1:
                 raise SystemExit(f"{kernel}: the results differ")
+            ours, native, peer = (min(times)[0] for times in zip(*turns, strict=True))
             one, two = (measure(warpsight(threads), kernel, SCALING_SIZES[kernel], 5)[0] for threads in (1, 2))
             slower.append(ours / native)
             faster.append(peer / ours)
