@@ -10,7 +10,7 @@ __global__ void dynamic(int *out) {
     rest[threadIdx.x] = 1;
 }
 __global__ void local(int *out, int index) {
-    volatile int own[4] = {};
+    int own[500] = {out[0], out[1]};  // too large to be kept in registers
     *out = own[index];
 }
 __global__ void checked(int *) { assert(threadIdx.x > 0); }
