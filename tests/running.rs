@@ -163,3 +163,28 @@ fn doctor_says_how_to_get_what_is_missing() {
     let bare = finish(command(TOOL).arg("doctor").env("PATH", ""));
     assert!(bare.status == Some(1) && bare.stdout.contains("sudo apt install g++"), "{}", bare.stdout);
 }
+
+#[test]
+fn a_wide_value_is_never_seen_half_written() {
+    let source = br#"#include <cstdio>
+        __device__ ulonglong2 quad;
+        __device__ unsigned long long pair, torn;
+        __global__ void k() {
+            for (unsigned long long i = 0, a, b; i < 300000; i++) {
+                if (blockIdx.x % 2) {
+                    asm volatile("st.volatile.v2.u64 [%0], {%1, %1};" ::"l"(&quad), "l"(i));
+                    *(volatile unsigned long long *)&pair = i << 32 | i;
+                } else {
+                    asm volatile("ld.volatile.v2.u64 {%0, %1}, [%2];" : "=l"(a), "=l"(b) : "l"(&quad));
+                    const unsigned long long both = *(volatile unsigned long long *)&pair;
+                    if (a != b || both >> 32 != unsigned(both)) atomicAdd(&torn, 1);
+                }
+            }
+        }
+        int main() {
+            unsigned long long count = 1;
+            k<<<8, 1>>>(), cudaMemcpyFromSymbol(&count, torn, 8), std::printf("%llu", count);
+        }"#;
+    let ran = run(files("torn", &[("torn.cu", source)]).join("torn.cu"), &["--only", "counters", "--threads", "4"]);
+    assert_eq!(ran.stdout, "0", "{}", ran.stderr);
+}

@@ -1,11 +1,12 @@
 //! Moves a warp's data between registers and memory, in the quickest way that its pattern allows.
 //!
 //! The bounds are checked once, for the pattern's span. Every access is volatile and needs no alignment, as other
-//! threads may be changing the bytes.
+//! threads may be changing the bytes. A lane's 8 or 16 bytes move at once: CUB's scans pass a flag and a value in them.
 
 use super::pattern::{HALF, Pattern, Shape};
 use super::{Window, in_order};
 use crate::registers::{Dst, Registers, Slot};
+use std::mem::transmute_copy;
 use std::sync::LazyLock;
 use warpsight_lanes::{MoveFn, boxed_move, each};
 
@@ -13,6 +14,11 @@ use warpsight_lanes::{MoveFn, boxed_move, each};
 type Vector = std::arch::x86_64::__m512i;
 #[cfg(not(target_arch = "x86_64"))]
 type Vector = [u128; 4];
+
+#[cfg(target_arch = "x86_64")]
+type Quad = std::arch::x86_64::__m128i;
+#[cfg(not(target_arch = "x86_64"))]
+type Quad = u128;
 
 #[derive(Clone, Copy)]
 #[repr(C, packed)]
@@ -103,13 +109,18 @@ unsafe fn load_half<const UNIT: u8, const WORDS: usize, const SIDE: usize>(
 ) {
     let dsts = &operands.dsts[..WORDS];
     // SAFETY, here and below: a shape or an offset names bytes within the pattern's span, and any bits are words.
-    let unit = |at: u32, word: usize| unsafe {
-        match (UNIT, operands.signed) {
-            (1, false) => read::<u8>(start, at as usize).into(),
-            (1, true) => read::<i8>(start, at as usize) as u32,
-            (2, false) => read::<u16>(start, at as usize).into(),
-            (2, true) => read::<i16>(start, at as usize) as u32,
-            _ => read::<u32>(start, at as usize + 4 * word),
+    let words = |at: u32| -> [u32; WORDS] {
+        let at = at as usize;
+        unsafe {
+            match (UNIT, WORDS, operands.signed) {
+                (1, _, false) => [read::<u8>(start, at).into(); WORDS],
+                (1, _, true) => [read::<i8>(start, at) as u32; WORDS],
+                (2, _, false) => [read::<u16>(start, at).into(); WORDS],
+                (2, _, true) => [read::<i16>(start, at) as u32; WORDS],
+                (_, 2, _) => transmute_copy(&read::<u64>(start, at)),
+                (_, 4, _) => transmute_copy(&read::<Quad>(start, at)),
+                _ => [read::<u32>(start, at); WORDS],
+            }
         }
     };
     let lanes = pattern.mask & 0xffff << (SIDE * HALF);
@@ -127,21 +138,19 @@ unsafe fn load_half<const UNIT: u8, const WORDS: usize, const SIDE: usize>(
             }
         }
         Shape::Same(at) if (lanes | dsts[0].always()) >> (SIDE * HALF) & 0xffff == 0xffff => {
-            for (word, &dst) in dsts.iter().enumerate() {
-                *registers.half_mut(dst, SIDE) = [unit(at, word); HALF];
+            for (word, &dst) in words(at).into_iter().zip(dsts) {
+                *registers.half_mut(dst, SIDE) = [word; HALF];
             }
         }
-        _ if lanes.count_ones() == HALF as u32 => {
-            for (word, &dst) in dsts.iter().enumerate() {
-                for (lane, value) in registers.half_mut(dst, SIDE).iter_mut().enumerate() {
-                    *value = unit(pattern.offsets[SIDE * HALF + lane], word);
-                }
+        _ if WORDS == 1 && lanes.count_ones() == HALF as u32 => {
+            for (lane, value) in registers.half_mut(dsts[0], SIDE).iter_mut().enumerate() {
+                *value = words(pattern.offsets[SIDE * HALF + lane])[0];
             }
         }
         _ => {
             for lane in each(lanes) {
-                for (word, &dst) in dsts.iter().enumerate() {
-                    registers.half_mut(dst, SIDE)[lane % HALF] = unit(pattern.offsets[lane], word);
+                for (word, &dst) in words(pattern.offsets[lane]).into_iter().zip(dsts) {
+                    registers.half_mut(dst, SIDE)[lane % HALF] = word;
                 }
             }
         }
@@ -175,13 +184,13 @@ unsafe fn store<const UNIT: u8, const WORDS: usize>(
         }
     }
     for lane in in_order(rest, first_turn) {
-        for (word, row) in rows.iter().enumerate() {
-            let at = pattern.offsets[lane] as usize + 4 * word;
-            match UNIT {
-                1 => unsafe { write(start, at, row[lane] as u8) },
-                2 => unsafe { write(start, at, row[lane] as u16) },
-                _ => unsafe { write(start, at, row[lane]) },
-            }
+        let (at, words) = (pattern.offsets[lane] as usize, rows.map(|row| row[lane]));
+        match (UNIT, WORDS) {
+            (1, _) => unsafe { write(start, at, words[0] as u8) },
+            (2, _) => unsafe { write(start, at, words[0] as u16) },
+            (_, 2) => unsafe { write::<u64>(start, at, transmute_copy(&words)) },
+            (_, 4) => unsafe { write::<Quad>(start, at, transmute_copy(&words)) },
+            _ => unsafe { write(start, at, words[0]) },
         }
     }
 }
