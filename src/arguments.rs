@@ -4,6 +4,7 @@ use clap::builder::{FalseyValueParser, PossibleValuesParser};
 use clap::{Args, CommandFactory, Parser, ValueEnum};
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 /// A CUDA profiler, sanitizer and advisor that needs no GPU.
 #[derive(Parser)]
@@ -71,10 +72,10 @@ pub struct Run {
     pub measuring: crate::measure::Measuring,
     /// Run about this many blocks of each launch and extrapolate; the program's output is then not valid
     #[arg(long, value_name = "BLOCKS", num_args = 0..=1, require_equals = true, default_missing_value = "64")]
-    #[arg(value_parser = clap::value_parser!(u64).range(2..=1024), conflicts_with = "schedules")]
+    #[arg(value_parser = clap::value_parser!(u64).range(2..=1024), conflicts_with_all = ["schedules", "budget"])]
     pub sample: Option<u64>,
     /// Run again under this many legal orders of lanes, warps and blocks, and compare the results
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=1000))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=1000), conflicts_with = "budget")]
     pub schedules: Option<u64>,
     /// Run under the order that this seed chooses, on one thread
     #[arg(long, value_name = "N")]
@@ -144,6 +145,15 @@ pub struct Program {
     /// Analyse at most this many launches
     #[arg(long, value_name = "N")]
     pub launch_count: Option<u64>,
+    /// End the program after the last of those
+    #[arg(long, requires = "launch_count")]
+    pub kill: bool,
+    /// Give the best report that this time allows, sampling and skipping launches if need be, and then end the program
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub budget: Option<Duration>,
+    /// Run every launch, even one that would do exactly what an earlier one did
+    #[arg(long)]
+    pub no_reuse: bool,
     /// What the timing model finds in the caches when a launch starts
     #[arg(long, value_name = "MODE", default_value = "all")]
     pub cache_control: CacheControl,
@@ -176,6 +186,12 @@ pub struct Tools {
     /// Where the compiler and builds are kept [default: ~/.cache/warpsight]
     #[arg(long, value_name = "DIR", env = "WARPSIGHT_CACHE")]
     pub cache: Option<PathBuf>,
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    const YEAR: f64 = 365.0 * 24.0 * 3600.0;
+    let seconds = text.parse().ok().filter(|seconds| (0.01..=YEAR).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds, from 0.01 to a year".into())
 }
 
 pub fn parse() -> Command {

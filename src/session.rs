@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
-use warpsight_profile::{Filter, Settings, Snapshots};
+use warpsight_profile::{Budget, Filter, Settings, Snapshots};
 use warpsight_report::words::counted;
 use warpsight_report::{Analysis, Exit, Finding, Gap, Kernel, Report, Severity};
 use warpsight_runtime::{Assembly, Compiler, Interrupt, STAND_IN, machine_code};
@@ -65,6 +65,7 @@ impl<'a> Session<'a> {
         let toolkit = program.tools.search()?.find_or_install(!program.tools.no_download)?;
         let threads =
             program.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+        let gpus = program.gpu.split(',').count() as u32;
         let settings = Settings {
             gpu,
             analyses,
@@ -74,8 +75,12 @@ impl<'a> Session<'a> {
                 name: program.kernel_name.clone(),
                 skip: program.launch_skip,
                 count: program.launch_count,
+                kills: program.kill,
             },
             sample: None,
+            budget: program.budget.map(|time| Budget { time: time / gpus, takes_short_cuts: true }),
+            reuses: !program.no_reuse,
+            is_watched: true,
             tools: warpsight_profile::Tools::ALL,
 
             takes_snapshots: false,
@@ -168,7 +173,8 @@ impl<'a> Session<'a> {
     pub fn trial(&self, executable: &Path, settings: &Settings) -> Result<Trial> {
         let (mut command, stdout) = (self.command(executable), tempfile::NamedTempFile::new()?);
         command.stdin(Stdio::null()).stdout(stdout.reopen()?).stderr(Stdio::null());
-        let (report, snapshots) = self.profile(command, &Settings { takes_snapshots: true, ..settings.clone() })?;
+        let (report, snapshots) =
+            self.profile(command, &Settings { takes_snapshots: true, is_watched: false, ..settings.clone() })?;
         ensure!(!self.is_interrupted(), "interrupted");
         Ok(Trial { report, snapshots, stdout: std::fs::read(stdout)? })
     }

@@ -81,6 +81,7 @@ impl Measuring {
                 name: program.kernel_name.clone(),
                 skip: program.launch_skip,
                 count: program.launch_count,
+                kills: false,
             },
             output: if self.measure_only { Output::Shown } else { Output::Hidden },
             is_cold,

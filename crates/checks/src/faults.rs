@@ -24,6 +24,12 @@ pub fn report(scene: &Scene, fault: &Fault, findings: &mut Findings) {
             here(kind::KERNEL_ABORT, &format!("the kernel jumps to {address:#x}, which is not code"))
         }
         FaultKind::Deadlock { warps } => deadlock(scene, fault, warps),
+        FaultKind::Endless { warps } => Finding {
+            locations: positions(scene, warps),
+            help: Some("look at what the loop's condition depends on: nothing changes it".into()),
+            ..scene
+                .finding(kind::ENDLESS_KERNEL, "the kernel is endless: it keeps coming back to the same state".into())
+        },
         FaultKind::OverBudget { budget, warps } => Finding {
             locations: positions(scene, warps),
             help: Some("if the kernel is only long, raise the budget with --max-instructions".into()),
@@ -49,7 +55,8 @@ pub fn report(scene: &Scene, fault: &Fault, findings: &mut Findings) {
         Some(status) => format!("the launch fails with {}", status.name()),
         None => "a GPU would usually let this pass unnoticed, so the launch goes on without this access".into(),
     });
-    let of_threads = !matches!(fault.kind, FaultKind::Deadlock { .. } | FaultKind::OverBudget { .. });
+    let of_threads =
+        !matches!(fault.kind, FaultKind::Deadlock { .. } | FaultKind::Endless { .. } | FaultKind::OverBudget { .. });
     findings.add(Finding { count: if of_threads { fault.count } else { 1 }, ..finding });
 }
 

@@ -29,6 +29,11 @@ impl Findings {
         }
     }
 
+    /// In the order in which they were found.
+    pub fn so_far(&self) -> &[Finding] {
+        &self.found
+    }
+
     pub fn add_gap(&mut self, gap: Gap) {
         self.gaps.insert(gap);
     }
@@ -55,6 +60,7 @@ impl Findings {
 }
 
 /// Counts each cause, and keeps its lowest example, so that the choice does not depend on scheduling.
+#[derive(Clone)]
 pub struct Tally<Cause, Example>(pub BTreeMap<Cause, (Example, u64)>);
 
 impl<Cause, Example> Default for Tally<Cause, Example> {

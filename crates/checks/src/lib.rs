@@ -21,7 +21,7 @@ use findings::Findings;
 use scene::Scene;
 use shadow::Shadows;
 use std::sync::Arc;
-use warpsight_engine::{Allocation, Fault, Launch, Program};
+use warpsight_engine::{Allocation, Fault, Launch, Program, Touched};
 use warpsight_report::{Finding, Gap};
 use warpsight_runtime::{Call, Event, Order};
 use warpsight_source::Sources;
@@ -49,6 +49,8 @@ pub struct Checker {
     shadows: Shadows,
     streams: race::StreamWork,
     carried: uninit::Carried,
+    /// How often memory that was defined may have become undefined.
+    undefinings: u64,
 }
 
 impl Checker {
@@ -68,7 +70,7 @@ impl Checker {
                     self.streams.transfer(call, transfer, &self.shadows, &self.history, &mut self.findings);
                 }
                 if self.tools.uninitialized {
-                    uninit::transfer(
+                    let undefines = uninit::transfer(
                         call,
                         to,
                         from,
@@ -77,6 +79,7 @@ impl Checker {
                         &self.history,
                         &mut self.findings,
                     );
+                    self.undefinings += u64::from(undefines);
                 }
             }
             Event::Ended { orderly: true } if self.tools.memory => {
@@ -87,14 +90,14 @@ impl Checker {
     }
 
     /// What the observers of a launch share. One that is not `analysed` still marks what it initialises.
-    pub fn begin<'a>(
-        &'a mut self,
+    pub fn begin(
+        &mut self,
         call: Call,
         program: &Arc<Program>,
-        launch: &'a Launch,
+        launch: &Launch,
         order: &Order,
         analysed: bool,
-    ) -> Option<LaunchChecks<'a>> {
+    ) -> Option<LaunchChecks> {
         let tools = if analysed { self.tools } else { Tools::default() };
         if tools == Tools::default() && !self.tools.uninitialized {
             return None;
@@ -103,18 +106,66 @@ impl Checker {
         let races = tools
             .races
             .then(|| self.streams.launch(call, program, launch, order, &mut self.shadows, &mut self.findings));
-        Some(LaunchChecks { launch, tools, marks: self.tools.uninitialized, shadows: &self.shadows, races })
+        Some(LaunchChecks { tools, marks: self.tools.uninitialized, races })
+    }
+
+    pub fn observer<'a>(&'a self, checks: &'a LaunchChecks, launch: &'a Launch<'a>) -> Checks<'a> {
+        Checks::new(checks, launch, &self.shadows)
+    }
+
+    /// Brings the shadows up to date. Unless the launch could find something else next time, returns what a
+    /// repeat of it needs.
+    pub fn end(
+        &mut self,
+        call: Call,
+        checks: Option<LaunchChecks>,
+        seen: &Seen,
+        touched: &Arc<Touched>,
+    ) -> Option<Repeatable> {
+        let races = checks.and_then(|checks| checks.races);
+        let has_raced = race::has_race_between_streams(&seen.races);
+        races.iter().for_each(|races| races.end(call, touched, has_raced, &self.shadows, &mut self.findings));
+        if self.tools.uninitialized {
+            uninit::settle(touched, &self.shadows);
+        }
+        let met_undefined = !seen.uninit.0.is_empty();
+        self.undefinings += u64::from(met_undefined);
+        let record = races.map(|races| races.record);
+        (!has_raced && !met_undefined).then_some(Repeatable { record, undefinings: self.undefinings })
+    }
+
+    /// Whether the checks would find just what they did, if the launch ran again on the same data.
+    pub fn can_repeat(&self, earlier: &Repeatable, order: &Order) -> bool {
+        earlier.undefinings == self.undefinings
+            && earlier.record.as_ref().is_none_or(|record| self.streams.can_repeat(record, order, &self.shadows))
+    }
+
+    /// In place of [`Checker::begin`] and [`Checker::end`].
+    pub fn repeat(&mut self, call: Call, earlier: &Repeatable, order: &Order) {
+        earlier.record.iter().for_each(|record| self.streams.repeat(call, record, order, &self.shadows));
     }
 
     /// Reports what the observers found, and the engine's own faults.
-    pub fn end(&mut self, call: Call, launch: &Launch, seen: Seen, faults: &[Fault]) {
-        let (scene, findings) = (&Scene { call, launch, history: &self.history }, &mut self.findings);
-        faults.iter().for_each(|fault| faults::report(scene, fault, findings));
+    pub fn report(&mut self, call: Call, launch: &Launch, seen: Seen, faults: &[Fault]) {
+        let scene = Scene { call, launch, history: &self.history };
+        seen.report(&scene, faults, &self.streams, &mut self.sources, &mut self.carried, &mut self.findings);
+    }
 
-        neighbours::report(scene, &seen.extents, &mut self.sources, findings);
-        sync::report(scene, seen.sync, &mut self.sources, findings);
-        race::report(scene, seen.races, &self.streams, &mut self.sources, findings);
-        uninit::report(scene, seen.uninit, &mut self.carried, findings);
+    /// What [`Checker::report`] would make of a launch that is still running.
+    pub fn preview(&self, call: Call, launch: &Launch, seen: Seen, faults: &[Fault]) -> Vec<Finding> {
+        let scene = Scene { call, launch, history: &self.history };
+        let mut findings = Findings::default();
+        seen.report(&scene, faults, &self.streams, &mut Sources::default(), &mut Default::default(), &mut findings);
+        findings.into_lists().0
+    }
+
+    pub fn findings_so_far(&self) -> &[Finding] {
+        self.findings.so_far()
+    }
+
+    /// For when blocks are left out: what they leave unwritten is no fault of the program's.
+    pub fn stop_checking_initialization(&mut self) {
+        self.tools.uninitialized = false;
     }
 
     pub fn finish(mut self) -> (Vec<Finding>, Vec<Gap>) {
@@ -136,10 +187,35 @@ impl Checker {
 }
 
 /// What the observers of a launch have found.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Seen {
     extents: neighbours::Extents,
     sync: sync::Found,
     races: race::Found,
     uninit: uninit::Found,
+}
+
+impl Seen {
+    fn report(
+        self,
+        scene: &Scene,
+        faults: &[Fault],
+        streams: &race::StreamWork,
+        sources: &mut Sources,
+        carried: &mut uninit::Carried,
+        findings: &mut Findings,
+    ) {
+        faults.iter().for_each(|fault| faults::report(scene, fault, findings));
+        neighbours::report(scene, &self.extents, sources, findings);
+        sync::report(scene, self.sync, sources, findings);
+        race::report(scene, self.races, streams, sources, findings);
+        uninit::report(scene, self.uninit, carried, findings);
+    }
+}
+
+/// What the checks need to let a launch that has run stand for a later one.
+#[derive(Clone)]
+pub struct Repeatable {
+    record: Option<Arc<race::Record>>,
+    undefinings: u64,
 }

@@ -9,7 +9,7 @@ use warpsight_sass::SharedVariable;
 use warpsight_source::{ExprKind, Source, Sources, StatementKind, Storage};
 
 /// The lowest and highest shared address at which each site has started an access.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Extents(Vec<(u32, u32)>);
 
 impl Extents {

@@ -8,59 +8,71 @@ use warpsight_lanes::Mask;
 use warpsight_sass::isa::Space;
 
 /// What the observers of one launch share.
-pub struct LaunchChecks<'a> {
-    pub(crate) launch: &'a Launch<'a>,
+pub struct LaunchChecks {
     pub(crate) tools: Tools,
     pub(crate) marks: bool,
-    pub(crate) shadows: &'a Shadows,
     pub(crate) races: Option<race::LaunchRaces>,
 }
 
 pub struct Checks<'a> {
     shadows: &'a Shadows,
-    /// The shadow that each site used last.
-    last_shadows: Vec<Option<&'a Shadow>>,
+    launch_races: Option<&'a race::LaunchRaces>,
+    /// The buffer that each site used last.
+    buffers: Vec<Option<Buffer<'a>>>,
     extents: Option<neighbours::Extents>,
     sync: Option<sync::Watcher<'a>>,
     races: Option<race::Detector<'a>>,
     uninit: Option<uninit::Tracker<'a>>,
 }
 
-impl LaunchChecks<'_> {
-    pub fn observer(&self) -> Checks<'_> {
-        let LaunchChecks { launch, tools, marks, shadows, .. } = *self;
-        Checks {
-            shadows,
-            last_shadows: vec![None; launch.program.code.sites.len()],
-            extents: (tools.memory && launch.program.shared_variables.len() > 1).then(Default::default),
-            sync: tools.synchronization.then(|| sync::Watcher::new(launch)),
-            races: self.races.as_ref().map(|races| race::Detector::new(launch, races)),
-            uninit: (marks || tools.synchronization).then(|| uninit::Tracker::new(launch, tools, marks)),
-        }
-    }
-}
-
-impl<'a> FromIterator<Checks<'a>> for Seen {
-    fn from_iter<I: IntoIterator<Item = Checks<'a>>>(observers: I) -> Seen {
-        let mut seen = Seen::default();
-        for checks in observers {
-            seen.extents.merge(checks.extents.unwrap_or_default());
-            seen.sync.merge(checks.sync.map(|it| it.found).unwrap_or_default());
-            seen.races.merge(checks.races.map(|it| it.found).unwrap_or_default());
-            seen.uninit.merge(checks.uninit.map(|it| it.found).unwrap_or_default());
-        }
-        seen
-    }
+#[derive(Clone, Copy)]
+struct Buffer<'a> {
+    shadow: &'a Shadow,
+    /// The site's accesses to it are checked for races.
+    is_stamped: bool,
 }
 
 impl<'a> Checks<'a> {
-    #[inline(always)]
-    fn shadow(&mut self, access: &Access) -> Option<&'a Shadow> {
-        let last = &mut self.last_shadows[access.at.site];
-        if !last.is_some_and(|shadow| shadow.range.contains(&access.origin)) {
-            *last = self.shadows.holding(access.origin);
+    pub(crate) fn new(checks: &'a LaunchChecks, launch: &'a Launch<'a>, shadows: &'a Shadows) -> Self {
+        let LaunchChecks { tools, marks, .. } = *checks;
+        Checks {
+            shadows,
+            launch_races: checks.races.as_ref(),
+            buffers: vec![None; launch.program.code.sites.len()],
+            extents: (tools.memory && launch.program.shared_variables.len() > 1).then(Default::default),
+            sync: tools.synchronization.then(|| sync::Watcher::new(launch)),
+            races: checks.races.as_ref().map(|races| race::Detector::new(launch, races)),
+            uninit: (marks || tools.synchronization).then(|| uninit::Tracker::new(launch, tools, marks)),
         }
-        *last
+    }
+
+    #[inline(always)]
+    fn buffer(&mut self, access: &Access) -> Option<Buffer<'a>> {
+        match self.buffers[access.at.site] {
+            Some(buffer) if buffer.shadow.range.contains(&access.origin) => Some(buffer),
+            _ => self.find_buffer(access),
+        }
+    }
+
+    #[cold]
+    fn find_buffer(&mut self, access: &Access) -> Option<Buffer<'a>> {
+        let shadow = self.shadows.holding(access.origin)?;
+        let is_stamped = self.launch_races.is_some_and(|races| access.op.writes() || races.stamps_reads_of(shadow));
+        let buffer = Buffer { shadow, is_stamped: is_stamped && self.shadows.has_room_for(shadow) };
+        Some(*self.buffers[access.at.site].insert(buffer))
+    }
+}
+
+impl<'a: 'b, 'b> FromIterator<&'b Checks<'a>> for Seen {
+    fn from_iter<I: IntoIterator<Item = &'b Checks<'a>>>(observers: I) -> Seen {
+        let mut seen = Seen::default();
+        for checks in observers {
+            checks.extents.iter().for_each(|extents| seen.extents.merge(extents.clone()));
+            checks.sync.iter().for_each(|sync| seen.sync.merge(sync.found.clone()));
+            checks.races.iter().for_each(|races| seen.races.merge(races.found.clone()));
+            checks.uninit.iter().for_each(|uninit| seen.uninit.merge(uninit.found.clone()));
+        }
+        seen
     }
 }
 
@@ -71,23 +83,30 @@ impl Observer for Checks<'_> {
         self.uninit.iter_mut().for_each(|it| it.start_block(block));
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn accessing(&mut self, access: &Access) {
         match access.space {
             // Its shadows are the other block's.
             Space::Shared if access.remote => {}
             Space::Shared => {
-                self.extents.iter_mut().for_each(|it| it.note(access));
-                self.uninit.iter_mut().for_each(|it| it.shared(access));
-                self.races.iter_mut().for_each(|it| it.shared(access));
+                if let Some(extents) = &mut self.extents {
+                    extents.note(access);
+                }
+                if let Some(uninit) = &mut self.uninit {
+                    uninit.shared(access);
+                }
+                if let Some(races) = &mut self.races {
+                    races.shared(access);
+                }
             }
             Space::Global => {
-                let Some(shadow) = self.shadow(access) else { return };
-                self.uninit.iter_mut().for_each(|it| it.global(access, shadow));
-                self.races
-                    .iter_mut()
-                    .filter(|_| self.shadows.has_room_for(shadow))
-                    .for_each(|it| it.global(access, shadow));
+                let Some(buffer) = self.buffer(access) else { return };
+                if let Some(uninit) = &mut self.uninit {
+                    uninit.global(access, buffer.shadow);
+                }
+                if let Some(races) = self.races.as_mut().filter(|_| buffer.is_stamped) {
+                    races.global(access, buffer.shadow);
+                }
             }
             Space::Local | Space::Constant(_) => {}
         }
@@ -96,9 +115,9 @@ impl Observer for Checks<'_> {
     #[inline(always)]
     fn accessed(&mut self, access: &Access) {
         if self.races.as_ref().is_some_and(|races| races.awaits(access)) && !access.remote {
-            let shadow = (access.space == Space::Global).then(|| self.shadow(access)).flatten();
-            let shadow = shadow.filter(|shadow| self.shadows.has_room_for(shadow));
-            self.races.iter_mut().for_each(|it| it.accessed(access, shadow));
+            let buffer = (access.space == Space::Global).then(|| self.buffer(access)).flatten();
+            let shadow = buffer.filter(|buffer| buffer.is_stamped).map(|buffer| buffer.shadow);
+            self.races.iter_mut().for_each(|races| races.accessed(access, shadow));
         }
     }
 
@@ -108,6 +127,7 @@ impl Observer for Checks<'_> {
         self.races.iter_mut().for_each(|it| it.synchronized(at, event));
         match (event, &mut self.uninit) {
             (Sync::Shuffled { lanes, sources, present }, Some(uninit)) => uninit.shuffled(at, lanes, sources, present),
+            (Sync::BarrierOpened { .. }, Some(uninit)) => uninit.barrier_opened(),
             (Sync::WrittenByPeer { start, end }, Some(uninit)) => uninit.written_by_peer(start..end),
             (Sync::Allocated { start, end }, _) => {
                 self.shadows.holding(start).into_iter().for_each(|heap| heap.forget(&(start..end)))

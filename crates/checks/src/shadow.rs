@@ -10,12 +10,18 @@ pub struct Shadow {
     pub range: Range<u64>,
     /// The host can write it unseen, or has written all of it.
     pub initialized: AtomicBool,
+    /// It is `initialized` only because every word's state says so.
+    pub was_settled: AtomicBool,
     /// Some word may hold a copy of an uninitialised value.
     pub poisoned: AtomicBool,
     pub host_visible: bool,
     states: OnceLock<Box<[AtomicU8]>>,
     stamps: OnceLock<[Box<[AtomicU64]>; 2]>,
+    has_readers: AtomicBool,
     has_room: OnceLock<bool>,
+    /// The number of the last launch that left stamps here.
+    pub stamped_by: AtomicU64,
+    pub kind: AllocationKind,
 }
 
 #[derive(Default)]
@@ -57,13 +63,29 @@ impl Shadow {
     }
 
     /// Which bytes of each word have been written.
+    #[inline(always)]
     pub fn states(&self) -> &[AtomicU8] {
         self.states.get_or_init(|| zeroed(self.words()))
     }
 
     /// The race detector's two slots for each word.
+    #[inline(always)]
     pub fn stamps(&self) -> [&[AtomicU64]; 2] {
-        self.stamps.get_or_init(|| [zeroed(self.words()), zeroed(self.words())]).each_ref().map(|slots| &**slots)
+        let [last, read] = self.stamps.get_or_init(|| [zeroed(self.words()), zeroed(self.words())]);
+        [last, read]
+    }
+
+    /// Whether the second slots may hold anything.
+    #[inline(always)]
+    pub fn has_readers(&self) -> bool {
+        self.has_readers.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn note_reader(&self) {
+        if !self.has_readers() {
+            self.has_readers.store(true, Relaxed);
+        }
     }
 
     pub fn has_stamps(&self) -> bool {
@@ -77,11 +99,15 @@ impl Shadows {
         let shadow = Shadow {
             range: allocation.range(),
             initialized: (allocation.kind != AllocationKind::Device).into(),
+            was_settled: false.into(),
             poisoned: false.into(),
             host_visible: matches!(allocation.kind, AllocationKind::Pinned | AllocationKind::Managed),
             states: OnceLock::new(),
             stamps: OnceLock::new(),
+            has_readers: false.into(),
             has_room: OnceLock::new(),
+            stamped_by: 0.into(),
+            kind: allocation.kind.clone(),
         };
         self.by_start.insert(start, shadow);
     }

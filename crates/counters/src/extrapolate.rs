@@ -2,7 +2,7 @@
 
 use crate::{Caused, Counters, Counts, SiteCounts, Traffic, older};
 use std::collections::{BTreeMap, BTreeSet};
-use warpsight_engine::{Launch, Sample};
+use warpsight_engine::{Launch, Sample, Share};
 use warpsight_report::Metrics;
 use warpsight_report::metric::margin;
 
@@ -24,12 +24,29 @@ impl Margins {
 }
 
 impl Counts {
-    /// Each observer must have seen one block.
-    pub fn of_sample(launch: &Launch, sample: &Sample, observers: impl IntoIterator<Item = Counters>) -> Counts {
+    /// The first `in_order` clusters have run and are counted. The sample stands for the rest.
+    pub fn of_sample(
+        launch: &Launch,
+        in_order: u64,
+        sample: &Sample,
+        observers: impl IntoIterator<Item = (Share, Counters)>,
+    ) -> Counts {
         let program = launch.program;
+        let mut whole = Counts::of_launch(launch, []);
         let mut by_cluster = BTreeMap::<_, Vec<_>>::new();
-        observers.into_iter().for_each(|it| by_cluster.entry(launch.cluster_of_block(it.block)).or_default().push(it));
-        let (mut whole, mut variances) = (Counts::of_launch(launch, []), Margins::default());
+        let mut uncounted = Counts::new(program);
+        for (share, observer) in observers {
+            match share {
+                Share::InOrder => observer.add_to(&mut whole),
+                Share::Alone { cluster } => by_cluster.entry(cluster).or_default().push(observer),
+                // These were not drawn by chance, so they only give examples.
+                Share::Listed | Share::Unfinished => observer.add_to(&mut uncounted),
+            }
+        }
+        if by_cluster.is_empty() {
+            return whole.stretched(launch, in_order);
+        }
+        let mut variances = Margins::default();
         for stratum in &sample.strata {
             let mut sum = Counts::new(program);
             let (mut totals, mut sites) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
@@ -45,18 +62,38 @@ impl Counts {
             for (site, seen) in sites {
                 variances.by_site.entry(site).or_default().add_all(&variance(&seen, taken, stratum.size));
             }
-            let scale = |count: u64| {
-                let scaled = (u128::from(count) * u128::from(stratum.size)).div_ceil(taken.max(1).into());
-                // The sums over sites must fit too.
-                scaled.min((u64::MAX >> 20).into()) as u64
-            };
-            sum.sites.iter_mut().for_each(|site| site.scale(scale));
+            sum.scale(stratum.size, taken);
             whole.gather(sum);
         }
+        uncounted.scale(0, 1);
+        whole.gather(uncounted);
         whole.settle(launch);
         whole.margins.total = margins(&variances.total);
         whole.margins.by_site = variances.by_site.iter().map(|(&site, it)| (site, margins(it))).collect();
         whole
+    }
+
+    /// With no sample, the first clusters must stand for all, and nothing shows how far off that is.
+    fn stretched(mut self, launch: &Launch, clusters: u64) -> Counts {
+        self.scale(launch.grid_in_clusters().count(), clusters);
+        self.settle(launch);
+        let unknown = |metrics: Metrics| {
+            let mut margins = Metrics::default();
+            metrics.iter().for_each(|(name, value)| margins.add(margin(name), value));
+            margins
+        };
+        let by_site = self.by_site(launch.program).map(|(site, metrics)| (site, unknown(metrics))).collect();
+        self.margins = Margins { total: unknown(self.totals(launch.program)), by_site };
+        self
+    }
+
+    fn scale(&mut self, all: u64, counted: u64) {
+        let scale = |count: u64| {
+            let scaled = (u128::from(count) * u128::from(all)).div_ceil(counted.max(1).into());
+            // The sums over sites must fit too.
+            scaled.min((u64::MAX >> 20).into()) as u64
+        };
+        self.sites.iter_mut().for_each(|site| site.scale(scale));
     }
 
     fn gather(&mut self, other: Counts) {

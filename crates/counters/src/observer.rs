@@ -24,7 +24,7 @@ pub struct Counters {
     sites: Vec<Site>,
     /// For each warp, the splits whose sides have not met again, oldest first.
     partings: Vec<Vec<Parting>>,
-    pub(crate) block: u64,
+    block: u64,
     sampled_blocks: [u64; 2],
     rules: Rules,
     /// A shared access's cost depends on where it starts within a unit of this size.
@@ -68,12 +68,14 @@ struct MemorySite {
 }
 
 impl Counters {
-    pub fn new(launch: &Launch, sample: Option<&warpsight_engine::Sample>) -> Self {
+    /// One that is most likely inside the grid along every axis. Its lane patterns are kept, as are the first block's.
+    pub fn inner_block(launch: &Launch) -> u64 {
+        launch.grid.index(launch.grid.0.map(|size| size / 2))
+    }
+
+    pub fn new(launch: &Launch) -> Self {
         let sites = launch.program.code.sites.len();
-        // An edge, and a block that is most likely inside the grid along every axis.
-        let [x, y, z] = launch.grid.0.map(u64::from);
-        let inside = sample.map(|sample| launch.block_of_cluster(sample.clusters[sample.clusters.len() / 2], 0));
-        let sampled_blocks = [0, inside.unwrap_or(x / 2 + x * (y / 2 + y * (z / 2)))];
+        let sampled_blocks = [0, Counters::inner_block(launch)];
         Counters {
             steps: vec![[0; 4]; sites + 1],
             full_steps: vec![0; sites + 1],

@@ -36,6 +36,10 @@ pub enum FaultKind {
     Deadlock {
         warps: Vec<WarpPosition>,
     },
+    /// Its state repeats.
+    Endless {
+        warps: Vec<WarpPosition>,
+    },
     OverBudget {
         budget: u64,
         warps: Vec<WarpPosition>,
@@ -84,6 +88,10 @@ impl Faults {
             *kept = fault;
         }
         kept.count = count;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Fault> {
+        self.0.values()
     }
 
     pub fn into_list(self) -> Vec<Fault> {

@@ -7,7 +7,7 @@ use warpsight_gpu::{BlockNeeds, Gpu};
 use warpsight_lanes::{ALL, LANES, Mask};
 use warpsight_sass::isa::Rounding;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dim3(pub [u32; 3]);
 
 impl Dim3 {
@@ -135,6 +135,11 @@ impl Launch<'_> {
     /// How many blocks the GPU would hold at once.
     pub fn resident_blocks(&self) -> u64 {
         u64::from(self.gpu.occupancy(self.needs()).blocks()) * u64::from(self.gpu.attributes.multi_processor_count)
+    }
+
+    /// Where the module's `__constant__` variables are.
+    pub fn constant_memory(&self) -> std::ops::Range<u64> {
+        self.module.user_constants()..self.module.user_constants() + self.module.constant_bytes()
     }
 
     /// Every constant bank, by number.

@@ -9,7 +9,7 @@ use warpsight_lanes::{Mask, Row};
 use warpsight_sass::isa::{Action, MemoryOp, Route, Scope, Space, Update};
 
 /// A warp of the current block, at an index into the code's sites.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct At {
     pub warp: usize,
     pub site: usize,

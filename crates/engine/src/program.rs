@@ -4,11 +4,15 @@ use crate::compute;
 use crate::driver_layout::{INDEXED_ON_BLACKWELL, as_on_sm_90};
 use crate::execute::{CompoundStep, ControlStep, ExchangeStep, IndexStep, MemoryStep, SystemStep};
 use crate::launch::{driver, is_known_driver_constant};
+use crate::provenance::Constant;
 use crate::registers::{Layout, PredIn, Registers, Slot};
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
 use warpsight_gpu::Gpu;
 use warpsight_lanes::LaneFn;
 use warpsight_sass::isa::{
-    Action, ControlOp, CopyOp, Instruction, JumpKind, MatrixOp, MemoryOp, Op, Pred, Reg, Space, Value,
+    Action, ControlOp, CopyOp, Instruction, JumpKind, MatrixOp, MemoryOp, Op, Pred, Reg, Space, SpecialRegister,
+    SystemOp, Value,
 };
 use warpsight_sass::{Code, Kernel, SharedVariable};
 
@@ -18,6 +22,7 @@ pub struct Program {
     pub shared_variables: Vec<SharedVariable>,
     /// Without the driver's reserve.
     pub static_shared_bytes: u32,
+    pub reads_clock: bool,
     pub(crate) may_recurse: bool,
     pub(crate) uses_heap: bool,
     pub(crate) takes_parameters_address: bool,
@@ -26,6 +31,9 @@ pub struct Program {
     pub(crate) steps: Vec<Step>,
     pub(crate) layout: Layout,
     pub(crate) memory_steps: usize,
+    /// By site, those that it reads at a fixed address.
+    pub(crate) constants: Vec<Vec<Constant>>,
+    pub(crate) store_bases: OnceLock<Option<BTreeSet<Constant>>>,
 }
 
 pub(crate) struct Step {
@@ -73,6 +81,7 @@ impl Program {
             .fold(0, |all, it| all | 1 << it);
         let cooperates = code.sites.iter().any(|site| relies_on_convergence(&site.instruction));
         let mut steps = Vec::with_capacity(code.sites.len());
+        let mut constants = Vec::with_capacity(code.sites.len());
         for (index, site) in code.sites.iter().enumerate() {
             let known_constants = layout.pool.len();
             let sync = site.sync.map(|mask| mask.map(|mask| layout.slot(mask)));
@@ -119,6 +128,7 @@ impl Program {
                 layout.forget_constants_from(known_constants);
                 work = unsupported("it reads a value of the driver's that we do not know");
             }
+            constants.push(std::mem::take(&mut layout.constants));
             steps.push(Step {
                 guard: Some(site.instruction.guard).filter(|&guard| guard != Pred::TRUE).map(PredIn::from),
                 stretch: 0,
@@ -130,6 +140,7 @@ impl Program {
             matches!(site.instruction.op, Op::Control(ControlOp::Jump { kind: JumpKind::Return, .. }))
                 && site.operation.is_none()
         });
+        let reads_clock = code.sites.iter().any(|site| reads_clock(&site.instruction.op));
         let static_shared_bytes = kernel.shared_bytes.saturating_sub(reserved);
         Program {
             uses_heap: false,
@@ -139,10 +150,13 @@ impl Program {
             code,
             shared_variables,
             static_shared_bytes,
+            reads_clock,
             may_recurse,
             steps,
             layout,
             memory_steps,
+            constants,
+            store_bases: OnceLock::new(),
         }
     }
 }
@@ -182,4 +196,9 @@ fn is_unknown_driver_constant(value: Value, kernel: &Kernel, architecture: u32) 
 fn relies_on_convergence(instruction: &Instruction) -> bool {
     matches!(instruction.op, Op::Exchange(_) | Op::Control(ControlOp::Barrier { .. }))
         || instruction.uniform && !instruction.uses.reads.is_empty()
+}
+
+fn reads_clock(op: &Op) -> bool {
+    use SpecialRegister::{ClockHigh, ClockLow, TimerHigh, TimerLow};
+    matches!(op, Op::System(SystemOp::ReadSpecial { which: ClockLow | ClockHigh | TimerLow | TimerHigh, .. }))
 }

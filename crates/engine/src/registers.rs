@@ -4,7 +4,9 @@
 //! and constant-bank words are rows in a pool that is filled once per launch. So one handler
 //! serves every form of an instruction, on both datapaths.
 
+use crate::provenance::{Constant, constant_at};
 use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use warpsight_lanes::{ALL, Mask, Row};
 use warpsight_sass::isa::{Pred, Reg, Value};
@@ -68,10 +70,15 @@ pub(crate) struct Layout {
     registers: HashMap<Reg, u32>,
     pool_indices: HashMap<Value, u32>,
     pub pool: Vec<Value>,
+    /// The constants that have been asked for since this was last taken.
+    pub constants: Vec<Constant>,
 }
 
 impl Layout {
     pub fn slot(&mut self, value: Value) -> Slot {
+        if let Value::Constant { bank, offset } = value {
+            self.constants.push(constant_at(bank, offset));
+        }
         match value {
             Value::Reg(reg) if reg != Reg::Zero => Slot { offset: self.dst(reg).offset, pooled: false },
             _ => {
@@ -123,6 +130,11 @@ impl Registers {
         let mut predicates = [0; Pred::COUNT];
         predicates[usize::from(Pred::TRUE.index)] = ALL;
         Registers { rows: vec![Row::ZERO; layout.registers.len() + 1].into(), pool, predicates }
+    }
+
+    pub fn hash_state(&self, hasher: &mut impl Hasher) {
+        self.rows.iter().for_each(|row| row.0.hash(hasher));
+        self.predicates.hash(hasher);
     }
 
     #[inline(always)]

@@ -11,7 +11,7 @@ pub const KEPLER_ROW_BYTES: u32 = 256;
 const HALF: u32 = LANES as u32 / 2;
 const TESLA_BANKS: u32 = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rules {
     /// 1.x. Before 1.2, a half-warp coalesces only `in_order`.
     Tesla {

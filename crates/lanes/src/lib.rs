@@ -4,6 +4,7 @@
 //! with wide instructions enabled. [`vectorized`] and [`boxed`] supply those functions.
 
 mod dispatch;
+pub mod shadow;
 
 pub use dispatch::{LaneFn, MoveFn, boxed, boxed_move, vectorized};
 

@@ -1,5 +1,6 @@
 //! One kernel's launches, summed and sorted by instruction and by line.
 
+use crate::analysis::Extent;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use warpsight_counters::Counts;
@@ -42,12 +43,12 @@ impl KernelProfile {
     pub fn add(
         &mut self,
         launch: &Launch,
-        blocks_run: u64,
+        extent: Extent,
         counts: Counts,
         estimate: Option<&Estimate>,
     ) -> report::Launch {
         let mut metrics = counts.totals(&self.program);
-        if blocks_run < launch.grid.count() {
+        if let Extent::Sampled(blocks_run) = extent {
             metrics.count(BLOCKS_SAMPLED, blocks_run);
             metrics.count(BLOCKS_LEFT_OUT, launch.grid.count() - blocks_run);
         }
@@ -74,6 +75,7 @@ impl KernelProfile {
             block: launch.block.0,
             metrics,
             instructions,
+            incomplete: extent == Extent::Partial,
             ..report::Launch::default()
         }
     }

@@ -1,13 +1,19 @@
 //! Runs a program, applies the chosen analyses to each launch, and gathers the report.
 
+mod analysis;
+mod budget;
+mod course;
 mod kernel;
 mod limits;
 mod process;
 mod progress;
-mod sampling;
+mod reuse;
+mod short_cuts;
 mod snapshots;
 mod timeline;
+mod validity;
 
+pub use budget::Budget;
 pub use limits::add_limits;
 pub use snapshots::{Difference, Snapshots};
 pub use warpsight_checks::Tools;
@@ -18,10 +24,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::AtomicU64;
+use std::sync::mpsc::RecvTimeoutError;
+use std::sync::{OnceLock, mpsc};
+use std::time::Instant;
 use warpsight_gpu::Gpu;
 use warpsight_report::metric::{BLOCKS_LEFT_OUT, BLOCKS_SAMPLED};
-use warpsight_report::{Analysis, Basis, Exit, FORMAT, Report};
+use warpsight_report::{Analysis, Basis, Ending, Exit, FORMAT, Report};
 use warpsight_runtime::{Compiler, Interrupt};
+use warpsight_sass::names;
 
 pub use warpsight_timing::CacheControl;
 
@@ -33,6 +43,12 @@ pub struct Settings {
     pub filter: Filter,
     /// Run about this many blocks of each launch, and extrapolate.
     pub sample: Option<u64>,
+    /// It counts from the program's start.
+    pub budget: Option<Budget>,
+    /// Do not run a launch that would do exactly what an earlier one did.
+    pub reuses: bool,
+    /// Show progress and errors on a terminal while the program runs.
+    pub is_watched: bool,
     /// They apply if the checks are among the analyses.
     pub tools: Tools,
     pub takes_snapshots: bool,
@@ -47,6 +63,14 @@ pub struct Filter {
     /// These count among the launches whose name matches.
     pub skip: u64,
     pub count: Option<u64>,
+    /// End the program after the last of the `count`.
+    pub kills: bool,
+}
+
+impl Filter {
+    fn matches(&self, kernel: &str) -> bool {
+        self.name.as_ref().is_none_or(|name| name.is_match(kernel) || name.is_match(&names::readable(kernel)))
+    }
 }
 
 /// What the processes of one run share.
@@ -54,6 +78,15 @@ struct Run<'a> {
     settings: &'a Settings,
     interrupt: &'a Interrupt,
     matching_launches: AtomicU64,
+    started: Instant,
+    ended_by: OnceLock<Ending>,
+}
+
+impl Run<'_> {
+    fn end(&self, why: Ending) {
+        self.ended_by.get_or_init(|| why);
+        self.interrupt.kill();
+    }
 }
 
 /// The snapshots are those of the first process that used the GPU.
@@ -64,9 +97,19 @@ pub fn profile(
     settings: &Settings,
     interrupt: &Interrupt,
 ) -> std::io::Result<(Report, Snapshots)> {
-    let run = Run { settings, interrupt, matching_launches: AtomicU64::new(0) };
-    let (status, processes) =
-        warpsight_runtime::run(command, stand_in, &settings.gpu, compiler, interrupt, || ProcessProfile::new(&run))?;
+    let matching_launches = AtomicU64::new(0);
+    let run = &Run { settings, interrupt, matching_launches, started: Instant::now(), ended_by: OnceLock::new() };
+    let (status, processes) = std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        if let Some(budget) = settings.budget {
+            scope.spawn(move || {
+                if ended.recv_timeout(budget.time) == Err(RecvTimeoutError::Timeout) {
+                    run.end(Ending::Budget);
+                }
+            });
+        }
+        warpsight_runtime::run(command, stand_in, &settings.gpu, compiler, interrupt, || ProcessProfile::new(run))
+    })?;
     let mut report = Report {
         format: FORMAT,
         gpu: settings.gpu.name.clone(),
@@ -74,6 +117,10 @@ pub fn profile(
         exit: status.signal().map_or(Exit::Status(status.code().unwrap_or(0)), Exit::Signal),
         ..Report::default()
     };
+    report.short_cuts.ended_by = run.ended_by.get().copied();
+    if report.short_cuts.ended_by.is_some() && report.exit == Exit::Signal(libc::SIGKILL) {
+        report.exit = Exit::Status(0);
+    }
     let snapshots: Vec<_> = processes.into_iter().map(|process| process.add_to(&mut report)).collect();
     report.findings.sort_by_key(|finding| finding.severity);
     report.kernels.iter().for_each(|kernel| report.totals.add_all(&kernel.metrics));

@@ -1,21 +1,24 @@
 //! The analyses of one process.
 
+use crate::analysis::{Analyses, Done, Extent};
+use crate::budget::{Decision, Planner};
+use crate::course::Course;
 use crate::kernel::KernelProfile;
 use crate::progress::Watch;
-use crate::sampling::Sampling;
+use crate::reuse::{Before, Key, Recordings};
+use crate::short_cuts::ShortCuts;
 use crate::timeline::Recorder;
-use crate::{Run, Snapshots};
+use crate::validity::Validity;
+use crate::{CacheControl, Run, Snapshots};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
-use warpsight_checks::{Checker, Tools};
-use warpsight_counters::{Counters, Counts};
-use warpsight_engine::{Launch, Outcome, Program, Progress, Sample};
-use warpsight_report::{self as report, Analysis, Report};
+use std::time::Duration;
+use warpsight_checks::{Checker, Seen, Tools};
+use warpsight_engine::{FaultKind, Launch, Program, Sample};
+use warpsight_report::{self as report, Analysis, Ending, Report};
 use warpsight_runtime::{Call, Event, Launched, Monitor, Order};
-use warpsight_sass::names;
-use warpsight_timing::{Estimate, Model, Observed, Plan};
+use warpsight_timing::Model;
 
 /// Later launches count only in their kernel's totals.
 const MOST_LAUNCHES_LISTED: usize = 10_000;
@@ -25,34 +28,52 @@ pub struct ProcessProfile<'a> {
     checker: Checker,
     snapshots: Snapshots,
     peak_allocated: u64,
+    /// All of them, analysed or not.
+    launches_issued: u64,
     launches: Vec<report::Launch>,
     kernels: Vec<KernelProfile>,
     /// By the address of their programs, which the profiles keep alive.
     kernel_indices: HashMap<usize, usize>,
     watch: Watch,
-    sampling: Sampling,
+    planner: Option<Planner>,
+    recordings: Recordings<Done>,
+    validity: Validity,
+    short_cuts: ShortCuts,
     model: Option<Model>,
     timeline: Recorder,
 }
 
+/// A launch, and where it comes from.
+#[derive(Clone, Copy)]
+struct Issued<'a> {
+    call: Call<'a>,
+    program: &'a Arc<Program>,
+    launch: &'a Launch<'a>,
+    order: &'a Order,
+    /// The user has asked about it.
+    chosen: bool,
+}
+
 impl<'a> ProcessProfile<'a> {
     pub fn new(run: &'a Run) -> Self {
-        let tools =
-            if run.settings.analyses.contains(&Analysis::Checks) { run.settings.tools } else { Tools::default() };
-        // What a sample leaves unwritten is no fault of the program's.
-        let tools = Tools { uninitialized: tools.uninitialized && run.settings.sample.is_none(), ..tools };
-        let (launches, kernels, kernel_indices) = Default::default();
-        let model = run.settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(run.settings.cache_control));
+        let settings = run.settings;
+        let tools = if settings.analyses.contains(&Analysis::Checks) { settings.tools } else { Tools::default() };
+        let model = settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(settings.cache_control));
+        let budget = settings.budget.filter(|budget| budget.takes_short_cuts);
         ProcessProfile {
             run,
             checker: Checker::new(tools),
             snapshots: Snapshots::default(),
             peak_allocated: 0,
-            launches,
-            kernels,
-            kernel_indices,
-            watch: Watch::new(run.settings.sample.is_some()),
-            sampling: Sampling::default(),
+            launches_issued: 0,
+            launches: Vec::new(),
+            kernels: Vec::new(),
+            kernel_indices: HashMap::new(),
+            watch: Watch::new(settings, run.started),
+            planner: budget.map(|budget| Planner::new(run.started, budget.time)),
+            recordings: Recordings::default(),
+            validity: Validity::default(),
+            short_cuts: ShortCuts::default(),
             timeline: Recorder::new(model.is_some()),
             model,
         }
@@ -60,8 +81,9 @@ impl<'a> ProcessProfile<'a> {
 
     pub fn add_to(self, report: &mut Report) -> Snapshots {
         let (findings, gaps) = self.checker.finish();
-        report.findings.extend(findings.into_iter().chain(self.sampling.notes()));
+        report.findings.extend(findings);
         report.gaps.extend(gaps);
+        self.short_cuts.add_to(report, self.validity.lost_at);
         report.peak_allocated_bytes = report.peak_allocated_bytes.max(self.peak_allocated);
         self.timeline.add_to(report);
         report.launches.extend(self.launches);
@@ -69,91 +91,182 @@ impl<'a> ProcessProfile<'a> {
         self.snapshots
     }
 
-    fn is_chosen(&self, kernel: &str) -> bool {
+    /// Its place among the chosen launches, if it is one.
+    fn choose(&self, kernel: &str) -> Option<u64> {
         let filter = &self.run.settings.filter;
-        if filter.name.as_ref().is_some_and(|name| !name.is_match(&names::readable(kernel)) && !name.is_match(kernel)) {
-            return false;
-        }
-        let place = self.run.matching_launches.fetch_add(1, Relaxed);
-        place.checked_sub(filter.skip).is_some_and(|place| filter.count.is_none_or(|count| place < count))
+        let place = filter.matches(kernel).then(|| self.run.matching_launches.fetch_add(1, Relaxed))?;
+        place.checked_sub(filter.skip).filter(|&place| filter.count.is_none_or(|count| place < count))
     }
 
-    fn record(
-        &mut self,
-        call: Call,
-        program: &Arc<Program>,
-        launch: &Launch,
-        blocks_run: u64,
-        counts: Counts,
-        estimate: Option<&Estimate>,
-    ) {
+    /// Under `--sample`, a launch that is not chosen runs in full while the data is valid, for the sake of those that are.
+    fn sampled_blocks(&mut self, Issued { launch, chosen, .. }: Issued) -> Option<u64> {
+        let blocks = self.run.settings.sample.filter(|_| chosen || !self.validity.is_intact())?;
+        let grid = launch.grid_in_clusters();
+        let sample = Sample::by_edges(grid, 0, blocks.div_ceil(launch.cluster_shape().count()));
+        if sample.clusters().len() as u64 == grid.count() {
+            return None;
+        }
+        if Sample::could_hang(launch) {
+            self.short_cuts.spared.insert(launch.program.kernel.name.clone());
+            return None;
+        }
+        Some(blocks)
+    }
+
+    fn decide(&self, issued: Issued, sampled_blocks: Option<u64>) -> Decision {
+        let wanted = |kernel: &str| self.run.settings.filter.matches(kernel);
+        match &self.planner {
+            Some(planner) => planner.decide(issued.launch, issued.chosen, self.validity.is_intact(), wanted),
+            None if issued.chosen => Decision::Analyse(sampled_blocks.map_or(Course::Whole, Course::Sample)),
+            None => Decision::Compute(sampled_blocks.map_or(Course::Whole, Course::Sample)),
+        }
+    }
+
+    /// `None` if the launch is skipped.
+    fn run_or_reuse(&mut self, issued: Issued) -> Option<Arc<Done>> {
+        let Issued { call, program, launch, order, chosen } = issued;
+        let settings = self.run.settings;
+        let sampled_blocks = self.sampled_blocks(issued);
+        // With warm caches, a launch's time depends on all that came before it.
+        let has_history = self.model.is_some() && settings.cache_control == CacheControl::Keep;
+        let key = (settings.reuses && !has_history).then(|| Key::of(launch)).flatten();
+        let is_first = self.planner.as_ref().is_some_and(|planner| planner.is_first(launch));
+        let serves = |earlier: &Done| {
+            (earlier.figures.is_some() == chosen || chosen && self.planner.is_some() && !is_first)
+                && (earlier.extent != Extent::Whole) == sampled_blocks.is_some()
+                && earlier.repeatable.as_ref().is_some_and(|checks| self.checker.can_repeat(checks, order))
+        };
+        let before = match key.as_ref().map(|key| self.recordings.reuse(key, launch.memory, serves)) {
+            Some(Ok(earlier)) => {
+                earlier.repeatable.iter().for_each(|checks| self.checker.repeat(call, checks, order));
+                self.short_cuts.reused += 1;
+                return Some(earlier);
+            }
+            Some(Err(before)) => before,
+            None => Before::default(),
+        };
+
+        let (course, analysed) = match self.decide(issued, sampled_blocks) {
+            Decision::Analyse(course) => (course, true),
+            Decision::Compute(course) => (course, false),
+            Decision::Skip => return None,
+        };
+        if let Course::Sample(_) = course {
+            self.checker.stop_checking_initialization();
+        }
+        let analyses = Analyses {
+            settings,
+            checker: &mut self.checker,
+            model: self.model.as_mut(),
+            watch: &self.watch,
+            cancelled: &self.run.interrupt.stopping,
+        };
+        let done = Arc::new(analyses.run(call, program, launch, order, course, analysed));
+        let written = done.touched.by_site().filter(|(_, extent)| extent.writes);
+        written.for_each(|(_, extent)| launch.memory.note_change(extent.range.start));
+        if let Some(planner) = self.planner.as_mut().filter(|_| analysed) {
+            planner.note_analysed(launch, done.took);
+        }
+        if let Some(key) = key.filter(|_| done.repeatable.is_some()) {
+            self.recordings.record(key, launch, &done.touched, before, done.instructions, done.clone());
+        }
+        Some(done)
+    }
+
+    fn note_cut_short(&mut self, launch: &Launch) {
+        self.validity.cut_short(self.launches_issued, launch);
+        self.checker.stop_checking_initialization();
+        self.watch.hide_errors();
+    }
+
+    /// Reports on a launch that has run, or has been reused.
+    fn conclude(&mut self, issued: Issued, done: &Done) -> Launched {
+        let Issued { call, launch, chosen, .. } = issued;
+        let is_steered = self.validity.follow(launch, &done.touched);
+        let mut faults = done.faults.clone();
+        let mut seen = done.seen.clone();
+        let mut stderr = done.stderr.clone();
+        if is_steered {
+            self.short_cuts.steered.extend(chosen.then(|| launch.program.kernel.name.clone()));
+            faults.retain(|fault| matches!(fault.kind, FaultKind::Unsupported { .. }));
+            seen = Seen::default();
+            stderr.clear();
+        }
+        self.checker.report(call, launch, seen, &faults);
+        self.watch.show_errors(self.checker.findings_so_far());
+
+        let has_failed = faults.iter().any(|fault| fault.kind.fails_launch());
+        let is_ending = self.run.interrupt.stopping.load(Relaxed);
+        match done.extent {
+            Extent::Sampled(_) => {
+                self.short_cuts.sampled += 1;
+                self.note_cut_short(launch);
+            }
+            Extent::Partial if !has_failed && !is_ending => self.note_cut_short(launch),
+            Extent::Partial | Extent::Whole => {}
+        }
+
+        let estimate = done.figures.as_ref().filter(|_| chosen).and_then(|figures| figures.estimate.as_ref());
+        let modelled = estimate.map(|estimate| estimate.duration());
+        if chosen {
+            self.record(issued, done, modelled.unwrap_or_default(), is_steered);
+        }
+        // The clock must not mix modelled time with ours, so a launch that the model skips takes none.
+        let duration = if self.model.is_some() { modelled.unwrap_or_default() } else { done.took };
+        Launched { faults, stdout: done.stdout.clone(), stderr, duration }
+    }
+
+    fn record(&mut self, issued: Issued, done: &Done, modelled: Duration, on_invalid_data: bool) {
+        let Issued { call, program, launch, order, .. } = issued;
+        let Some(figures) = &done.figures else {
+            self.short_cuts.unanalysed += 1;
+            return;
+        };
+        let place = Some(self.launches.len()).filter(|&index| index < MOST_LAUNCHES_LISTED);
+        self.timeline.launch(call, launch, order, place, modelled);
         let index = *self.kernel_indices.entry(Arc::as_ptr(program) as usize).or_insert(self.kernels.len());
         if index == self.kernels.len() {
             self.kernels.push(KernelProfile::new(program.clone()));
         }
-        let incomplete = self.watch.blocks_done().load(Relaxed) < blocks_run;
-        let ranges = call.ranges.to_vec();
-        let listed =
-            report::Launch { incomplete, ranges, ..self.kernels[index].add(launch, blocks_run, counts, estimate) };
-        if self.launches.len() < MOST_LAUNCHES_LISTED {
-            self.launches.push(listed);
-        } else {
-            self.kernels[index].has_unlisted_launch = true;
+        let kernel = &mut self.kernels[index];
+        let listed = kernel.add(launch, done.extent, figures.counts.clone(), figures.estimate.as_deref());
+        match place {
+            Some(_) => self.launches.push(report::Launch { on_invalid_data, ranges: call.ranges.to_vec(), ..listed }),
+            None => kernel.has_unlisted_launch = true,
         }
+    }
+
+    fn skip(&mut self, launch: &Launch) -> Launched {
+        self.short_cuts.skipped += 1;
+        self.note_cut_short(launch);
+        Launched { faults: Vec::new(), stdout: Vec::new(), stderr: Vec::new(), duration: Duration::ZERO }
     }
 }
 
 impl Monitor for ProcessProfile<'_> {
     fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched {
-        let started = Instant::now();
-        let (chosen, settings) = (self.is_chosen(&program.kernel.name), self.run.settings);
-        let progress = Progress { blocks_done: self.watch.blocks_done(), cancelled: &self.run.interrupt.stopping };
-        let checks = self.checker.begin(call, program, launch, order, chosen);
-        let sample = self.sampling.choose(launch, settings.sample, chosen);
-        let sample = sample.as_ref();
-        let blocks_run = sample.map_or(launch.grid.count(), |it: &Sample| it.blocks(launch));
-        let plan = self.model.as_ref().filter(|_| chosen).map(|_| Plan::new(launch, sample));
-        let shown = self.watch.launch(launch, blocks_run);
-        let counters = || Counters::new(launch, sample);
-        // Counting alone is common, and has a loop of its own that tests for no other observer. It is fast enough
-        // to serve where nothing is wanted.
-        let Outcome { observers, faults, stdout, stderr } = if checks.is_none() && plan.is_none() {
-            warpsight_engine::run(launch, sample, settings.engine, progress, counters)
-                .map(|it| (Some(it), (None, None)))
-        } else {
-            let others = || (checks.as_ref().map(|checks| checks.observer()), plan.as_ref().map(Plan::tracer));
-            warpsight_engine::run(launch, sample, settings.engine, progress, || (chosen.then(counters), others()))
+        let (settings, kernel) = (self.run.settings, &program.kernel.name);
+        let place = self.choose(kernel);
+        let issued = Issued { call, program, launch, order, chosen: place.is_some() };
+        self.launches_issued += 1;
+        let launched = match self.run_or_reuse(issued) {
+            Some(done) => self.conclude(issued, &done),
+            None => self.skip(launch),
         };
-        drop(shown);
-        let (counters, (seen, tracers)): (Vec<_>, (Vec<_>, Vec<_>)) = observers.into_iter().unzip();
-        let (seen, observed) = (seen.into_iter().flatten().collect(), Observed::gather(tracers.into_iter().flatten()));
-        self.checker.end(call, launch, seen, &faults);
-
-        // The clock must not mix modelled time with ours, so a launch that the model skips takes none.
-        let mut modelled = self.model.as_ref().map(|_| Duration::ZERO);
-        if chosen {
-            let counters = counters.into_iter().flatten();
-            let counts = match sample {
-                Some(sample) => Counts::of_sample(launch, sample, counters),
-                None => Counts::of_launch(launch, counters),
-            };
-            let estimate = (self.model.as_mut().zip(plan))
-                .map(|(model, plan)| model.estimate(program, launch, plan, observed, |site| counts.executed(site)));
-            modelled = estimate.as_deref().map(Estimate::duration);
-            let listed = Some(self.launches.len()).filter(|&index| index < MOST_LAUNCHES_LISTED);
-            self.timeline.launch(call, launch, order, listed, modelled.unwrap_or_default());
-            self.record(call, program, launch, blocks_run, counts, estimate.as_deref());
-        }
         if settings.takes_snapshots {
-            self.snapshots.take(&program.kernel.name, launch.memory, |allocation| self.checker.name(call, allocation));
+            self.snapshots.take(kernel, launch.memory, |allocation| self.checker.name(call, allocation));
         }
-        Launched { faults, stdout, stderr, duration: modelled.unwrap_or(started.elapsed()) }
+        if settings.filter.kills && place.is_some_and(|place| Some(place + 1) == settings.filter.count) {
+            self.run.end(Ending::LastLaunch);
+        }
+        launched
     }
 
     fn event(&mut self, call: Call, event: Event) {
         self.peak_allocated = self.peak_allocated.max(call.memory.allocated());
         if let Event::Transfer { to, from, order, .. } = event {
             self.timeline.transfer(&self.run.settings.gpu, call, order, to, from);
+            self.validity.transfer(call.memory, to, from);
         }
         self.checker.event(call, event);
     }

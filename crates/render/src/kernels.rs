@@ -13,6 +13,9 @@ pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result
     if report.launches.iter().any(|launch| launch.incomplete && launch.kernel == kernel.kernel) {
         writeln!(f, "  {BAD}A launch was stopped early, so these figures are partial.{BAD:#}")?;
     }
+    if report.launches.iter().any(|launch| launch.on_invalid_data && launch.kernel == kernel.kernel) {
+        writeln!(f, "  {BAD}Its branches or addresses depend on data that was no longer valid.{BAD:#}")?;
+    }
     if let (sampled @ 1.., left_out) = (kernel.metrics.get(BLOCKS_SAMPLED) as u64, kernel.metrics.get(BLOCKS_LEFT_OUT))
     {
         let (sampled, all) = (number(sampled), number(sampled + left_out as u64));

@@ -9,6 +9,7 @@ mod page;
 mod ranges;
 mod repair;
 mod sarif;
+mod short_cuts;
 mod side_by_side;
 mod stalls;
 mod timeline;
@@ -50,6 +51,7 @@ impl Display for Terminal<'_> {
         report.findings.iter().try_for_each(|finding| writeln!(f, "{}\n", findings::finding(report, finding)))?;
         report.gaps.iter().try_for_each(|gap| writeln!(f, "{}\n", findings::gap(report, gap)))?;
         side_by_side::write(f, report)?;
+        short_cuts::write(f, &report.short_cuts)?;
         summary(f, report)
     }
 }

@@ -20,6 +20,7 @@ pub mod kind {
     pub const UNINIT_GLOBAL: &str = "uninit-global";
     pub const API_ERROR: &str = "api-error";
     pub const DEADLOCK: &str = "deadlock";
+    pub const SAMPLED: &str = "sampled";
     pub const ENDLESS_KERNEL: &str = "endless-kernel";
     pub const KERNEL_ABORT: &str = "kernel-abort";
     pub const LEAK: &str = "leak";

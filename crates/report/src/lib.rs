@@ -8,6 +8,7 @@ pub mod measured;
 pub mod metric;
 mod profile;
 pub mod saved;
+mod short_cuts;
 pub mod stalls;
 pub mod timeline;
 pub mod timing;
@@ -16,6 +17,7 @@ pub mod words;
 pub use finding::{Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, Racer, Safety, Severity, UNAWAITED_COPY, kind};
 pub use metric::{Basis, Metrics};
 pub use profile::{Access, AccessKind, Branch, Instruction, Kernel, LanePattern, Launch, Line, Space};
+pub use short_cuts::{Ending, ShortCuts};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -48,6 +50,8 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// What warpsight could not do. These are not the program's faults.
     pub gaps: Vec<Gap>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub short_cuts: ShortCuts,
     /// What a real GPU did.
     #[serde(skip_serializing_if = "is_default")]
     pub measured: Option<measured::Measured>,

@@ -42,7 +42,7 @@ pub const REGISTERS: &str = "launch__registers_per_thread";
 pub const STATIC_SHARED: &str = "launch__shared_mem_per_block_static";
 pub const DYNAMIC_SHARED: &str = "launch__shared_mem_per_block_dynamic";
 
-/// Under `--sample`: the blocks that ran, and those that did not.
+/// Under `--sample` or `--budget`: the blocks that ran, and those that did not.
 pub const BLOCKS_SAMPLED: &str = "warpsight__blocks_sampled";
 pub const BLOCKS_LEFT_OUT: &str = "warpsight__blocks_left_out";
 

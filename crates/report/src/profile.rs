@@ -18,6 +18,9 @@ pub struct Launch {
     /// It was stopped before its end, by a fault or from outside.
     #[serde(skip_serializing_if = "is_default")]
     pub incomplete: bool,
+    /// Its branches or addresses depend on data that blocks which did not run should have written.
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_invalid_data: bool,
     /// The NVTX ranges that were open, outermost first.
     #[serde(skip_serializing_if = "is_default")]
     pub ranges: Vec<String>,

@@ -5,7 +5,7 @@ use crate::status::Failure;
 use crate::streams::Streams;
 use crate::wire::{Reply, Request};
 use crate::{Call, Compiler, Event, HostProcess, HostStack, Monitor, Status};
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
@@ -31,6 +31,8 @@ pub(crate) struct Device<'a> {
     pub limits: [u64; 7],
     /// The starts of reserved addresses, which belong to no context and so outlive a reset.
     pub reservations: BTreeSet<u64>,
+    /// By the allocation's start.
+    pub fills: HashMap<u64, crate::memory::Fill>,
     pub bank_sizes: crate::bank_size::BankSizes,
     /// A kernel's failure, which every later call returns until a reset.
     pub sticky: Option<Status>,
@@ -60,6 +62,7 @@ pub(crate) fn serve(
         kernels: Vec::new(),
         limits: DEFAULT_LIMITS,
         reservations: BTreeSet::new(),
+        fills: HashMap::new(),
         bank_sizes: Default::default(),
         sticky: None,
         printed: Default::default(),
@@ -169,7 +172,7 @@ impl Device<'_> {
             "export" => self.export(request),
             "free" => self.free(request),
             "copy" => self.copy(request).map(done),
-            "fill" => self.fill(request).map(done),
+            "fill" => self.fill(request),
             "memory_info" => Ok([self.memory.available(), self.gpu.memory_bytes].into()),
             "pointer_type" => {
                 let (start, bytes) = self.memory.holding(first, 1).map(|it| (it.start, it.bytes)).unwrap_or_default();

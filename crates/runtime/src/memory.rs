@@ -5,13 +5,22 @@ use crate::status::Failure;
 use crate::transfer_time::{Route, transfer_time};
 use crate::wire::{Reply, Request};
 use crate::{Event, Region, Status};
-use warpsight_engine::{AllocationKind, DEVICE_ADDRESSES};
+use warpsight_engine::{AllocationKind, DEVICE_ADDRESSES, Version};
 
 /// `cudaMemoryType`
 const UNREGISTERED: u64 = 0;
 const HOST: u64 = 1;
 const DEVICE: u64 = 2;
 const MANAGED: u64 = 3;
+
+/// The last fill of an allocation, and the version that it left.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Fill {
+    to: Region,
+    value: u64,
+    element_bytes: u64,
+    version: Version,
+}
 
 impl Device<'_> {
     pub fn allocate(&mut self, request: &Request) -> Result<Reply, Failure> {
@@ -81,6 +90,7 @@ impl Device<'_> {
         }
         self.memory.free(address);
         self.reservations.remove(&address);
+        self.fills.remove(&address);
         self.tell(request, Event::Freed { start: address, ordered: order.as_ref() });
         Ok([if allocation.kind == AllocationKind::Device { 0 } else { allocation.bytes }].into())
     }
@@ -113,6 +123,7 @@ impl Device<'_> {
         self.check_region(from, "source", from_device)?;
         let order = self.streams.issue(stream)?;
         self.tell(request, Event::Transfer { to, from: Some(from), order: &order });
+        self.memory.note_change(to.start);
         let [from_type, to_type] = [from, to].map(|region| self.pointer_type(region.start));
         let route = match (from_type, to_type) {
             (DEVICE | MANAGED, DEVICE | MANAGED) => Route::OnDevice,
@@ -124,16 +135,26 @@ impl Device<'_> {
         if host_waits { self.streams.synchronize_stream(stream) } else { Ok(()) }
     }
 
-    pub fn fill(&mut self, request: &Request) -> Result<(), Failure> {
-        let [start, pitch, slice, width, height, depth, stream] = request.words();
+    /// Answers with whether the memory holds this already, as when a benchmark flushes the cache in every round.
+    pub fn fill(&mut self, request: &Request) -> Result<Reply, Failure> {
+        let [start, pitch, slice, width, height, depth, stream, value, element_bytes] = request.words();
         let to = Region { start, width, height, depth, pitch, slice };
-        if !to.is_empty() {
-            self.check_region(to, "destination", true)?;
-            let order = self.streams.issue(stream)?;
-            self.tell(request, Event::Transfer { to, from: None, order: &order });
-            self.streams.now += transfer_time(self.gpu, Route::Fill, to.bytes());
+        if to.is_empty() {
+            return Ok([1].into());
         }
-        Ok(())
+        self.check_region(to, "destination", true)?;
+        let order = self.streams.issue(stream)?;
+        self.tell(request, Event::Transfer { to, from: None, order: &order });
+        self.streams.now += transfer_time(self.gpu, Route::Fill, to.bytes());
+
+        let allocation = self.memory.holding(start, 1).map_or(start, |allocation| allocation.start);
+        let this_fill = || self.memory.version(start).map(|version| Fill { to, value, element_bytes, version });
+        if this_fill().is_some_and(|fill| self.fills.get(&allocation) == Some(&fill)) {
+            return Ok([1].into());
+        }
+        self.memory.note_change(start);
+        self.fills.extend(this_fill().map(|fill| (allocation, fill)));
+        Ok([0].into())
     }
 
     fn check_region(&self, region: Region, role: &str, must_be_device: bool) -> Result<(), Failure> {

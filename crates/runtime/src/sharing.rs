@@ -14,6 +14,7 @@ impl Device<'_> {
         let Some((start, bytes)) = held.map(|it| (it.start, it.bytes)) else {
             return Err(Failure::BadPointer { address, reason: "only device memory can be shared".into() });
         };
+        self.memory.note_sharing(start);
         self.written_elsewhere(request, start, bytes)?;
         Ok([start, bytes].into())
     }

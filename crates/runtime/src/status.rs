@@ -104,7 +104,7 @@ impl Status {
             Trap | Misuse { .. } => Status::LAUNCH_FAILURE,
             BadJump { .. } => Status::INVALID_PC,
             Unsupported { .. } => Status::NOT_SUPPORTED,
-            Deadlock { .. } | OverBudget { .. } => Status::LAUNCH_TIMEOUT,
+            Deadlock { .. } | Endless { .. } | OverBudget { .. } => Status::LAUNCH_TIMEOUT,
         })
     }
 }

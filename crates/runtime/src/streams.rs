@@ -25,6 +25,8 @@ pub struct Order {
     concurrent: Vec<(u64, u64)>,
     /// The oldest operation that may be running at all.
     pub oldest_pending: u64,
+    /// No other operation can overlap it, unless on a stream that does not exist yet.
+    pub is_exclusive: bool,
 }
 
 impl Order {
@@ -177,12 +179,16 @@ impl Streams {
             let done = clock.get(&other).map_or(done, |&known| known.max(done));
             (done < issued).then_some((other, done))
         };
-        let concurrent = self.pending.iter().filter_map(unordered).collect();
+        let concurrent: Vec<_> = self.pending.iter().filter_map(unordered).collect();
+        // The legacy stream and one blocking stream always wait for each other.
+        let are_serial =
+            self.streams.len() <= 2 && self.streams.values().all(|stream| stream.flags & NON_BLOCKING == 0);
+        let is_exclusive = are_serial && concurrent.is_empty();
         self.pending.entry(stream).or_insert((serial - 1, 0)).1 = serial;
         let oldest_pending = self.pending.values().map(|&(done, _)| done + 1).min().unwrap_or(serial);
         clock.insert(stream, serial);
         self.set_clock(stream, clock)?;
-        Ok(Order { stream, serial, concurrent, oldest_pending })
+        Ok(Order { stream, serial, concurrent, oldest_pending, is_exclusive })
     }
 
     fn host_learns(&mut self, clock: &Clock) {

@@ -43,8 +43,10 @@ cudaError_t fill(const Work &work, cudaStream_t stream) {
     const cudaMemsetParams &what = work.fill;
     const size_t width = what.width > SIZE_MAX / what.elementSize ? SIZE_MAX : what.width * what.elementSize;
     const Rows to{what.dst, what.height == 1 && !what.pitch ? width : what.pitch, work.fill_slice};
-    const cudaError_t status = request(work.api, "fill", {to.start, to.pitch, to.slice, width, what.height, work.fill_depth, stream}).status;
-    for (size_t z = 0; !status && width && what.height && z < work.fill_depth; z++)
+    bool is_filled = false;
+    const cudaError_t status = request(work.api, "fill", {to.start, to.pitch, to.slice, width, what.height, work.fill_depth, stream,
+                                                          what.value, what.elementSize}).into(&is_filled);
+    for (size_t z = 0; !status && !is_filled && z < work.fill_depth; z++)
         for (size_t y = 0; y < what.height; y++) fill_row(to.row(y, z), width, what.value, what.elementSize);
     return status;
 }

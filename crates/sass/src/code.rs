@@ -105,6 +105,11 @@ impl Code {
         address.checked_sub(entry).filter(|offset| offset / INSTRUCTION_BYTES < self.sections[&entry].end as u64)
     }
 
+    /// The sites from this one on are those of subroutines.
+    pub fn body_length(&self) -> usize {
+        self.body
+    }
+
     /// Whether a site's lines reach all the way up to the kernel.
     pub fn is_in_kernel_body(&self, site: usize) -> bool {
         self.sites[site].copy.map_or(site < self.body, |copy| self.is_in_kernel_body(self.copies[copy as usize].call))

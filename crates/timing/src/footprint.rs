@@ -81,29 +81,34 @@ impl Pages {
     /// For each block that has run, the grid has `scale`.
     pub fn finish(self, scale: f64, memory: &Memory) -> Footprint {
         let pages = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let mut footprint = Footprint { pages, scale, growth: 1.0 };
-        if scale > 1.0 {
-            let mut buffers = AddressMap::<(f64, f64)>::default();
-            for (number, page) in &footprint.pages {
-                let touched = (0..HALVES).filter(|&half| page.stamps(half) != [NEVER; 2]);
-                let address = |half| (number * HALVES as u64 + half as u64) * FILL_BYTES;
-                for buffer in touched.filter_map(|half| memory.holding(address(half), 1)) {
-                    buffers.entry(buffer.start).or_insert((0.0, (buffer.bytes / FILL_BYTES) as f64)).0 += 1.0;
-                }
-            }
-            let seen: f64 = buffers.values().map(|(touched, _)| touched).sum();
-            let all: f64 = buffers.values().map(|(touched, room)| (touched * scale).min(*room).round()).sum();
-            footprint.growth = (all / seen.max(1.0)).max(1.0);
-        }
-        footprint
+        let growth = if scale > 1.0 { growth_by_page(&pages, scale, memory) } else { AddressMap::default() };
+        Footprint { pages, scale, growth }
     }
+}
+
+/// How much more of each page's buffer the grid touches than its sample does, if blocks share data only when the
+/// buffer's size forces them to.
+fn growth_by_page(pages: &AddressMap<Arc<Page>>, scale: f64, memory: &Memory) -> AddressMap<f64> {
+    // Allocations lie further apart than a page is long.
+    let buffer_of = |number: u64| memory.holding(number * HALVES as u64 * FILL_BYTES, 1);
+    let mut touched = AddressMap::<f64>::default();
+    for (&number, page) in pages {
+        let halves = (0..HALVES).filter(|&half| page.stamps(half) != [NEVER; 2]).count();
+        buffer_of(number).into_iter().for_each(|buffer| *touched.entry(buffer.start).or_default() += halves as f64);
+    }
+    let growth = |number: u64| {
+        let buffer = buffer_of(number)?;
+        let room = buffer.bytes.div_ceil(FILL_BYTES) as f64;
+        Some((number, (room / touched[&buffer.start]).clamp(1.0, scale)))
+    };
+    pages.keys().copied().filter_map(growth).collect()
 }
 
 pub struct Footprint {
     pages: AddressMap<Arc<Page>>,
     scale: f64,
-    /// How much more the grid touches than its sample, if blocks share data only when their buffers force them to.
-    growth: f64,
+    /// Empty unless only a sample ran.
+    growth: AddressMap<f64>,
 }
 
 /// In half-lines, but for the atomics.
@@ -120,25 +125,33 @@ pub struct Totals {
 impl Footprint {
     pub fn totals(&self, kept: &Kept) -> Totals {
         let mut totals = Totals::default();
-        for (number, page) in &self.pages {
-            let kept = kept.pages.get(number);
+        for (&number, page) in &self.pages {
+            let kept = kept.pages.get(&number);
+            let mut own = Totals::default();
             for half in 0..HALVES {
                 let [read, written] = page.stamps(half);
-                totals.touched += u64::from(read.min(written) != NEVER);
-                totals.fetched += u64::from(read != NEVER && read <= written && !kept.is_some_and(|it| it.has(half)));
-                totals.written += u64::from(written != NEVER);
+                own.touched += u64::from(read.min(written) != NEVER);
+                own.fetched += u64::from(read != NEVER && read <= written && !kept.is_some_and(|it| it.has(half)));
+                own.written += u64::from(written != NEVER);
             }
+            let grown = |halves: u64| (halves as f64 * self.growth(number)).round() as u64;
+            totals.touched += grown(own.touched);
+            totals.fetched += grown(own.fetched);
+            totals.written += grown(own.written);
             let busiest = page.atomic_ticks.get().and_then(|all| all.iter().map(|ticks| ticks.load(Relaxed)).max());
-            totals.atomic_cycles = totals.atomic_cycles.max(busiest.unwrap_or(0) / TICKS_PER_CYCLE as u64);
+            let cycles = (busiest.unwrap_or(0) as f64 * self.sharing(number) / TICKS_PER_CYCLE) as u64;
+            totals.atomic_cycles = totals.atomic_cycles.max(cycles);
         }
-        let [touched, fetched, written] =
-            [totals.touched, totals.fetched, totals.written].map(|halves| (halves as f64 * self.growth) as u64);
-        Totals { touched, fetched, written, atomic_cycles: (totals.atomic_cycles as f64 * self.sharing()) as u64 }
+        totals
+    }
+
+    fn growth(&self, page: u64) -> f64 {
+        self.growth.get(&page).copied().unwrap_or(1.0)
     }
 
     /// The blocks of the grid that use what one of the sample does.
-    fn sharing(&self) -> f64 {
-        self.scale / self.growth
+    fn sharing(&self, page: u64) -> f64 {
+        self.scale / self.growth(page)
     }
 
     /// Says whether the touch is the first of its kind. Data may leave L2 after `waves_kept` waves.
@@ -151,7 +164,7 @@ impl Footprint {
             let earliest = if writes { written } else { read.min(written) };
             if touch.stamp > earliest {
                 touch.stale |= f64::from(Stamp(touch.stamp).wave() - Stamp(earliest).wave() + 1) > waves_kept;
-            } else if fraction(touch.line) * self.sharing() > 1.0 {
+            } else if fraction(touch.line) * self.sharing(number) > 1.0 {
                 // A block outside the sample came first.
             } else if writes || !kept.pages.get(&number).is_some_and(|it| it.has(index)) {
                 touch.first |= 1 << half;
@@ -163,7 +176,7 @@ impl Footprint {
     pub fn atomic_cycles(&self, line: u64) -> f64 {
         let regions = self.pages.get(&(line / PAGE_LINES)).and_then(|page| page.atomic_ticks.get());
         regions.map_or(0.0, |all| all[(line % PAGE_LINES / REGION_LINES) as usize].load(Relaxed) as f64)
-            * self.sharing()
+            * self.sharing(line / PAGE_LINES)
             / TICKS_PER_CYCLE
     }
 }

@@ -68,13 +68,14 @@ impl Model {
         Model { cache_control, ..Model::default() }
     }
 
-    /// `executed` says how often each site ran, in all blocks.
+    /// `executed` says how often each site would run in all blocks, of which `blocks_run` did.
     pub fn estimate(
         &mut self,
         program: &Arc<Program>,
         launch: &Launch,
         plan: Plan,
-        observed: Observed,
+        mut observed: Observed,
+        blocks_run: u64,
         executed: impl Fn(usize) -> u64,
     ) -> Arc<Estimate> {
         let kernel = self.kernels.entry(Arc::as_ptr(program) as u64).or_insert_with(|| KnownKernel {
@@ -82,7 +83,10 @@ impl Model {
             steps: step::steps(&program.code, &launch.gpu.timing).into(),
             estimates: AddressMap::default(),
         });
-        let footprint = plan.pages.finish(plan.scale, launch.memory);
+        if blocks_run < launch.grid.count() {
+            observed.note_sample();
+        }
+        let footprint = plan.pages.finish(launch.grid.count() as f64 / blocks_run.max(1) as f64, launch.memory);
         let executed = (0..kernel.steps.len()).map(executed).collect();
 
         let mut workload =

@@ -2,7 +2,7 @@
 
 use crate::footprint::Pages;
 use crate::tracer::Tracer;
-use warpsight_engine::{Launch, Sample};
+use warpsight_engine::Launch;
 use warpsight_gpu::timing::Timing;
 use warpsight_sass::isa::{ControlOp, ExchangeOp, Op, Value};
 
@@ -28,9 +28,6 @@ pub struct Plan<'a> {
     pub(crate) instructions_per_warp: u64,
     pub(crate) lines_per_warp: usize,
     pub(crate) weighs_blocks: bool,
-    /// The grid's blocks for each one that runs.
-    pub(crate) scale: f64,
-
     pub(crate) stack_top: u32,
     /// The sites whose cost depends on an operand's value, in order.
     pub(crate) operands: Vec<(usize, Operand)>,
@@ -44,16 +41,12 @@ pub(crate) enum Operand {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(launch: &Launch<'a>, sample: Option<&Sample>) -> Self {
+    pub fn new(launch: &Launch<'a>) -> Self {
         let (blocks, warps) = (launch.grid.count(), launch.warps_per_block().max(1) as u64);
         let sm_count = u64::from(launch.gpu.attributes.multi_processor_count);
         let resident = u64::from(launch.gpu.occupancy(launch.needs()).blocks()).max(1);
         let most = (MOST_WARPS / warps).max(MOST_WAVES * resident + 1);
-        let sms = match sample {
-            Some(sample) => vec![sampled_blocks(launch, sample, most.min(blocks.div_ceil(sm_count)))],
-            None => chosen_blocks(blocks, sm_count, most),
-        };
-
+        let sms = chosen_blocks(blocks, sm_count, most);
         let traced_warps = (sms.iter().map(Vec::len).sum::<usize>() as u64 * warps).max(1);
         let operands =
             launch.program.code.sites.iter().enumerate().filter_map(|(index, site)| match site.instruction.op {
@@ -70,8 +63,7 @@ impl<'a> Plan<'a> {
             blocks_per_wave: resident * sm_count,
             instructions_per_warp: MOST_INSTRUCTIONS / traced_warps,
             lines_per_warp: (MOST_LINES / traced_warps) as usize,
-            weighs_blocks: blocks <= MOST_BLOCKS_WEIGHED && sample.is_none(),
-            scale: sample.map_or(1.0, |sample| blocks as f64 / sample.blocks(launch) as f64),
+            weighs_blocks: blocks <= MOST_BLOCKS_WEIGHED,
             stack_top: launch.stack_range().end,
             operands: operands.collect(),
             pages: Pages::default(),
@@ -82,8 +74,14 @@ impl<'a> Plan<'a> {
         Tracer::new(self)
     }
 
+    /// Those that it traces, one SM's after the other's.
+    pub fn blocks(&self) -> impl Iterator<Item = u64> {
+        self.sms.iter().flatten().copied()
+    }
+
+    /// The first block stands in if none of the others runs.
     pub(crate) fn traces(&self, block: u64) -> bool {
-        self.sms.iter().any(|blocks| blocks.binary_search(&block).is_ok())
+        block == 0 || self.sms.iter().any(|blocks| blocks.binary_search(&block).is_ok())
     }
 }
 
@@ -107,15 +105,6 @@ fn chosen_blocks(blocks: u64, sm_count: u64, most: u64) -> Vec<Vec<u64>> {
     let mut sms: Vec<Vec<u64>> = (0..simulated).map(hand).collect();
     sms.dedup();
     sms
-}
-
-/// One SM's hand, from the largest stratum.
-fn sampled_blocks(launch: &Launch, sample: &Sample, most: u64) -> Vec<u64> {
-    let clusters = sample.strata.iter().max_by_key(|stratum| stratum.size).map_or(&[][..], |it| &it.taken);
-    let (all, taken) = (clusters.len(), clusters.len().min(most as usize));
-    let mut blocks: Vec<_> = (0..taken).map(|turn| launch.block_of_cluster(clusters[turn * all / taken], 0)).collect();
-    blocks.sort_unstable();
-    blocks
 }
 
 #[cfg(test)]

@@ -13,6 +13,10 @@ use warpsight_engine::Launch;
 use warpsight_gpu::sectors::LINE_BYTES;
 use warpsight_gpu::{BlockNeeds, Gpu};
 
+/// Enough to show the pace between the first wave and the tail.
+const WAVES_FILLED: usize = 2;
+const LINES_BETWEEN_COPIES: u64 = (1 << 32) + 37;
+
 #[derive(Default)]
 pub struct Workload {
     pub steps: Arc<[Step]>,
@@ -41,6 +45,7 @@ pub struct Observed {
     traces: AddressMap<BlockTrace>,
     weights: Vec<(u64, u64)>,
     idle: Vec<Vec<u64>>,
+    is_sample: bool,
 }
 
 impl Observed {
@@ -53,7 +58,12 @@ impl Observed {
             idle.push(tracer.idle);
         }
         weights.sort_unstable();
-        Observed { traces, weights, idle }
+        Observed { traces, weights, idle, is_sample: false }
+    }
+
+    pub(crate) fn note_sample(&mut self) {
+        self.is_sample = true;
+        self.weights.clear();
     }
 }
 
@@ -74,13 +84,26 @@ impl Workload {
         let sm_count = launch.gpu.attributes.multi_processor_count;
         let busiest_sm = busiest(&observed.weights, sm_count, launch.resident_blocks());
         let traced = |sm: &Vec<u64>| sm.iter().filter_map(|block| observed.traces.remove(block)).collect::<Vec<_>>();
-        let sms: Vec<_> = chosen.iter().map(traced).filter(|sm| sm.iter().any(|it| it.instructions() > 0)).collect();
+        let mut sms: Vec<_> =
+            chosen.iter().map(traced).filter(|sm| sm.iter().any(|it| it.instructions() > 0)).collect();
+        if observed.is_sample {
+            // An SM that got only some of its blocks is a worse witness than one that got all.
+            let most = sms.iter().map(Vec::len).max().unwrap_or(0);
+            sms.retain(|sm| sm.len() + 1 >= most);
+            sms.extend(observed.traces.remove(&0).filter(|_| most == 0).map(|first| vec![first]));
+        }
+        let all_instructions: u64 = executed.iter().sum();
+        let mean_sm = if observed.is_sample {
+            (all_instructions as f64 / blocks as f64 * blocks.div_ceil(sm_count.into()) as f64) as u64
+        } else {
+            all_instructions / u64::from(sm_count)
+        };
         let warps = sms.iter().flatten().flat_map(|block| &block.warps);
         let (count, lines) = warps.fold((0, 0), |(count, lines), warp| (count + 1, lines + stack_lines(warp)));
         let resident_warps = launch.resident_blocks().min(blocks) * launch.warps_per_block() as u64;
         let mut workload = Workload {
             steps,
-            busiest_sm: busiest_sm.unwrap_or(executed.iter().sum::<u64>() / u64::from(sm_count)),
+            busiest_sm: busiest_sm.unwrap_or(mean_sm),
             executed,
             blocks,
             threads: needs.threads,
@@ -96,7 +119,23 @@ impl Workload {
         let waves = blocks.div_ceil(launch.resident_blocks().max(1)) as f64;
         let waves_kept = waves * launch.gpu.timing.memory.l2_bytes as f64 / workload.footprint_bytes().max(1) as f64;
         workload.place_touches(footprint, kept, waves_kept);
+        if observed.is_sample {
+            let planned = chosen.iter().map(Vec::len).min().unwrap_or(0);
+            workload.fill_sms(planned.min(WAVES_FILLED * workload.blocks_per_sm(launch.gpu) + 1));
+        }
         workload
+    }
+
+    /// Gives each SM this many blocks, as the real launch would, with copies of its own that use other data.
+    fn fill_sms(&mut self, wanted: usize) {
+        for sm in &mut self.sms {
+            let traced = sm.len();
+            for turn in traced..wanted {
+                let mut copy = sm[turn % traced].clone();
+                copy.warps.iter_mut().for_each(|warp| warp.move_data(turn as u64 * LINES_BETWEEN_COPIES, &self.steps));
+                sm.push(copy);
+            }
+        }
     }
 
     fn place_touches(&mut self, footprint: &Footprint, kept: &Kept, waves_kept: f64) {
@@ -152,6 +191,16 @@ impl Workload {
 }
 
 impl WarpTrace {
+    /// Atomics stay where they are, as blocks share their targets.
+    fn move_data(&mut self, distance: u64, steps: &[Step]) {
+        let mut lines = self.lines.iter_mut();
+        for note in &self.notes {
+            let is_atomic = matches!(steps[note.site as usize].kind, Kind::Atomic { .. });
+            let moves = matches!(note.detail, Detail::Global { .. }) && !is_atomic;
+            lines.by_ref().take(note.detail.lines()).filter(|_| moves).for_each(|touch| touch.line += distance);
+        }
+    }
+
     /// Each note with its lines.
     pub fn accesses(&self) -> impl Iterator<Item = (&crate::trace::Note, &[Touch])> {
         self.notes.iter().scan(&self.lines[..], |rest, note| Some((note, rest.split_off(..note.detail.lines())?)))

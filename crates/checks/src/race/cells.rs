@@ -1,11 +1,12 @@
 //! Checks one warp's access against the stamps of the words that it touches, and leaves its own.
 
 use super::clocks::Clocks;
+use super::runs::Run;
 use super::stamp::{AGREED, BYTES, LAUNCH_SHIFT, Layout, Stamp, WRITE};
 use super::{Example, Found, LaunchRaces, Other, Pair};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use warpsight_engine::Access;
-use warpsight_lanes::{LANES, Mask, Row, each, vectorized};
+use warpsight_lanes::{LANES, Mask, Row, each};
 use warpsight_sass::isa::Scope;
 
 /// The stamps of an allocation, or of a block's shared memory.
@@ -13,6 +14,8 @@ pub struct Cells<'a> {
     /// The last write. While no write matters any more, it holds a second reader.
     pub last: &'a [AtomicU64],
     pub read: &'a [AtomicU64],
+    /// False if no read has been stamped here, so that `read` need not be touched.
+    pub has_readers: bool,
     pub shared: bool,
     /// The address of cell 0.
     pub start: u64,
@@ -34,6 +37,17 @@ pub struct Touch {
     pub stamp: Stamp,
     /// 31, or 0 if all lanes act for the thread in `stamp`.
     pub lane_bits: u8,
+    /// As [`warpsight_engine::Pattern::runs`].
+    pub runs: Mask,
+}
+
+impl Touch {
+    /// Two readers of a word are all that its stamps can hold.
+    #[inline(always)]
+    pub fn two_lanes_of_each_address(&self) -> Mask {
+        let firsts = self.offsets.distinct(self.lanes);
+        if firsts == self.lanes { firsts } else { firsts | self.offsets.distinct(self.lanes & !firsts) }
+    }
 }
 
 impl Cells<'_> {
@@ -70,6 +84,25 @@ impl Cells<'_> {
         move |old, new| ((old ^ new) >> LAUNCH_SHIFT != 0) | (old & times < floor)
     }
 
+    /// Calls `visit` with each run of the touch whose cells no other thread has a claim on. Returns the other lanes.
+    #[inline(always)]
+    fn each_free_run(&self, touch: &Touch, narrow: bool, visit: impl Fn(&Run)) -> Mask {
+        let (is_spent, mut others) = (self.spent_when_alone(), touch.lanes);
+        for side in 0..2 {
+            if let Some(run) = Run::of(self, touch, side, narrow)
+                && run.is_free_in(self.last, &is_spent)
+                && (!self.has_readers || run.is_free_in(self.read, &is_spent))
+            {
+                visit(&run);
+                others &= !run.lanes;
+            } else if touch.lanes & 0xffff != 0 {
+                // The high lanes must come after the low ones.
+                break;
+            }
+        }
+        others
+    }
+
     /// Stamps the reads that need no look at the clocks, which are nearly all. Returns the lanes of the others.
     #[inline(always)]
     fn read_plainly(&self, touch: &Touch) -> Mask {
@@ -77,9 +110,15 @@ impl Cells<'_> {
         if !self.shared && (!self.launch.is_alone() || self.clocks.knows_other_blocks(layout.thread(touch.stamp))) {
             return touch.lanes;
         }
+        let lanes = self.each_free_run(
+            touch,
+            false,
+            #[inline(always)]
+            |run| run.stamp(firsts),
+        );
         let mut others = 0;
         self.each_cell(
-            touch,
+            &Touch { lanes, ..*touch },
             #[inline(always)]
             |cell, new, lane, _| {
                 let (last, first) = (lasts[cell].load(Relaxed), firsts[cell].load(Relaxed));
@@ -107,13 +146,15 @@ impl Cells<'_> {
         if !self.shared && !self.launch.is_alone() {
             return touch.lanes;
         }
+        let scattered = self.each_free_run(touch, true, |_| ());
         let mut lanes = 0;
         self.each_cell(
-            touch,
+            &Touch { lanes: scattered, ..*touch },
             #[inline(always)]
             |cell, new, lane, _| {
                 let is_past = |old: Stamp| is_spent(old, new) | layout.same_thread(old, new);
-                let is_free = is_past(lasts[cell].load(Relaxed)) & is_past(firsts[cell].load(Relaxed));
+                let is_free =
+                    is_past(lasts[cell].load(Relaxed)) & (!self.has_readers || is_past(firsts[cell].load(Relaxed)));
                 lanes |= Mask::from(!is_free) << lane;
             },
         );
@@ -191,11 +232,9 @@ impl Cells<'_> {
         )
     }
 
+    #[inline(always)]
     pub fn read(&self, touch: &Touch, block: u64, found: &mut Found) {
-        let lanes = vectorized(
-            #[inline(always)]
-            || self.read_plainly(touch),
-        );
+        let lanes = self.read_plainly(touch);
         if lanes != 0 {
             self.read_with_clocks(&Touch { lanes, ..*touch }, block, found);
         }
@@ -219,9 +258,16 @@ impl Cells<'_> {
     }
 
     /// For a read that is known to race with no earlier write.
+    #[inline(always)]
     pub fn note_read(&self, touch: &Touch) {
-        self.each_cell(
+        let lanes = self.each_free_run(
             touch,
+            false,
+            #[inline(always)]
+            |run| run.stamp(self.read),
+        );
+        self.each_cell(
+            &Touch { lanes, ..*touch },
             #[inline(always)]
             |cell, new, _, _| self.note_reader(cell, self.last[cell].load(Relaxed), new),
         );
@@ -250,11 +296,9 @@ impl Cells<'_> {
     }
 
     /// Returns the lanes whose value was there already, from an unordered store.
+    #[inline(always)]
     pub fn check_write(&self, touch: &Touch, access: &Access, block: u64, found: &mut Found) -> Mask {
-        match vectorized(
-            #[inline(always)]
-            || self.contested(touch),
-        ) {
+        match self.contested(touch) {
             0 => 0,
             lanes => self.check_with_clocks(&Touch { lanes, ..*touch }, access, block, found),
         }
@@ -294,9 +338,17 @@ impl Cells<'_> {
     }
 
     /// An atomic leaves another block's atomic in place, which saves fighting over the cache line.
+    #[inline(always)]
     pub fn note_write(&self, touch: &Touch, agreed: Mask, atomic: bool) {
+        let mut lanes = touch.lanes;
+        for side in (0..2).take_while(|_| !atomic && agreed == 0) {
+            if let Some(run) = Run::of(self, touch, side, true) {
+                run.stamp(self.last);
+                lanes &= !run.lanes;
+            }
+        }
         self.each_cell(
-            touch,
+            &Touch { lanes, ..*touch },
             #[inline(always)]
             |cell, new, lane, _| {
                 if atomic {

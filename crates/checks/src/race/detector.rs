@@ -3,7 +3,8 @@
 use super::cells::{Cells, Touch};
 use super::clocks::Clocks;
 use super::copies::InFlight;
-use super::stamp::{BYTES, LAST_LAUNCH, Layout, WRITE};
+use super::deferred::DeferredReads;
+use super::stamp::{BYTES, LAST_LAUNCH, Layout, Stamp, WRITE};
 use super::{Example, Found, LaunchRaces, Other, Pair};
 use crate::shadow::Shadow;
 use std::ops::Range;
@@ -11,8 +12,6 @@ use std::sync::atomic::AtomicU64;
 use warpsight_engine::{Access, At, Launch, Signal, Sync};
 use warpsight_lanes::{LANES, Mask, each, vectorized};
 use warpsight_sass::isa::{Op, Route, Scope, Space};
-
-const MOST_DEFERRED_READS: usize = 2048;
 
 pub struct Detector<'a> {
     launch: &'a Launch<'a>,
@@ -29,8 +28,6 @@ pub struct Detector<'a> {
     ticket: Option<u64>,
 }
 
-/// Most shared reads come between two barriers with no write nearby, where they can't race. So they
-/// are only listed, and get stamps if such a write does come.
 struct SharedMemory {
     stamps: [Vec<AtomicU64>; 2],
     layout: Layout,
@@ -38,7 +35,7 @@ struct SharedMemory {
     generation: u64,
     /// All that has been written since the last barrier lies in here.
     written: Range<u64>,
-    deferred: Vec<Touch>,
+    deferred: DeferredReads,
     deferred_span: Range<u64>,
 }
 
@@ -55,11 +52,13 @@ fn widen(hull: &mut Range<u64>, part: &Range<u64>) {
 }
 
 impl SharedMemory {
+    #[inline(always)]
     fn cells<'c>(&'c self, clocks: &'c Clocks, launch: &'c LaunchRaces) -> Cells<'c> {
         let [last, read] = &self.stamps;
         Cells {
             last,
             read,
+            has_readers: true,
             shared: true,
             start: 0,
             cell_shift: launch.shared_cell_shift,
@@ -71,14 +70,18 @@ impl SharedMemory {
 
     fn forget_since_barrier(&mut self) {
         (self.written, self.deferred_span) = (NOTHING, NOTHING);
-        self.deferred.clear();
+        self.deferred.forget();
     }
 
+    #[inline(never)]
     fn stamp_deferred(&mut self, clocks: &Clocks, launch: &LaunchRaces) {
-        let cells = self.cells(clocks, launch);
-        self.deferred.iter().for_each(|touch| cells.note_read(touch));
+        let mut deferred = std::mem::take(&mut self.deferred);
+        vectorized(
+            #[inline(always)]
+            || deferred.stamp(&self.cells(clocks, launch)),
+        );
+        self.deferred = deferred;
         self.deferred_span = NOTHING;
-        self.deferred.clear();
     }
 }
 
@@ -89,7 +92,7 @@ impl<'a> Detector<'a> {
             layout: Layout::new(1, races.sites.len()).expect("one block leaves room for any code"),
             generation: LAST_LAUNCH,
             written: NOTHING,
-            deferred: Vec::new(),
+            deferred: DeferredReads::new(races.sites.len()),
             deferred_span: NOTHING,
         };
         Detector {
@@ -123,6 +126,9 @@ impl<'a> Detector<'a> {
     #[inline(always)]
     fn distinct_lanes(&mut self, access: &Access) -> (Mask, Mask) {
         let (known, pattern) = (&mut self.lanes[self.races.site_numbers[access.at.site] as usize], access.pattern);
+        if pattern.is_contiguous() {
+            return (pattern.mask, 0);
+        }
         if known.0 != pattern.version {
             *known = vectorized(
                 #[inline(always)]
@@ -139,32 +145,56 @@ impl<'a> Detector<'a> {
         (known.1, known.2)
     }
 
+    /// That of the access's first lane.
+    #[inline(always)]
+    fn stamp(&mut self, access: &Access, layout: Layout, launch: u64, block: u64) -> Stamp {
+        let issuer = if access.op.route == Route::Bulk { access.issuer } else { 0 };
+        let thread = (access.at.warp * LANES + issuer) as u32;
+        let stamp = layout.stamp(launch, block, thread, self.clocks.now, self.races.site_numbers[access.at.site]);
+        self.clocks.stamped = true;
+        if access.op.writes() { stamp | WRITE } else { stamp }
+    }
+
     #[inline(always)]
     fn touch(&mut self, access: &Access, layout: Layout, launch: u64, block: u64) -> Touch {
-        let ((firsts, seconds), writes) = (self.distinct_lanes(access), access.op.writes());
-        let bulk = access.op.route == Route::Bulk;
-        let stamp = layout.stamp(
-            launch,
-            block,
-            (access.at.warp * LANES + if bulk { access.issuer } else { 0 }) as u32,
-            self.clocks.now,
-            self.races.site_numbers[access.at.site],
-        );
-        self.clocks.stamped = true;
-        Touch {
-            offsets: access.pattern.offsets,
-            origin: access.origin,
-            lanes: if writes { firsts } else { firsts | seconds },
-            bytes: access.op.bytes,
-            lane_bits: if bulk { 0 } else { LANES as u8 - 1 },
-            stamp: if writes { stamp | WRITE } else { stamp },
-        }
+        let (firsts, seconds) = self.distinct_lanes(access);
+        let lanes = if access.op.writes() { firsts } else { firsts | seconds };
+        touch_of(access, lanes, self.stamp(access, layout, launch, block))
     }
 
     #[inline(always)]
     pub fn shared(&mut self, access: &Access) {
+        let span = access.origin..access.origin + u64::from(access.pattern.span);
+        if access.op.writes() || !self.in_flight.is_empty() || overlap(&self.shared.written, &span) {
+            return self.check_shared(access, span);
+        }
+        self.defer(access, &span);
+    }
+
+    #[inline(always)]
+    fn defer(&mut self, access: &Access, span: &Range<u64>) {
+        if self.shared.deferred.is_full() {
+            self.shared.stamp_deferred(&self.clocks, self.races);
+        }
+        let stamp = self.stamp(access, self.shared.layout, self.shared.generation, 0);
+        let (site, pattern) = (self.races.site_numbers[access.at.site] as usize, access.pattern);
+        let touch = || touch_of(access, pattern.mask, stamp);
+        self.shared.deferred.add(site, pattern.version, access.origin as u32, stamp, touch);
+        widen(&mut self.shared.deferred_span, span);
+    }
+
+    #[inline(never)]
+    fn check_shared(&mut self, access: &Access, span: Range<u64>) {
+        vectorized(
+            #[inline(always)]
+            || self.check_and_stamp_shared(access, span),
+        )
+    }
+
+    #[inline(always)]
+    fn check_and_stamp_shared(&mut self, access: &Access, span: Range<u64>) {
         let touch = self.touch(access, self.shared.layout, self.shared.generation, 0);
-        let (memory, span) = (&mut self.shared, access.origin..access.origin + u64::from(access.pattern.span));
+        let memory = &mut self.shared;
         let is_copy = access.op.writes() && matches!(access.op.route, Route::Async { .. } | Route::Bulk);
         if !self.in_flight.is_empty() && !is_copy {
             self.in_flight.check(&memory.cells(&self.clocks, self.races), &touch, self.block, &mut self.found);
@@ -184,18 +214,26 @@ impl<'a> Detector<'a> {
         } else if overlap(&memory.written, &span) {
             memory.cells(&self.clocks, self.races).read(&touch, self.block, &mut self.found);
         } else {
-            if memory.deferred.len() == MOST_DEFERRED_READS {
-                memory.stamp_deferred(&self.clocks, self.races);
-            }
-            widen(&mut memory.deferred_span, &span);
-            memory.deferred.push(touch);
+            self.defer(access, &span);
         }
     }
 
+    #[inline(never)]
     pub fn global(&mut self, access: &Access, shadow: &Shadow) {
+        vectorized(
+            #[inline(always)]
+            || self.check_global(access, shadow),
+        )
+    }
+
+    #[inline(always)]
+    fn check_global(&mut self, access: &Access, shadow: &Shadow) {
         self.check_transfers(access);
         let Some(layout) = self.races.layout else { return };
         let touch = self.touch(access, layout, self.races.number, self.block);
+        if !access.op.writes() {
+            shadow.note_reader();
+        }
         let cells = global_cells(shadow, layout, &self.clocks, self.races);
         if access.op.is_atomic() {
             let returns = !self.launch.program.code.sites[access.at.site].instruction.uses.writes.is_empty();
@@ -214,12 +252,21 @@ impl<'a> Detector<'a> {
     /// Whether [`Detector::accessed`] has work to do.
     #[inline(always)]
     pub fn awaits(&self, access: &Access) -> bool {
-        self.races.has_fences || access.space == Space::Global && access.op.writes()
+        let may_acquire = || access.op.is_atomic() || access.op.scope.is_some() || self.races.has_polls;
+        self.races.has_fences && may_acquire() || access.space == Space::Global && access.op.writes()
     }
 
     /// A global store is stamped only now, so that whoever sees the stamp also sees the value.
     #[inline(never)]
     pub fn accessed(&mut self, access: &Access, shadow: Option<&Shadow>) {
+        vectorized(
+            #[inline(always)]
+            || self.stamp_and_acquire(access, shadow),
+        )
+    }
+
+    #[inline(always)]
+    fn stamp_and_acquire(&mut self, access: &Access, shadow: Option<&Shadow>) {
         if let (Some(shadow), Some(layout), true) = (shadow, self.races.layout, access.op.writes()) {
             let touch = self.touch(access, layout, self.races.number, self.block);
             global_cells(shadow, layout, &self.clocks, self.races).note_write(
@@ -351,9 +398,25 @@ fn flags(access: &Access, lanes: Mask) -> impl Iterator<Item = u64> + Clone {
     (0..LANES).filter(move |&lane| warpsight_lanes::has(lanes, lane)).map(|lane| access.address(lane) & !7)
 }
 
+#[inline(always)]
+fn touch_of(access: &Access, lanes: Mask, stamp: Stamp) -> Touch {
+    let is_bulk = access.op.route == Route::Bulk;
+    Touch {
+        offsets: access.pattern.offsets,
+        origin: access.origin,
+        lanes,
+        bytes: access.op.bytes,
+        lane_bits: if is_bulk { 0 } else { LANES as u8 - 1 },
+        runs: if is_bulk { 0 } else { access.pattern.runs() },
+        stamp,
+    }
+}
+
+#[inline(always)]
 fn global_cells<'c>(shadow: &'c Shadow, layout: Layout, clocks: &'c Clocks, launch: &'c LaunchRaces) -> Cells<'c> {
     let [last, read] = shadow.stamps();
-    Cells { last, read, shared: false, start: shadow.range.start, cell_shift: 2, layout, clocks, launch }
+    let has_readers = shadow.has_readers();
+    Cells { last, read, has_readers, shared: false, start: shadow.range.start, cell_shift: 2, layout, clocks, launch }
 }
 
 /// Also checks the lanes of one store against each other. Returns the lanes whose value others agree on.

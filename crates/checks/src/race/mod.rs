@@ -11,19 +11,26 @@
 mod cells;
 mod clocks;
 mod copies;
+mod deferred;
 mod detector;
 mod polls;
 mod report;
+mod runs;
 mod stamp;
 mod streams;
+mod unstamped;
 
 pub use detector::Detector;
 pub use report::report;
-pub use streams::{LaunchRaces, StreamWork, Transfer};
+pub use streams::{LaunchRaces, Record, StreamWork, Transfer};
 
 use crate::findings::Tally;
 
 pub type Found = Tally<Pair, Example>;
+
+pub fn has_race_between_streams(found: &Found) -> bool {
+    found.0.keys().any(|pair| !matches!(pair.other, Other::Site(_)))
+}
 
 /// The code on the two sides of a race.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

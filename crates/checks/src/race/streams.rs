@@ -4,14 +4,15 @@ use super::clocks::Published;
 use super::polls::{checking_scope, polling_lines};
 use super::report::{STREAM_HELP, launch_locations};
 use super::stamp::{LAST_LAUNCH, LAUNCH_SHIFT, Layout, WRITE};
+use super::unstamped::{LATE_STREAM, STRAY_STORE};
 use crate::calls::host_locations;
 use crate::scene::{access_noun, memory_op};
-use crate::shadow::Shadows;
+use crate::shadow::{Shadow, Shadows};
 use crate::{Findings, History};
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use warpsight_engine::{DEVICE_ADDRESSES, Launch, Program};
+use std::sync::{Arc, OnceLock};
+use warpsight_engine::{DEVICE_ADDRESSES, Extent, Launch, Program, Targets, Touched};
 use warpsight_report::{Finding, Gap, kind};
 use warpsight_runtime::{Call, HostStack, Order, Region};
 use warpsight_sass::isa::{Op, Scope, Space, SystemOp};
@@ -24,9 +25,12 @@ pub struct StreamWork {
     launches: VecDeque<Arc<Record>>,
     transfers: VecDeque<Transfer>,
     last_number: u64,
+    /// How often the numbers have started again.
+    era: u64,
 }
 
 /// What it takes to read a launch's stamps.
+#[derive(Clone)]
 pub struct Record {
     pub number: u64,
     /// `None` if the grid is too large to stamp.
@@ -36,6 +40,10 @@ pub struct Record {
     pub program: Arc<Program>,
     pub stack: HostStack,
     order: Order,
+    era: u64,
+    /// These two are known once it has run.
+    touched: OnceLock<Arc<Touched>>,
+    pub(super) unstamped: OnceLock<Arc<[(usize, Extent)]>>,
 }
 
 #[derive(Clone, Copy)]
@@ -47,7 +55,10 @@ pub struct MemorySite {
 
 /// What the detectors of one launch share.
 pub struct LaunchRaces {
-    record: Arc<Record>,
+    pub record: Arc<Record>,
+    /// Reads of any other allocation need no stamps.
+    targets: Targets,
+    pub has_polls: bool,
     pub site_numbers: Vec<u32>,
     pub has_fences: bool,
     /// Shared memory is tracked as finely as the kernel stores to it.
@@ -67,6 +78,10 @@ impl std::ops::Deref for LaunchRaces {
 }
 
 impl LaunchRaces {
+    pub fn stamps_reads_of(&self, shadow: &Shadow) -> bool {
+        self.targets.include(shadow.range.start, &shadow.kind)
+    }
+
     #[inline(always)]
     pub fn overlapping(&self, number: u64) -> Option<&Record> {
         self.overlapping.get(number as usize)?.as_deref()
@@ -105,9 +120,55 @@ impl Transfer {
             .filter(|region| DEVICE_ADDRESSES.contains(&region.start))
     }
 
+    fn extents(&self) -> impl Iterator<Item = Extent> {
+        let extent = |(region, writes): (Region, bool)| Extent {
+            range: region.start..region.start + region.span(),
+            reads: !writes,
+            writes,
+        };
+        self.sides().map(extent)
+    }
+
     /// Its regions, and whether it writes them.
     fn sides(&self) -> impl Iterator<Item = (Region, bool)> {
         self.conflicting(true).map(|region| (region, region == self.to))
+    }
+}
+
+impl Record {
+    /// Whether no later launch can have replaced any of them.
+    fn has_its_stamps(&self, shadows: &Shadows) -> bool {
+        let is_ours = |shadow: &Shadow| shadow.stamped_by.load(Relaxed) == self.number;
+        let unstamped = self.unstamped.get().map_or(0, |all| all.len());
+        let all = self.touched.get().into_iter().flat_map(|touched| touched.by_site());
+        all.filter(|(_, extent)| !shadows.holding(extent.range.start).is_some_and(is_ours)).count() <= unstamped
+    }
+}
+
+impl LaunchRaces {
+    /// Notes what the launch touched, and says where its stamps were not enough.
+    pub fn end(&self, call: Call, touched: &Arc<Touched>, has_raced: bool, shadows: &Shadows, findings: &mut Findings) {
+        let mut unstamped = Vec::new();
+        for (site, extent) in touched.by_site() {
+            match shadows.holding(extent.range.start) {
+                Some(shadow) if extent.writes || self.stamps_reads_of(shadow) => {
+                    shadow.stamped_by.store(self.number, Relaxed)
+                }
+                Some(_) => unstamped.push((site, extent.clone())),
+                None => {}
+            }
+        }
+        self.touched.get_or_init(|| touched.clone());
+        self.unstamped.get_or_init(|| unstamped.into());
+        let extents = touched.joined();
+        if touched.by_site().any(|(_, extent)| extent.writes && self.may_conflict_unseen(extent)) {
+            findings.add_gap(self.gap(call, STRAY_STORE));
+        }
+        for other in self.overlapping.iter().flatten().filter(|_| !has_raced) {
+            if extents.iter().any(|extent| other.may_conflict_unseen(extent)) {
+                findings.add_gap(other.gap(call, LATE_STREAM));
+            }
+        }
     }
 }
 
@@ -134,12 +195,20 @@ impl StreamWork {
         by_number
     }
 
+    /// As [`StreamWork::overlapping`], with their stamps made ready to be checked against.
+    fn meet_overlapping(&self, order: &Order, shadows: &Shadows) -> Vec<Option<Arc<Record>>> {
+        let launches = self.overlapping(order);
+        let matters = |number: u64| launches.get(number as usize).is_some_and(Option::is_some);
+        launches.iter().flatten().for_each(|launch| launch.stamp_ends(shadows, matters));
+        launches
+    }
+
     fn overlapping_transfers<'a>(&'a self, order: &'a Order) -> impl Iterator<Item = &'a Transfer> {
         self.transfers.iter().take_while(|_| !order.is_alone()).filter(|transfer| order.may_overlap(&transfer.order))
     }
 
     pub fn launch_numbered(&self, number: u64) -> Option<&Record> {
-        self.launches.iter().map(|launch| &**launch).find(|launch| launch.number == number)
+        self.launches.iter().map(|launch| &**launch).rfind(|launch| launch.number == number)
     }
 
     pub fn transfer_numbered(&self, serial: u64) -> Option<&Transfer> {
@@ -158,6 +227,7 @@ impl StreamWork {
         self.retire(order);
         if self.last_number == LAST_LAUNCH {
             (self.last_number, self.launches) = Default::default();
+            self.era += 1;
             shadows.forget_stamps();
         }
         self.last_number += 1;
@@ -189,18 +259,53 @@ impl StreamWork {
             program: program.clone(),
             stack: call.stack.clone(),
             order: order.clone(),
+            era: self.era,
+            touched: OnceLock::new(),
+            unstamped: OnceLock::new(),
         });
+        let is_strong = |site: usize| memory_op(&code.sites[site]).is_some_and(|op| op.scope.is_some());
         let races = LaunchRaces {
             record: record.clone(),
+            targets: if order.is_exclusive { launch.targets() } else { Targets::Any },
+            has_polls: record.sites.iter().any(|site| site.polls || site.scope.is_some() && !is_strong(site.site)),
             site_numbers,
             has_fences: code.sites.iter().any(|site| matches!(site.instruction.op, Op::System(SystemOp::Fence { .. }))),
             shared_cell_shift: narrowest.trailing_zeros(),
             published: Published::default(),
-            overlapping: self.overlapping(order),
+            overlapping: self.meet_overlapping(order, shadows),
             transfers: self.overlapping_transfers(order).cloned().collect(),
         };
         self.launches.push_back(record);
         races
+    }
+
+    /// Whether a launch that has run can stand for a new one, as far as the check for races between streams goes.
+    pub fn can_repeat(&self, record: &Record, order: &Order, shadows: &Shadows) -> bool {
+        if record.era != self.era || order.is_exclusive {
+            return record.era == self.era;
+        }
+        let ours = record.touched.get().map(|touched| touched.joined()).unwrap_or_default();
+        let conflicts = |theirs: &Extent| ours.iter().any(|extent| extent.conflicts_with(theirs));
+        let launches = self.overlapping(order);
+        let mut theirs =
+            launches.iter().flatten().filter_map(|launch| launch.touched.get()).flat_map(|it| it.by_site());
+        record.unstamped.get().is_some_and(|unstamped| unstamped.is_empty())
+            && record.has_its_stamps(shadows)
+            && !theirs.any(|(_, extent)| conflicts(extent))
+            && !self.overlapping_transfers(order).flat_map(Transfer::extents).any(|extent| conflicts(&extent))
+    }
+
+    /// The stamps that the launch left now stand for the new one.
+    pub fn repeat(&mut self, call: Call, record: &Record, order: &Order, shadows: &Shadows) {
+        self.retire(order);
+        let mut repeated = Record { stack: call.stack.clone(), order: order.clone(), ..record.clone() };
+        if !record.has_its_stamps(shadows) {
+            let all = record.touched.get().into_iter().flat_map(|touched| touched.by_site());
+            repeated.unstamped = OnceLock::from(Arc::from_iter(all.map(|(site, extent)| (site, extent.clone()))));
+        }
+        // Whatever overlaps an earlier repeat on this stream overlaps this one too.
+        self.launches.retain(|launch| (launch.number, launch.order.stream) != (record.number, order.stream));
+        self.launches.push_back(Arc::new(repeated));
     }
 
     pub fn transfer(
@@ -212,9 +317,11 @@ impl StreamWork {
         findings: &mut Findings,
     ) {
         self.retire(&transfer.order);
-        let launches = self.overlapping(&transfer.order);
+        let launches = self.meet_overlapping(&transfer.order, shadows);
+        let mut has_raced = false;
         for (region, writes) in transfer.sides() {
             let mut report = |other: &str, address, theirs: Vec<_>, kernel| {
+                has_raced = true;
                 findings.add(Finding {
                     kind: kind::GLOBAL_RACE.into(),
                     kernel,
@@ -264,6 +371,11 @@ impl StreamWork {
                     launch_locations(call, launch, site),
                     Some(name.clone()),
                 );
+            }
+        }
+        for launch in launches.iter().flatten().filter(|_| !has_raced) {
+            if transfer.extents().any(|extent| launch.may_conflict_unseen(&extent)) {
+                findings.add_gap(launch.gap(call, LATE_STREAM));
             }
         }
         self.transfers.push_back(transfer);

@@ -7,9 +7,11 @@ use crate::scene::memory_op;
 use crate::shadow::{Shadow, Shadows};
 use crate::{Findings, History};
 use std::ops::Range;
+use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
-use warpsight_engine::Access;
-use warpsight_lanes::{Mask, each, first};
+use warpsight_engine::{Access, Touched};
+use warpsight_lanes::shadow::{load_bytes, store_bytes};
+use warpsight_lanes::{LANES, Mask, each, first, vectorized};
 use warpsight_report::{Finding, Severity, kind};
 use warpsight_runtime::{Call, Region};
 use warpsight_sass::isa::{Action, Reg, Route, Update};
@@ -35,8 +37,55 @@ fn words_under(access: &Access, start: u64) -> Range<usize> {
     (access.origin - start) as usize / 4..(access.origin - start + u64::from(access.pattern.span)).div_ceil(4) as usize
 }
 
+#[inline(always)]
 fn fills_whole_words(access: &Access) -> bool {
     access.pattern.is_contiguous() && access.origin.is_multiple_of(4)
+}
+
+#[inline(always)]
+fn are_all_written(states: &[AtomicU8]) -> bool {
+    let (chunks, rest) = states.as_chunks();
+    chunks.iter().all(|chunk| load_bytes(chunk) == [WRITTEN; LANES])
+        && rest.iter().fold(WRITTEN, |all, state| all & state.load(Relaxed)) == WRITTEN
+}
+
+#[inline(always)]
+fn mark_all_written(states: &[AtomicU8]) {
+    let (chunks, rest) = states.as_chunks();
+    chunks.iter().for_each(|chunk| store_bytes(chunk, [WRITTEN; LANES]));
+    rest.iter().for_each(|state| state.store(WRITTEN, Relaxed));
+}
+
+/// Whether every word that a lane touches is wholly written. `states` start at the access's origin.
+#[inline(always)]
+fn finds_all_written(access: &Access, states: &[AtomicU8]) -> bool {
+    let (words, skew) = (access.op.words(), access.origin as usize % 4);
+    let under = (skew + access.pattern.span as usize).div_ceil(4);
+    if under <= 2 * LANES * words {
+        // Looking a little further is quicker than looking at the last few one by one.
+        let rounded = states.get(..under.next_multiple_of(LANES));
+        if rounded.is_some_and(are_all_written) || are_all_written(&states[..under]) {
+            return true;
+        }
+    }
+    let mut all = WRITTEN;
+    for lane in each(access.pattern.mask) {
+        let first = (skew + access.pattern.offsets[lane] as usize) / 4;
+        all = states[first..first + words].iter().fold(all, |all, state| all & state.load(Relaxed));
+    }
+    all == WRITTEN
+}
+
+/// Finds the buffers that a launch has finished filling, whose later reads then need no check.
+pub fn settle(touched: &Touched, shadows: &Shadows) {
+    for extent in touched.joined().iter().filter(|extent| extent.writes) {
+        let covers = |shadow: &&Shadow| shadow.range == extent.range && !shadow.initialized.load(Relaxed);
+        if let Some(shadow) = shadows.holding(extent.range.start).filter(covers) {
+            let is_full = are_all_written(shadow.states());
+            shadow.initialized.store(is_full, Relaxed);
+            shadow.was_settled.store(is_full, Relaxed);
+        }
+    }
 }
 
 impl Tracker<'_> {
@@ -45,22 +94,38 @@ impl Tracker<'_> {
         if !self.tools.uninitialized {
             return;
         }
-        let states = &mut self.shared_states[words_under(access, 0)];
+        let has_taints = !self.shared_taints.is_empty();
+        let states = &self.shared_states[access.origin as usize / 4..];
         if let Action::Store { .. } = access.op.action {
-            if fills_whole_words(access) {
-                states.fill(WRITTEN);
-            } else {
-                each_word(access, 0, |_, _, at, bytes| self.shared_states[at] |= bytes);
+            if !self.is_shared_written {
+                self.mark_shared(access);
             }
-            if self.follows(access.at.warp) || !self.shared_taints.is_empty() {
+            if self.follows(access.at.warp) || has_taints {
                 self.store_shared_taints(access);
             }
-        } else if states.as_chunks::<16>().0.iter().any(|chunk| *chunk != [WRITTEN; 16])
-            || states.as_chunks::<16>().1.iter().any(|&state| state != WRITTEN)
-            || !self.shared_taints.is_empty()
+        } else if has_taints
             || access.op.route == Route::Bulk && self.follows(access.at.warp)
+            || !self.is_shared_written && !finds_all_written(access, states)
         {
             self.read_shared(access);
+        }
+    }
+
+    #[inline(always)]
+    fn mark_shared(&mut self, access: &Access) {
+        self.shared_stores += 1;
+        if fills_whole_words(access) {
+            mark_all_written(&self.shared_states[words_under(access, 0)]);
+        } else {
+            each_word(access, 0, |_, _, at, bytes| *self.shared_states[at].get_mut() |= bytes);
+        }
+    }
+
+    /// Many kernels have filled all their shared memory by now, and then its reads need no check.
+    pub fn barrier_opened(&mut self) {
+        if std::mem::take(&mut self.shared_stores) > 0 {
+            let range = self.launch.shared_range();
+            self.is_shared_written = are_all_written(&self.shared_states[range.start as usize / 4..]);
         }
     }
 
@@ -76,7 +141,7 @@ impl Tracker<'_> {
 
     pub fn written_by_peer(&mut self, bytes: Range<u32>) {
         let words = bytes.start / 4..bytes.end.div_ceil(4);
-        self.shared_states[words.start as usize..words.end as usize].fill(WRITTEN);
+        mark_all_written(&self.shared_states[words.start as usize..words.end as usize]);
         self.shared_taints.retain(|word, _| !words.contains(word));
     }
 
@@ -85,7 +150,10 @@ impl Tracker<'_> {
         let outgoing = self.take_outgoing(access);
         each_word(access, 0, |lane, word, at, bytes| match outgoing[word].gathered(|_| lane) {
             taint if taint.lanes != 0 && bytes == WRITTEN => drop(self.shared_taints.insert(at as u32, taint)),
-            taint if taint.lanes != 0 => self.shared_states[at] &= !bytes,
+            taint if taint.lanes != 0 => {
+                *self.shared_states[at].get_mut() &= !bytes;
+                self.is_shared_written = false;
+            }
             _ => drop(self.shared_taints.remove(&(at as u32))),
         });
     }
@@ -94,7 +162,7 @@ impl Tracker<'_> {
     fn read_shared(&mut self, access: &Access) {
         let (mut unwritten, mut held) = ([0; 4], [Taint::default(); 4]);
         each_word(access, 0, |lane, word, at, bytes| {
-            unwritten[word] |= Mask::from(self.shared_states[at] & bytes == 0) << lane
+            unwritten[word] |= Mask::from(*self.shared_states[at].get_mut() & bytes == 0) << lane
         });
         if !self.shared_taints.is_empty() {
             each_word(access, 0, |lane, word, at, _| {
@@ -106,17 +174,38 @@ impl Tracker<'_> {
         }
         self.deliver(access, From::Shared, unwritten, held);
         if access.op.is_atomic() {
-            each_word(access, 0, |_, _, at, bytes| self.shared_states[at] |= bytes);
+            each_word(access, 0, |_, _, at, bytes| *self.shared_states[at].get_mut() |= bytes);
         }
     }
 
+    #[inline(always)]
     pub fn global(&mut self, access: &Access, shadow: &Shadow) {
+        let is_defined = shadow.initialized.load(Relaxed) && !shadow.poisoned.load(Relaxed);
+        if self.marks && !is_defined || self.follows(access.at.warp) {
+            self.check_global(access, shadow);
+        }
+    }
+
+    #[inline(never)]
+    fn check_global(&mut self, access: &Access, shadow: &Shadow) {
+        vectorized(
+            #[inline(always)]
+            || self.check_and_mark_global(access, shadow),
+        )
+    }
+
+    #[inline(always)]
+    fn check_and_mark_global(&mut self, access: &Access, shadow: &Shadow) {
         let (initialized, poisoned, start) =
             (shadow.initialized.load(Relaxed), shadow.poisoned.load(Relaxed), shadow.range.start);
         let is_store = matches!(access.op.action, Action::Store { .. });
         if self.marks && (!initialized || poisoned) {
             let states = shadow.states();
-            if !is_store && self.tools.uninitialized {
+            let is_plainly_defined = || {
+                access.op.route != Route::Bulk
+                    && finds_all_written(access, &states[(access.origin - start) as usize / 4..])
+            };
+            if !is_store && self.tools.uninitialized && !is_plainly_defined() {
                 let (mut unwritten, mut copied) = ([0; 4], [0; 4]);
                 each_word(access, start, |lane, word, at, bytes| {
                     let state = states[at].load(Relaxed);
@@ -127,7 +216,7 @@ impl Tracker<'_> {
                 self.deliver(access, From::Poisoned(start), copied, Default::default());
             }
             if access.op.writes() && fills_whole_words(access) {
-                states[words_under(access, start)].iter().for_each(|state| state.store(WRITTEN, Relaxed));
+                mark_all_written(&states[words_under(access, start)]);
             } else if access.op.writes() {
                 each_word(access, start, |_, _, at, bytes| match states[at].load(Relaxed) {
                     WRITTEN => {}
@@ -218,6 +307,7 @@ impl Tracker<'_> {
 }
 
 /// A copy takes its source's states along. One to the host is a use of what was copied there.
+/// Returns whether memory that was defined no longer is.
 pub fn transfer(
     call: Call,
     to: Region,
@@ -226,7 +316,8 @@ pub fn transfer(
     carried: &mut Carried,
     history: &History,
     findings: &mut Findings,
-) {
+) -> bool {
+    let mut undefines = false;
     let doubtful = |shadow: &&Shadow| !shadow.initialized.load(Relaxed) || shadow.poisoned.load(Relaxed);
     let source = from.and_then(|from| Some((from, shadows.holding(from.start).filter(doubtful)?)));
     let state_of = |shadow: &Shadow, word: usize| match shadow.states()[word].load(Relaxed) {
@@ -240,7 +331,7 @@ pub fn transfer(
         }
     };
     let Some(target) = shadows.holding(to.start).filter(|shadow| !shadow.host_visible) else {
-        let Some((from, shadow)) = source else { return };
+        let Some((from, shadow)) = source else { return false };
         let find =
             |wanted| from.rows().flat_map(|row| shadow.words_of(&row)).find(|&word| state_of(shadow, word) == wanted);
         if shadow.poisoned.load(Relaxed) && find(POISON).is_some() {
@@ -260,7 +351,7 @@ pub fn transfer(
                 ..Finding::default()
             });
         }
-        return;
+        return false;
     };
     match source.filter(|(from, _)| from.start % 4 == to.start % 4 && from.pitch % 4 == to.pitch % 4) {
         None if to.start == target.range.start
@@ -268,20 +359,26 @@ pub fn transfer(
             && !target.poisoned.load(Relaxed) =>
         {
             target.initialized.store(true, Relaxed);
+            target.was_settled.store(false, Relaxed);
         }
         None if !doubtful(&target) => {}
-        None => to
-            .rows()
-            .flat_map(|row| target.words_of(&row))
-            .for_each(|word| target.states()[word].store(WRITTEN, Relaxed)),
+        None => to.rows().for_each(|row| mark_all_written(&target.states()[target.words_of(&row)])),
         Some((from, shadow)) => {
+            if target.was_settled.swap(false, Relaxed) {
+                target.initialized.store(false, Relaxed);
+            }
             let words =
                 to.rows().zip(from.rows()).flat_map(|(to, from)| target.words_of(&to).zip(shadow.words_of(&from)));
-            words.for_each(|(to, from)| target.states()[to].store(state_of(shadow, from), Relaxed));
+            for (to, from) in words {
+                let (old, new) = (state_of(target, to), state_of(shadow, from));
+                undefines |= new != WRITTEN && new != old;
+                target.states()[to].store(new, Relaxed);
+            }
             if let Some(causes) = carried.0.get(&shadow.range.start).cloned() {
                 target.poisoned.store(true, Relaxed);
                 carried.0.insert(target.range.start, causes);
             }
         }
     }
+    undefines
 }

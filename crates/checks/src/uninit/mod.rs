@@ -11,8 +11,9 @@
 mod matrices;
 mod memory;
 mod taint;
+mod tainted;
 
-pub use memory::transfer;
+pub use memory::{settle, transfer};
 pub use taint::Tracker;
 
 use crate::addresses::describe_shared;

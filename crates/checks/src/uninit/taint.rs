@@ -1,8 +1,10 @@
 //! Follows undefined values through a block's registers. A warp that has none costs nothing.
 
+use super::tainted::Tainted;
 use super::{Example, Found, From, Origin, matrices};
 use crate::Tools;
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU8;
 use warpsight_engine::{At, Launch, WarpView};
 use warpsight_lanes::{ALL, LANES, Mask, Row, first, has, mask_where};
 use warpsight_sass::isa::{
@@ -69,14 +71,17 @@ pub struct Tracker<'a> {
     pub(super) marks: bool,
     pub found: Found,
     block: u64,
-    registers: Vec<Vec<(Place, Taint)>>,
+    registers: Vec<Tainted>,
     /// A bit for each warp that has a tainted register.
     tainted_warps: u32,
     origins: Vec<(Origin, Example)>,
     /// The words that the current store or shuffle takes.
     pub(super) outgoing: [Taint; 4],
     /// Which bytes of each shared word have been written.
-    pub(super) shared_states: Vec<u8>,
+    pub(super) shared_states: Vec<AtomicU8>,
+    /// All of them, as of the last barrier, and how many stores have come since.
+    pub(super) is_shared_written: bool,
+    pub(super) shared_stores: u64,
     /// Shared words that hold an undefined value, as a taint of all lanes.
     pub(super) shared_taints: HashMap<u32, Taint>,
 }
@@ -89,20 +94,23 @@ impl<'a> Tracker<'a> {
             marks,
             found: Found::default(),
             block: 0,
-            registers: vec![Vec::new(); launch.warps_per_block()],
+            registers: vec![Tainted::default(); launch.warps_per_block()],
             tainted_warps: 0,
             origins: Vec::new(),
             outgoing: Default::default(),
-            shared_states: vec![0; launch.shared_range().end.div_ceil(4) as usize],
+            shared_states: bytemuck::zeroed_vec(launch.shared_range().end.div_ceil(4) as usize),
+            is_shared_written: false,
+            shared_stores: 0,
             shared_taints: HashMap::new(),
         }
     }
 
     pub fn start_block(&mut self, block: u64) {
         (self.block, self.tainted_warps) = (block, 0);
-        self.registers.iter_mut().for_each(Vec::clear);
+        self.registers.iter_mut().for_each(Tainted::clear);
         self.origins.clear();
-        self.shared_states.fill(0);
+        self.shared_states.iter_mut().for_each(|state| *state.get_mut() = 0);
+        self.is_shared_written = false;
         self.shared_taints.clear();
     }
 
@@ -135,8 +143,9 @@ impl<'a> Tracker<'a> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn get(&self, warp: usize, place: Place) -> Taint {
-        self.registers[warp].iter().find(|(it, _)| *it == place).map_or(Taint::default(), |&(_, taint)| taint)
+        self.registers[warp].get(place)
     }
 
     pub(super) fn set(&mut self, warp: usize, place: Place, lanes: Mask, taint: Taint) {
@@ -147,8 +156,7 @@ impl<'a> Tracker<'a> {
             self.get(warp, place).within(!lanes).or(taint.within(lanes))
         };
         let registers = &mut self.registers[warp];
-        registers.retain(|(it, _)| *it != place);
-        registers.extend((new.lanes != 0 && place != Place::Reg(Reg::Zero)).then_some((place, new)));
+        registers.set(place, new);
         self.tainted_warps = self.tainted_warps & !(1 << warp) | u32::from(!registers.is_empty()) << warp;
     }
 
@@ -157,6 +165,10 @@ impl<'a> Tracker<'a> {
         self.forget_staged(at.warp);
         if let Op::Matrix(op) = *op {
             return self.step_matrix(at, op);
+        }
+        if !self.registers[at.warp].meets(guard, uses) {
+            self.outgoing = Default::default();
+            return;
         }
         let of_reg = |reg: Reg| self.get(at.warp, Place::Reg(reg)).within(enabled);
         let of_src = |src: Src| of_reg(src.reg().unwrap_or(Reg::Zero));
@@ -218,7 +230,7 @@ impl<'a> Tracker<'a> {
     }
 
     fn forget_staged(&mut self, warp: usize) {
-        self.registers[warp].retain(|(place, _)| !(0..4).any(|word| *place == Place::Reg(Reg::STAGED.plus(word))));
+        (0..4).for_each(|word| self.registers[warp].set(Place::Reg(Reg::STAGED.plus(word)), Taint::default()));
         self.tainted_warps &= !(u32::from(self.registers[warp].is_empty()) << warp);
     }
 

@@ -5,9 +5,9 @@ use super::repeat::Repeat;
 use super::transfer::Transfer;
 use super::warp::Warp;
 use super::{LOCAL_WINDOW, Machine, RANK_SHIFT, SHARED_WINDOW, STACK_TOP};
-use crate::memory::{Contents, Mover, Operands, Pattern};
+use crate::memory::{Contents, Memory, Mover, Operands, Pattern, Window};
 use crate::registers::{Layout, Registers, Slot};
-use crate::{Access, At, BadAccess, FaultKind, Observer};
+use crate::{Access, At, BadAccess, Extent, FaultKind, Observer, Touched};
 use std::ops::Range;
 use warpsight_lanes::{Mask, Row, each, mask_where, vectorized};
 use warpsight_sass::isa::{Action, Address, MemoryOp, Reg, Space, Update};
@@ -41,7 +41,9 @@ pub(super) struct SiteMemory {
     pub pattern: Pattern,
     pub repeat: Repeat,
     allocation: Range<u64>,
-    pub origin: u64,
+    origin: u64,
+    /// Its site, and what it has touched of `allocation`.
+    touched: Option<(usize, Extent)>,
 }
 
 impl SiteMemory {
@@ -50,6 +52,38 @@ impl SiteMemory {
         let mut site = SiteMemory::default();
         site.pattern.version = (index as u64) << 40;
         site
+    }
+
+    /// Notes a global access of the present pattern, and gives the memory under it.
+    #[inline(always)]
+    pub fn open<'m>(&mut self, memory: &'m Memory, origin: u64) -> Window<'m> {
+        if let Some((_, Extent { range, .. })) = &mut self.touched {
+            range.start = range.start.min(origin);
+            range.end = range.end.max(origin + u64::from(self.pattern.span));
+        }
+        let window = memory.window(origin, self.pattern.span);
+        // Warps stride evenly, and often across pages, where the CPU's own prefetcher stops.
+        window.prefetch(origin.wrapping_sub(std::mem::replace(&mut self.origin, origin)) as isize);
+        window
+    }
+
+    /// Turns to the allocation that holds the present pattern at `origin`, if one does.
+    #[cold]
+    fn move_to(&mut self, memory: &Memory, origin: u64, site: usize, op: &MemoryOp, touched: &mut Touched) {
+        self.add_to(touched, memory);
+        let allocation = memory.extent(origin, self.pattern.span.into());
+        let reads = !matches!(op.action, Action::Store { .. });
+        let extent = Extent { range: origin..origin, reads, writes: op.writes() };
+        self.touched = allocation.is_some().then_some((site, extent));
+        self.allocation = allocation.unwrap_or_default();
+    }
+
+    pub fn add_to(&self, touched: &mut Touched, memory: &Memory) {
+        if let Some((site, extent)) = &self.touched
+            && let Some(allocation) = memory.holding(extent.range.start, 1)
+        {
+            touched.add(allocation.start, *site, extent);
+        }
     }
 }
 
@@ -204,7 +238,7 @@ impl<O: Observer> Machine<'_, O> {
             self.valid_range(space, &step.op)
         } else {
             if !within(&site.allocation) {
-                site.allocation = self.context.launch.memory.extent(origin, span).unwrap_or_default();
+                site.move_to(self.context.launch.memory, origin, at.site, &step.op, &mut self.touched);
             }
             site.allocation.clone()
         };
@@ -302,18 +336,13 @@ impl<O: Observer> Machine<'_, O> {
     #[inline(always)]
     fn perform(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, space: Space, origin: u64) {
         let (op, first_turn) = (&step.op, if step.op.writes() { self.first_turn() } else { 0 });
-        let SiteMemory { pattern, origin: last_origin, .. } = &mut self.sites[step.index];
-        let pattern = &*pattern;
+        let site = &mut self.sites[step.index];
         let contents = match space {
-            Space::Global => {
-                let window = self.context.launch.memory.window(origin, pattern.span);
-                // Warps stride evenly, and often across pages, where the CPU's own prefetcher stops.
-                window.prefetch(origin.wrapping_sub(std::mem::replace(last_origin, origin)) as isize);
-                Contents::Global(window)
-            }
+            Space::Global => Contents::Global(site.open(self.context.launch.memory, origin)),
             Space::Shared => Contents::Shared(&self.shared[origin as usize..]),
             Space::Local | Space::Constant(_) => Contents::Private,
         };
+        let pattern = &site.pattern;
         // Made anew after the transfer, as it borrows what that changes.
         macro_rules! access {
             ($contents:expr) => {
@@ -336,7 +365,9 @@ impl<O: Observer> Machine<'_, O> {
         let transfer = Transfer { step, pattern, first_turn };
         match (contents, space) {
             (Contents::Global(window), _) => {
-                self.made_progress |= transfer.global(window, &mut warp.registers);
+                let changed = transfer.global(window, &mut warp.registers);
+                self.made_progress |= changed;
+                self.changed_global_memory |= changed;
                 self.polled |= op.scope.is_some();
             }
             (_, Space::Constant(bank)) => {

@@ -10,7 +10,7 @@ use warpsight_sass::isa::BarrierKind;
 pub const NAMED_BARRIERS: u8 = 16;
 pub const BARRIERS: usize = NAMED_BARRIERS as usize + 8;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Hash)]
 pub struct Barrier {
     /// A bit per warp.
     arrived: u32,

@@ -101,7 +101,12 @@ impl<O: Observer> Machine<'_, O> {
                 })
             }
             CopyOp::Box { rank, way, .. } => {
-                let bytes = memory.read(address(Space::Global, &second), TENSOR_MAP_BYTES);
+                let map = address(Space::Global, &second);
+                let bytes = memory.read(map, TENSOR_MAP_BYTES);
+                if let Some(allocation) = memory.holding(map, TENSOR_MAP_BYTES) {
+                    let extent = crate::Extent { range: map..map + TENSOR_MAP_BYTES, reads: true, writes: false };
+                    self.touched.add(allocation.start, at.site, &extent);
+                }
                 TensorMap::new(bytes, rank).and_then(|map| box_job(&map, way, &first, third[0]))
             }
             _ => return,

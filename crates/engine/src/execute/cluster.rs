@@ -15,11 +15,11 @@ pub(crate) struct Cluster<'a, O> {
     pub blocks: Vec<Block<'a, O>>,
     /// The block that holds the [`Peers`].
     running: usize,
-    timeouts: u32,
+    pub(super) timeouts: u32,
 }
 
 /// What the blocks of a cluster have in common.
-#[derive(Default)]
+#[derive(Default, Hash)]
 pub(super) struct Peers {
     /// By rank. The running block has its own.
     memories: Vec<Vec<u8>>,
@@ -33,13 +33,14 @@ pub(super) struct Peers {
     phase: u32,
 }
 
+#[derive(Hash)]
 pub(super) enum News {
     Written(Range<u32>),
     PhaseEnded(Signal),
 }
 
 impl<'a, O: Observer> Cluster<'a, O> {
-    pub fn new(context: &'a Context<'a>, new_observer: impl Fn() -> O) -> Self {
+    pub fn new(context: &'a Context<'a>, new_observer: &dyn Fn() -> O) -> Self {
         let count = context.launch.cluster_shape().count() as u32;
         let mut blocks: Vec<_> = (0..count).map(|rank| Block::new(context, rank, new_observer())).collect();
         let memory = |rank| vec![0; if rank == 0 { 0 } else { context.shared_range.end as usize }];

@@ -14,6 +14,7 @@ mod printf;
 mod repeat;
 mod service;
 mod staging;
+mod state;
 mod system;
 mod texture;
 mod transfer;
@@ -29,9 +30,10 @@ pub(crate) use service::Service;
 pub(crate) use system::{IndexStep, SystemStep};
 
 use crate::fault::Faults;
+use crate::grid::Remains;
 use crate::program::{OtherStep, OtherWork, Step, Work};
 use crate::registers::{Slot, WarpView};
-use crate::{At, Fault, FaultKind, Launch, Observer, Sync, WarpPosition};
+use crate::{At, Fault, FaultKind, Launch, Observer, Sync, Touched, WarpPosition};
 use std::ops::Range;
 use std::sync::Arc;
 use warp::{Split, Warp};
@@ -112,9 +114,13 @@ pub(crate) struct Machine<'a, O> {
     pub observer: O,
     pub faults: Faults,
     /// Device `printf` output, by block.
-    pub printed: Vec<(u64, Vec<u8>)>,
+    printed: Vec<(u64, Vec<u8>)>,
     /// Failed assertions, by block.
-    pub complaints: Vec<(u64, Vec<u8>)>,
+    complaints: Vec<(u64, Vec<u8>)>,
+    /// All but what `sites` hold of their present allocations.
+    touched: Touched,
+    called_driver: bool,
+    changed_global_memory: bool,
     pub executed: u64,
     index: u64,
     coordinates: [u32; 3],
@@ -157,6 +163,9 @@ impl<'a, O: Observer> Block<'a, O> {
             faults: Faults::default(),
             printed: Vec::new(),
             complaints: Vec::new(),
+            touched: Touched::default(),
+            called_driver: false,
+            changed_global_memory: false,
             executed: 0,
             index: 0,
             coordinates: [0; 3],
@@ -237,6 +246,18 @@ impl<'a, O: Observer> Block<'a, O> {
 }
 
 impl<O: Observer> Machine<'_, O> {
+    pub fn touched(&self) -> Touched {
+        let mut touched = self.touched.clone();
+        self.sites.iter().for_each(|site| site.add_to(&mut touched, self.context.launch.memory));
+        touched
+    }
+
+    pub fn into_remains(self) -> Remains<O> {
+        let touched = self.touched();
+        let Machine { observer, faults, printed, complaints, called_driver, .. } = self;
+        Remains { observer, faults, printed, complaints, touched, called_driver }
+    }
+
     #[inline(always)]
     fn turn(&mut self, warp: &mut Warp) {
         warp.turn_ends = warp.executed + self.random.as_mut().map_or(SLICE, |random| random.u64(1..SEEDED_SLICE));

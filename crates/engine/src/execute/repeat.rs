@@ -78,13 +78,12 @@ impl<O: Observer> Machine<'_, O> {
         let window = if space == Space::Shared {
             Window::of(&mut self.shared[origin as usize..])
         } else {
-            let window = self.context.launch.memory.window(origin, pattern.span);
-            window.prefetch(origin.wrapping_sub(std::mem::replace(&mut site.origin, origin)) as isize);
-            (self.made_progress, self.polled) =
-                (self.made_progress | step.op.writes(), self.polled | step.op.scope.is_some());
-            window
+            self.made_progress |= step.op.writes();
+            self.changed_global_memory |= step.op.writes();
+            self.polled |= step.op.scope.is_some();
+            site.open(self.context.launch.memory, origin)
         };
-        step.mover.run(&mut warp.registers, &step.operands, pattern, window, 0);
+        step.mover.run(&mut warp.registers, &step.operands, &site.pattern, window, 0);
         true
     }
 }

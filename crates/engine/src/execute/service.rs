@@ -53,6 +53,7 @@ impl Thread<'_> {
 impl<O: Observer> Machine<'_, O> {
     #[cold]
     pub(super) fn call_external(&mut self, warp: &mut Warp, at: At, onward: Split, address: u64) -> Next {
+        self.called_driver = true;
         let fault = match self.context.launch.module.external(address) {
             Some(Ok(Service::Printf)) => {
                 each(onward.lanes).for_each(|lane| self.print(warp, lane));

@@ -9,6 +9,7 @@ use super::Context;
 use crate::WarpPosition;
 use crate::registers::Registers;
 use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
 use warpsight_lanes::{Mask, Row, each};
 use warpsight_sass::isa::WarpSyncKind;
 
@@ -20,14 +21,14 @@ const TURNS_BEFORE_SWITCH: u32 = 256;
 pub const IN_CALL: u8 = 16;
 
 /// Lanes that run together.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub struct Split {
     pub site: usize,
     pub lanes: Mask,
     pub manner: Manner,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub enum Manner {
     Ordinary,
@@ -37,7 +38,7 @@ pub enum Manner {
     Collective,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Wait {
     Rejoin {
         barrier: u8,
@@ -167,7 +168,7 @@ impl Warp {
 
     /// The turn is over. These lanes go on in the next, unless the others have been kept waiting too long.
     pub fn pause(&mut self, split: Split) {
-        self.pauses += 1;
+        self.pauses = self.pauses.wrapping_add(1);
         if self.pauses.is_multiple_of(TURNS_BEFORE_SWITCH) {
             self.ready.push_front(split);
         } else {
@@ -179,7 +180,7 @@ impl Warp {
     pub fn give_way(&mut self, split: Split) {
         self.ready.push_front(split);
         self.turn_ends = 0;
-        self.yields += 1;
+        self.yields = self.yields.wrapping_add(1);
         if self.yields.is_multiple_of(YIELDS_BEFORE_RELEASE) {
             self.release_rejoins();
         }
@@ -342,6 +343,22 @@ impl Warp {
             split.lanes &= !lanes;
             split.lanes != 0
         });
+    }
+
+    /// All but what only the clock shows.
+    pub fn hash_state(&self, hasher: &mut impl Hasher) {
+        self.registers.hash_state(hasher);
+        let rows = self.local.iter().chain(&self.rejoin_masks).chain(&self.offers).chain([&self.members]);
+        rows.for_each(|row| row.0.hash(hasher));
+        (self.live, self.offered, self.barrier_result, self.cluster_arrival, self.timed_out).hash(hasher);
+        (&self.waiting, &self.ready, self.together, self.held).hash(hasher);
+        // These decide when other lanes get their turn.
+        if self.ready.len() > 1 {
+            (self.pauses % TURNS_BEFORE_SWITCH).hash(hasher);
+        }
+        if self.waiting.iter().any(|(_, wait)| matches!(wait, Wait::Rejoin { .. })) {
+            (self.yields % YIELDS_BEFORE_RELEASE).hash(hasher);
+        }
     }
 
     pub fn positions(&self) -> impl Iterator<Item = WarpPosition> {

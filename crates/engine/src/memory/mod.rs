@@ -5,12 +5,14 @@ mod bytes;
 mod heap;
 mod movers;
 mod pattern;
+mod versions;
 
 pub(crate) use arena::Window;
 pub(crate) use bytes::{Bytes, BytesMut, Contents, in_order};
 pub(crate) use movers::{Mover, Operands};
 pub(crate) use pattern::HALF;
 pub use pattern::Pattern;
+pub use versions::{Digest, Version};
 
 use crate::texture::Texture;
 use arena::Arena;
@@ -69,6 +71,8 @@ pub struct Memory {
     pub(crate) parameters: u64,
     /// By handle, less 1.
     textures: Vec<Option<Texture>>,
+    textures_destroyed: u64,
+    versions: versions::Versions,
 }
 
 impl Memory {
@@ -83,6 +87,8 @@ impl Memory {
             heap: None,
             parameters: 0,
             textures: Vec::new(),
+            textures_destroyed: 0,
+            versions: Default::default(),
         })
     }
 
@@ -123,11 +129,13 @@ impl Memory {
         }
         self.allocations.insert(start, Allocation { start, bytes, kind, freed: false });
         self.available = remaining;
+        self.versions.change(start);
         Some(start)
     }
 
     /// Makes whole pages of device memory those of a file, from an offset on.
     pub fn alias(&mut self, start: u64, bytes: u64, file: &std::fs::File, offset: u64) -> std::io::Result<()> {
+        self.note_sharing(start);
         self.arena.alias(start.wrapping_sub(DEVICE_ADDRESSES.start), bytes, file, offset)
     }
 
@@ -147,6 +155,7 @@ impl Memory {
         allocation.freed = true;
         self.available += allocation.bytes;
         self.freed.push_back(start);
+        self.versions.forget(start);
         if self.freed.len() > FREED_REMEMBERED
             && let Some(oldest) =
                 self.freed.pop_front().filter(|start| self.allocations.get(start).is_some_and(|it| it.freed))
@@ -158,6 +167,7 @@ impl Memory {
     /// Sets an allocation to zeros and gives its pages back.
     pub fn clear(&self, start: u64) {
         if let Some(allocation) = self.allocations.get(&start) {
+            self.note_change(start);
             self.arena.discard(start - DEVICE_ADDRESSES.start, allocation.bytes.next_multiple_of(SPACING));
         }
     }
@@ -207,6 +217,7 @@ impl Memory {
     pub fn reset_objects(&mut self) {
         self.heap.take().into_iter().for_each(|heap| self.free(heap.range.start));
         self.textures.fill(None);
+        self.textures_destroyed += 1;
     }
 
     /// Returns its handle, which is never used again.
@@ -216,7 +227,13 @@ impl Memory {
     }
 
     pub fn remove_texture(&mut self, handle: u64) -> Option<Texture> {
+        self.textures_destroyed += 1;
         self.textures.get_mut(handle.checked_sub(1)? as usize)?.take()
+    }
+
+    /// While this stays the same, so does every texture that has been used.
+    pub fn textures_destroyed(&self) -> u64 {
+        self.textures_destroyed
     }
 
     pub(crate) fn texture(&self, handle: u32) -> Option<&Texture> {
@@ -242,6 +259,7 @@ impl Memory {
     /// Does nothing unless one allocation holds all the bytes.
     pub fn write(&self, address: u64, bytes: &[u8]) {
         if self.holding(address, bytes.len() as u64).is_some() {
+            self.note_change(address);
             self.arena.write(address - DEVICE_ADDRESSES.start, bytes);
         }
     }

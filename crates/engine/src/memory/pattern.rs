@@ -72,7 +72,15 @@ impl Pattern {
         lowest
     }
 
+    /// The lanes of each half of the warp in which they all follow each other with no gap.
+    #[inline(always)]
+    pub fn runs(&self) -> Mask {
+        let lanes = |half: usize| if let Shape::Run(_) = self.halves[half] { 0xffff << (half * HALF) } else { 0 };
+        lanes(0) | lanes(1)
+    }
+
     /// Whether all 32 lanes follow each other with no gap.
+    #[inline(always)]
     pub fn is_contiguous(&self) -> bool {
         matches!(self.halves, [Shape::Run(0), Shape::Run(middle)] if 2 * middle == self.span)
     }

@@ -89,7 +89,7 @@ pub enum JumpKind {
     Return,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum WarpSyncKind {
     Plain,
     /// Lanes with different masks go on apart.

@@ -1,0 +1,23 @@
+//! All that decides what a cluster does next, apart from global memory and the clock, as one number.
+
+use super::{Block, Cluster, Machine};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+impl<O> Cluster<'_, O> {
+    pub fn fingerprint(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.timeouts.hash(&mut hasher);
+        for Block { warps, machine } in &self.blocks {
+            warps.iter().for_each(|warp| warp.hash_state(&mut hasher));
+            let Machine { shared, peers, barriers, signalled, failed_accesses, .. } = machine;
+            (shared, peers, barriers, signalled, failed_accesses).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
+    /// Whether any of its blocks may have done so since the last call.
+    pub fn take_changed_global_memory(&mut self) -> bool {
+        let changed = self.blocks.iter_mut().map(|block| std::mem::take(&mut block.machine.changed_global_memory));
+        changed.fold(false, |any, changed| any | changed)
+    }
+}

@@ -1,0 +1,80 @@
+//! What a launch leaves behind.
+
+use crate::fault::Faults;
+use crate::{Fault, Touched};
+
+/// Which blocks an observer has seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Share {
+    /// Some of those that ran in the grid's order.
+    InOrder,
+    /// Some of those that ran out of order.
+    Listed,
+    /// One block of this cluster, from start to end.
+    Alone { cluster: u64 },
+    /// The beginning of one block that was to run alone.
+    Unfinished,
+}
+
+pub struct Outcome<O> {
+    /// Which blocks each has seen depends on scheduling, so merge them in a way that does not.
+    pub observers: Vec<(Share, O)>,
+    pub faults: Vec<Fault>,
+    /// In block order.
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub touched: Touched,
+    /// It called a function of the driver's, such as `printf` or `malloc`.
+    pub called_driver: bool,
+    pub instructions: u64,
+}
+
+/// What is kept of the room for one block.
+pub(crate) struct Remains<O> {
+    pub observer: O,
+    pub faults: Faults,
+    /// Each with its block.
+    pub printed: Vec<(u64, Vec<u8>)>,
+    pub complaints: Vec<(u64, Vec<u8>)>,
+    pub touched: Touched,
+    pub called_driver: bool,
+}
+
+impl<O> Outcome<O> {
+    pub(super) fn gather(all: impl Iterator<Item = (Share, Remains<O>)>, instructions: u64) -> Outcome<O> {
+        let mut observers = Vec::new();
+        let mut faults = Faults::default();
+        let mut printed = Vec::new();
+        let mut complaints = Vec::new();
+        let mut touched = Touched::default();
+        let mut called_driver = false;
+        for (share, remains) in all {
+            observers.push((share, remains.observer));
+            remains.faults.into_list().into_iter().for_each(|fault| faults.add(fault));
+            printed.extend(remains.printed);
+            complaints.extend(remains.complaints);
+            touched.merge(&remains.touched);
+            called_driver |= remains.called_driver;
+        }
+        Outcome {
+            observers,
+            faults: faults.into_list(),
+            stdout: in_block_order(printed),
+            stderr: in_block_order(complaints),
+            touched,
+            called_driver,
+            instructions,
+        }
+    }
+
+    pub fn map<P>(self, mut change: impl FnMut(O) -> P) -> Outcome<P> {
+        let Outcome { observers, faults, stdout, stderr, touched, called_driver, instructions } = self;
+        let observers = observers.into_iter().map(|(share, observer)| (share, change(observer))).collect();
+        Outcome { observers, faults, stdout, stderr, touched, called_driver, instructions }
+    }
+}
+
+fn in_block_order(mut texts: Vec<(u64, Vec<u8>)>) -> Vec<u8> {
+    texts.sort_by_key(|&(block, _)| block);
+    texts.into_iter().flat_map(|(_, text)| text).collect()
+}
