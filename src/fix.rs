@@ -4,6 +4,7 @@ use crate::arguments::Fix;
 use crate::draft::Draft;
 use crate::measure::Stopwatch;
 use crate::session::{Session, Trial};
+use crate::trials::Trials;
 use anyhow::Result;
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -16,6 +17,7 @@ use warpsight_report::{Analysis, Finding, Report, Safety, Severity};
 const MOST_TRIALS: usize = 40;
 /// A change of a kernel's modelled time or its counters by less than this share is no change.
 const NOISE: f64 = 0.01;
+const OUT_OF_TIME: &str = "the budget ran out before every repair was tried";
 const COUNTERS: [(&str, &str); 3] =
     [("instructions", INSTRUCTIONS), ("shared-memory passes", WAVEFRONTS), ("global sectors", GLOBAL_SECTORS)];
 
@@ -28,7 +30,7 @@ pub fn fix(arguments: &Fix) -> Result<u8> {
     let copies = tempfile::Builder::new().prefix("warpsight-fix").tempdir()?;
     let mut draft = Draft::new(copies.path(), &session.job.inputs)?;
     let stopwatch = arguments.timing.stopwatch(&arguments.program)?;
-    let original = session.trial(&session.build(&session.job)?, &session.settings)?;
+    let (trials, original) = Trials::begin(&session, &session.build(&session.job)?)?;
     original.report.sources.keys().try_for_each(|file| draft.add(file.as_ref()))?;
 
     let (mut repaired, mut tried, mut kept) = (None::<Trial>, BTreeSet::new(), 0);
@@ -49,11 +51,18 @@ pub fn fix(arguments: &Fix) -> Result<u8> {
             fix.edits.iter().map(|edit| (old(edit), edit.text.clone())).collect::<Vec<_>>()
         };
         let Some((finding, fix)) = candidates.find(|(_, fix)| tried.insert(identity(fix))) else { break };
+        if !trials.has_time() {
+            eprintln!("{OUT_OF_TIME}");
+            break;
+        }
         let Some(candidate) = draft.with(&fix.edits, &current.report.sources) else { continue };
         let verdict = match session.build(&candidate.job(&session.job)?) {
             Ok(executable) => {
-                let trial = session.trial(&executable, &session.settings)?;
-                let objection = objection(finding, fix.safety, current, &trial);
+                let Some(trial) = trials.run(&executable)? else {
+                    eprintln!("{OUT_OF_TIME}");
+                    break;
+                };
+                let objection = objection(finding, fix.safety, current, &trial, &trials);
                 let verdict = match (objection, &stopwatch) {
                     (Some(why), _) => Err(why),
                     (None, Some(it)) => timed(it, &session, [&draft, &candidate], finding, [current, &trial])?,
@@ -77,7 +86,8 @@ pub fn fix(arguments: &Fix) -> Result<u8> {
 
     let last = &repaired.as_ref().unwrap_or(&original).report;
     let _ = std::io::stdout().write_all(&draft.diff()?);
-    repaired.iter().for_each(|repaired| compare(&original, repaired));
+    repaired.iter().for_each(|repaired| compare(&original, repaired, &trials));
+    trials.caveat(&original.report).iter().for_each(|caveat| eprintln!("{caveat}"));
     left_over(last, arguments.allow_rounding);
     if arguments.write {
         draft.write()?;
@@ -100,7 +110,7 @@ fn errors(report: &Report) -> impl Iterator<Item = &Finding> {
 }
 
 /// Why a repair should be dropped whatever it gains, if it should.
-fn objection(finding: &Finding, safety: Safety, before: &Trial, after: &Trial) -> Option<String> {
+fn objection(finding: &Finding, safety: Safety, before: &Trial, after: &Trial, trials: &Trials) -> Option<String> {
     let (old, new) = (&before.report, &after.report);
     let is_known =
         |error: &&Finding| errors(old).any(|known| (&known.kind, &known.kernel) == (&error.kind, &error.kernel));
@@ -121,6 +131,11 @@ fn objection(finding: &Finding, safety: Safety, before: &Trial, after: &Trial) -
     }
     if new.exit != old.exit {
         return Some("the program then ends with another status".into());
+    }
+    if !trials.ran_same_blocks(old, new) {
+        return Some(
+            "it changes the occupancy, so only whole runs can be compared, and the budget is too short".into(),
+        );
     }
     let difference = before.snapshots.differences(&after.snapshots).next().filter(|_| safety == Safety::Safe);
     difference.map(|it| format!("it changes {}", it.buffer))
@@ -158,7 +173,8 @@ fn timed(
     Ok(objection.map_or_else(|| Ok(Some(race.to_string())), Err))
 }
 
-fn compare(before: &Trial, after: &Trial) {
+fn compare(before: &Trial, after: &Trial, trials: &Trials) {
+    let basis = if trials.run_whole_program() { "counted" } else { "sampled" };
     for (old, new) in before.report.kernels.iter().zip(&after.report.kernels) {
         let both = |metric| [old, new].map(|kernel| kernel.metrics.get(metric));
         if COUNTERS.iter().all(|(_, metric)| both(metric)[0] == both(metric)[1]) {
@@ -167,7 +183,7 @@ fn compare(before: &Trial, after: &Trial) {
         eprintln!("\n{:<28}{:>15}{:>15}", new.name, "before", "after");
         for (label, metric) in COUNTERS.into_iter().filter(|(_, metric)| both(metric) != [0.0; 2]) {
             let [old, new] = both(metric).map(|count| number(count as u64));
-            eprintln!("  {label:<26}{old:>15}{new:>15}  counted");
+            eprintln!("  {label:<26}{old:>15}{new:>15}  {basis}");
         }
         let [old, new] = both(DURATION).map(|nanoseconds| nanoseconds / 1e3);
         if new > 0.0 {
@@ -194,7 +210,9 @@ fn compare(before: &Trial, after: &Trial) {
             counted(after.snapshots.launches() as u64, "launch")
         );
     }
-    eprintln!("the program prints {}", if before.stdout == after.stdout { "the same" } else { "something else" });
+    if trials.run_whole_program() {
+        eprintln!("the program prints {}", if before.stdout == after.stdout { "the same" } else { "something else" });
+    }
     let [old, new] = [before, after].map(|trial| errors(&trial.report).count());
     if old > 0 {
         eprintln!("errors: {old} before, {new} after");

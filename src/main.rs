@@ -17,6 +17,7 @@ mod saved;
 mod schedules;
 mod session;
 mod target;
+mod trials;
 
 use arguments::Command;
 use std::process::ExitCode;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
-use warpsight_profile::{Budget, Filter, Settings, Snapshots};
+use warpsight_profile::{Budget, Filter, Policy, Settings, Snapshots};
 use warpsight_report::words::counted;
 use warpsight_report::{Analysis, Exit, Finding, Gap, Kernel, Report, Severity};
 use warpsight_runtime::{Assembly, Compiler, Interrupt, STAND_IN, machine_code};
@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
                 kills: program.kill,
             },
             sample: None,
-            budget: program.budget.map(|time| Budget { time: time / gpus, takes_short_cuts: true }),
+            budget: program.budget.map(|time| Budget { time: time / gpus, policy: Policy::Best }),
             reuses: !program.no_reuse,
             is_watched: true,
             tools: warpsight_profile::Tools::ALL,

@@ -1,6 +1,7 @@
 //! The tests that run `warpsight`. They are one program, so that they link once and keep every core busy.
 
 mod advice;
+mod budget;
 mod checks;
 mod common;
 mod conformance;
@@ -10,6 +11,7 @@ mod gpus;
 mod measure;
 mod page;
 mod projects;
+mod reuse;
 mod running;
 mod saved;
 mod scale;

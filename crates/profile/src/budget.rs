@@ -7,7 +7,7 @@
 use crate::course::Course;
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
-use warpsight_engine::{Dim3, Launch};
+use warpsight_engine::{Dim3, Launch, Sample};
 
 /// The shares of the budget for which repeats are analysed and computed, and the share of what is left that a first
 /// launch may take.
@@ -25,12 +25,24 @@ const FIRST_ON_INVALID_DATA: f64 = 0.15;
 const COMPUTING: f64 = 0.5;
 /// Even the last first launch gets a few blocks.
 const LEAST_ALLOWANCE: Duration = Duration::from_millis(50);
+/// The blocks of a launch under [`Policy::FirstLaunches`].
+const FIXED_SAMPLE: u64 = 64;
 
 #[derive(Clone, Copy)]
 pub struct Budget {
     pub time: Duration,
-    /// If false, the run is only ended when the time is up.
-    pub takes_short_cuts: bool,
+    pub policy: Policy,
+}
+
+/// What is given up to save time. Under each, the program is ended when the time is up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Policy {
+    /// As little as the clock allows.
+    Best,
+    /// Nothing.
+    Exact,
+    /// The same on every run: all but a sample of each kernel's first launch, and all after so many kernels.
+    FirstLaunches { kernels: usize },
 }
 
 pub enum Decision {
@@ -43,7 +55,7 @@ type Shape = (String, Dim3, Dim3, u32);
 
 pub struct Planner {
     started: Instant,
-    time: Duration,
+    budget: Budget,
     /// What the last analysed launch of each shape took.
     costs: HashMap<Shape, Duration>,
     kernels_seen: HashSet<String>,
@@ -54,18 +66,36 @@ fn shape(launch: &Launch) -> Shape {
 }
 
 impl Planner {
-    pub fn new(started: Instant, time: Duration) -> Self {
-        Planner { started, time, costs: HashMap::new(), kernels_seen: HashSet::new() }
+    pub fn new(started: Instant, budget: Budget) -> Self {
+        Planner { started, budget, costs: HashMap::new(), kernels_seen: HashSet::new() }
     }
 
     /// `wanted` says which kernels the user has asked about.
     pub fn decide(&self, launch: &Launch, chosen: bool, is_valid: bool, wanted: impl Fn(&str) -> bool) -> Decision {
+        if self.budget.policy != Policy::Best {
+            let runs_whole = launch.grid.count() <= FIXED_SAMPLE || Sample::could_hang(launch);
+            return match (chosen, is_valid) {
+                (true, _) if runs_whole => Decision::Analyse(Course::Whole),
+                (true, _) => Decision::Analyse(Course::Sample(FIXED_SAMPLE)),
+                (false, true) => Decision::Compute(Course::Whole),
+                (false, false) => Decision::Skip,
+            };
+        }
         let is_to_come =
             |name: &str| name != launch.program.kernel.name && !self.kernels_seen.contains(name) && wanted(name);
         let more_to_come = launch.module.cubin.kernels.iter().any(|kernel| is_to_come(&kernel.name));
         let shares = if more_to_come { WITH_KERNELS_TO_COME } else { WITH_NONE_TO_COME };
         let cost = self.costs.get(&shape(launch)).copied();
-        decide(self.started, self.time, &shares, chosen, cost, is_valid)
+        decide(self.started, self.budget.time, &shares, chosen, cost, is_valid)
+    }
+
+    /// Whether a launch is left out, whatever time there is.
+    pub fn omits(&self, launch: &Launch) -> bool {
+        self.budget.policy != Policy::Best && self.kernels_seen.contains(&launch.program.kernel.name)
+    }
+
+    pub fn has_seen_enough(&self) -> bool {
+        self.budget.policy == Policy::FirstLaunches { kernels: self.kernels_seen.len() }
     }
 
     pub fn is_first(&self, launch: &Launch) -> bool {

@@ -13,7 +13,7 @@ mod snapshots;
 mod timeline;
 mod validity;
 
-pub use budget::Budget;
+pub use budget::{Budget, Policy};
 pub use limits::add_limits;
 pub use snapshots::{Difference, Snapshots};
 pub use warpsight_checks::Tools;

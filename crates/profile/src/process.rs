@@ -1,7 +1,7 @@
 //! The analyses of one process.
 
 use crate::analysis::{Analyses, Done, Extent};
-use crate::budget::{Decision, Planner};
+use crate::budget::{Decision, Planner, Policy};
 use crate::course::Course;
 use crate::kernel::KernelProfile;
 use crate::progress::Watch;
@@ -59,7 +59,7 @@ impl<'a> ProcessProfile<'a> {
         let settings = run.settings;
         let tools = if settings.analyses.contains(&Analysis::Checks) { settings.tools } else { Tools::default() };
         let model = settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(settings.cache_control));
-        let budget = settings.budget.filter(|budget| budget.takes_short_cuts);
+        let budget = settings.budget.filter(|budget| budget.policy != Policy::Exact);
         ProcessProfile {
             run,
             checker: Checker::new(tools),
@@ -70,7 +70,7 @@ impl<'a> ProcessProfile<'a> {
             kernels: Vec::new(),
             kernel_indices: HashMap::new(),
             watch: Watch::new(settings, run.started),
-            planner: budget.map(|budget| Planner::new(run.started, budget.time)),
+            planner: budget.map(|budget| Planner::new(run.started, budget)),
             recordings: Recordings::default(),
             validity: Validity::default(),
             short_cuts: ShortCuts::default(),
@@ -126,6 +126,9 @@ impl<'a> ProcessProfile<'a> {
     fn run_or_reuse(&mut self, issued: Issued) -> Option<Arc<Done>> {
         let Issued { call, program, launch, order, chosen } = issued;
         let settings = self.run.settings;
+        if self.planner.as_ref().is_some_and(|planner| planner.omits(launch)) {
+            return None;
+        }
         let sampled_blocks = self.sampled_blocks(issued);
         // With warm caches, a launch's time depends on all that came before it.
         let has_history = self.model.is_some() && settings.cache_control == CacheControl::Keep;
@@ -236,6 +239,15 @@ impl<'a> ProcessProfile<'a> {
         }
     }
 
+    /// Ends the program if no more is wanted after the launch at this place among the chosen ones.
+    fn end_after(&self, place: Option<u64>) {
+        let filter = &self.run.settings.filter;
+        let is_last = filter.kills && place.is_some_and(|place| Some(place + 1) == filter.count);
+        if is_last || self.planner.as_ref().is_some_and(Planner::has_seen_enough) {
+            self.run.end(Ending::LastLaunch);
+        }
+    }
+
     fn skip(&mut self, launch: &Launch) -> Launched {
         self.short_cuts.skipped += 1;
         self.note_cut_short(launch);
@@ -249,16 +261,15 @@ impl Monitor for ProcessProfile<'_> {
         let place = self.choose(kernel);
         let issued = Issued { call, program, launch, order, chosen: place.is_some() };
         self.launches_issued += 1;
-        let launched = match self.run_or_reuse(issued) {
-            Some(done) => self.conclude(issued, &done),
-            None => self.skip(launch),
+        let Some(done) = self.run_or_reuse(issued) else {
+            self.end_after(place);
+            return self.skip(launch);
         };
+        let launched = self.conclude(issued, &done);
         if settings.takes_snapshots {
             self.snapshots.take(kernel, launch.memory, |allocation| self.checker.name(call, allocation));
         }
-        if settings.filter.kills && place.is_some_and(|place| Some(place + 1) == settings.filter.count) {
-            self.run.end(Ending::LastLaunch);
-        }
+        self.end_after(place);
         launched
     }
 
