@@ -1,7 +1,8 @@
 //! `warpsight doctor`
 
 use crate::arguments::Tools;
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
+use warpsight_lanes::{SIMD_LEVELS, SIMD_VARIABLE};
 use warpsight_toolchain::{Origin, Search, fortran_compiler, host_compiler, installer};
 
 /// Returns 1 if `warpsight run` could not work.
@@ -10,6 +11,7 @@ pub fn doctor(tools: &Tools) -> Result<u8> {
     let checks = [
         ("g++", host_compiler().map(|path| path.display().to_string())),
         ("CUDA toolkit", toolkit(&search, tools.no_download)),
+        ("SIMD", simd_level().map(String::from)),
         ("cache", search.cache.check().map(|()| search.cache.root.display().to_string())),
     ];
     for (name, outcome) in &checks {
@@ -23,6 +25,10 @@ pub fn doctor(tools: &Tools) -> Result<u8> {
         Err(problem) => println!("optional gfortran: {problem:#}"),
     }
     Ok(checks.iter().any(|(_, outcome)| outcome.is_err()).into())
+}
+
+pub fn simd_level() -> Result<&'static str> {
+    warpsight_lanes::simd_level().with_context(|| format!("{SIMD_VARIABLE} must be one of {}", SIMD_LEVELS.join(", ")))
 }
 
 fn toolkit(search: &Search, no_download: bool) -> Result<String> {

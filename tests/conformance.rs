@@ -1,7 +1,8 @@
 //! warpsight against what an H100 did.
 
-use crate::common::{ROOT, command, files, finish, programs, run, score};
+use crate::common::{ROOT, TOOL, command, files, finish, programs, python, run, run_with, score};
 use std::path::{Path, PathBuf};
+use warpsight_lanes::{SIMD_LEVELS, SIMD_VARIABLE};
 
 fn suite(folders: &[&str]) -> Vec<PathBuf> {
     folders.iter().flat_map(|folder| programs(&format!("conformance/{folder}"), "cu")).collect()
@@ -13,45 +14,101 @@ fn counters_match_the_recordings() {
 }
 
 #[test]
-fn instructions_and_runtime_calls_give_the_recorded_results() {
-    for program in suite(&["vectors", "runtime"]) {
-        let is_hoppers_own = ["warpgroup_matrix.cu", "asynchronous.cu"].iter().any(|name| program.ends_with(name));
-        let (ours, recorded) = (
-            run(&program, &["--launch-count", "0", if is_hoppers_own { "-arch=sm_90a" } else { "-arch=sm_90" }]),
-            std::fs::read_to_string(program.with_extension("h100.txt")).unwrap(),
-        );
-        let wrong: Vec<_> = recorded.lines().filter(|line| !ours.stdout.lines().any(|our| our == *line)).collect();
-        assert!(ours.stdout == recorded, "{} does not print {wrong:#?}\n{}", program.display(), ours.stderr);
+fn counters_match_the_recordings_of_tensor_cores_libraries_and_held_out_kernels() {
+    score(&["counters"], suite(&["advanced", "held_out", "hopper"]));
+}
+
+#[test]
+fn those_programs_get_no_false_alarm() {
+    score(&["checks"], suite(&["advanced", "held_out", "hopper"]));
+}
+
+#[test]
+fn every_deleted_barrier_that_racecheck_flags_is_flagged() {
+    let checked = finish(python().args(["conformance/mutate.py", "check", TOOL]));
+    assert_eq!(checked.status, Some(0), "{}{}", checked.stdout, checked.stderr);
+}
+
+fn assert_prints_its_recording(program: &Path, variables: &[(&str, &str)]) {
+    let is_hoppers_own = ["warpgroup_matrix.cu", "asynchronous.cu"].iter().any(|name| program.ends_with(name));
+    let architecture = if is_hoppers_own { "-arch=sm_90a" } else { "-arch=sm_90" };
+    let ours = run_with(program, &["--launch-count", "0", architecture], variables);
+    let recorded = std::fs::read_to_string(program.with_extension("h100.txt")).unwrap();
+    let wrong: Vec<_> = recorded.lines().filter(|line| !ours.stdout.lines().any(|our| our == *line)).collect();
+    assert!(ours.stdout == recorded, "{program:?} with {variables:?} does not print {wrong:#?}\n{}", ours.stderr);
+}
+
+/// Those that this processor has.
+fn simd_levels() -> &'static [&'static str] {
+    let widest = SIMD_LEVELS.iter().position(|&level| Some(level) == warpsight_lanes::simd_level()).unwrap();
+    &SIMD_LEVELS[..=widest]
+}
+
+#[test]
+fn runtime_calls_give_the_recorded_results() {
+    for program in suite(&["runtime"]) {
+        assert_prints_its_recording(&program, &[]);
     }
+}
+
+#[test]
+fn instructions_give_the_recorded_results_at_every_simd_level() {
+    for program in suite(&["vectors"]) {
+        for level in simd_levels() {
+            assert_prints_its_recording(&program, &[(SIMD_VARIABLE, level)]);
+        }
+    }
+}
+
+#[test]
+fn the_report_is_the_same_at_every_simd_level() {
+    let programs = [
+        "conformance/advanced/half_math.cu",
+        "conformance/core/histogram.cu",
+        "conformance/core/spmv_csr.cu",
+        "conformance/core/transpose.cu",
+        "conformance/patterns/access_patterns.cu",
+        "tests/programs/races.cu",
+        "tests/programs/undefined.cu",
+    ];
+    for program in programs {
+        let at = |level| run_with(program, &["--threads", "1"], &[(SIMD_VARIABLE, level)]);
+        let baseline = at(SIMD_LEVELS[0]);
+        assert!(!baseline.report().launches.is_empty());
+        for level in &simd_levels()[1..] {
+            let wider = at(level);
+            assert!(wider.json == baseline.json && wider.stdout == baseline.stdout, "{program} with {level}");
+        }
+    }
+}
+
+#[test]
+fn the_variable_sets_the_simd_level() {
+    for level in simd_levels() {
+        let doctor = finish(command(TOOL).arg("doctor").env(SIMD_VARIABLE, level));
+        assert!(doctor.stdout.contains(&format!("SIMD: {level}\n")), "{}", doctor.stdout);
+    }
+    let misspelt = run_with("examples/race.cu", &[], &[(SIMD_VARIABLE, "avx")]);
+    assert_eq!(misspelt.says("must be one of baseline, avx2, avx512").status, Some(125));
 }
 
 #[test]
 fn the_report_is_the_same_on_one_thread_and_on_eight() {
-    for program in
-        ["histogram", "runtime_features", "spmv_csr", "transpose"].map(|name| format!("conformance/core/{name}.cu"))
-    {
-        let [one, eight] = ["1", "8"].map(|threads| run(&program, &["--threads", threads]).json);
-        assert!(!one.is_empty() && one == eight, "{program}");
+    for program in suite(&["core"]) {
+        let [one, eight] = ["1", "8"].map(|threads| run(&program, &["--threads", threads]));
+        assert!(!one.json.is_empty() && one.stdout == eight.stdout, "{program:?}");
+        let follows_the_schedule = std::fs::read_to_string(&program).unwrap().contains("schedule-dependent");
+        assert!(follows_the_schedule || one.json == eight.json, "{program:?}");
     }
-}
-
-#[test]
-fn tensor_cores_grid_barriers_and_textures_match_the_recordings() {
-    let advanced =
-        |names: &[&str]| Vec::from_iter(names.iter().map(|name| format!("conformance/advanced/{name}.cu").into()));
-    score(&["counters"], advanced(&["grid_sync", "mma_ldmatrix_gemm", "texture_bilinear"]));
-    score(&["checks"], advanced(&["mma_ldmatrix_gemm"]));
 }
 
 /// By seed and kernel. `conformance/README.md` explains.
 const APART_ON_THE_GPU: [(&str, usize); 4] = [("8", 11), ("13", 5), ("15", 15), ("22", 0)];
 
-/// With `ALL_SEEDS` set, it tries every recorded program.
 #[test]
 fn random_kernels_give_the_recorded_results() {
     let recorded = std::fs::read_to_string(Path::new(ROOT).join("conformance/random/digests.h100.txt")).unwrap();
-    let is_tried = |seed: &str| ["2", "3", "8"].contains(&seed) || std::env::var_os("ALL_SEEDS").is_some();
-    for (seed, digests) in recorded.lines().map(|line| line.split_once(' ').unwrap()).filter(|it| is_tried(it.0)) {
+    for (seed, digests) in recorded.lines().map(|line| line.split_once(' ').unwrap()) {
         let source = finish(command("python3").args(["conformance/random/generate.py", seed])).stdout;
         let ran = run(files(&format!("random {seed}"), &[("main.cu", source.as_bytes())]).join("main.cu"), &["-w"]);
         let ours: Vec<_> = ran.stdout.split_whitespace().collect();

@@ -39,9 +39,16 @@ pub fn finish(command: &mut Command) -> Run {
 
 /// `warpsight run`, with its JSON.
 pub fn run(source: impl AsRef<Path>, flags: &[&str]) -> Run {
+    run_with(source, flags, &[])
+}
+
+/// The same, with these environment variables.
+pub fn run_with(source: impl AsRef<Path>, flags: &[&str], variables: &[(&str, &str)]) -> Run {
     let folder = tempfile::tempdir().unwrap();
     let json = folder.path().join("report.json");
-    let run = finish(command(TOOL).arg("run").arg(source.as_ref()).arg("--json").arg(&json).args(flags));
+    let mut tool = command(TOOL);
+    tool.envs(variables.iter().copied());
+    let run = finish(tool.arg("run").arg(source.as_ref()).arg("--json").arg(&json).args(flags));
     Run { json: std::fs::read_to_string(json).unwrap_or_default(), ..run }
 }
 
@@ -81,14 +88,18 @@ pub fn programs(folder: &str, extension: &str) -> Vec<PathBuf> {
     chosen
 }
 
-/// Runs the conformance suite's scorer.
-pub fn score(arguments: &[&str], programs: impl IntoIterator<Item = PathBuf>) {
+/// For the conformance suite's scripts. Their temporary files keep their paths, so builds are cached.
+pub fn python() -> Command {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR")).join("score");
     std::fs::create_dir_all(&scratch).unwrap();
-    let mut scorer = command("python3");
-    let run = finish(
-        scorer.env("TMPDIR", scratch).args(["conformance/score.py", "--tool", TOOL]).args(arguments).args(programs),
-    );
+    let mut python = command("python3");
+    python.env("TMPDIR", scratch);
+    python
+}
+
+/// Runs the conformance suite's scorer.
+pub fn score(arguments: &[&str], programs: impl IntoIterator<Item = PathBuf>) {
+    let run = finish(python().args(["conformance/score.py", "--tool", TOOL]).args(arguments).args(programs));
     assert_eq!(run.status, Some(0), "{}{}", run.stdout, run.stderr);
 }
 

@@ -1,8 +1,33 @@
 //! Chooses the widest SIMD instructions of this processor at run time.
 //!
 //! Only code that is inlined into the given closure gains them, so mark it `#[inline(always)]`.
+//! `WARPSIGHT_SIMD` caps the level, so that one machine can test them all.
 
 use crate::{LANES, Mask};
+
+pub const SIMD_VARIABLE: &str = "WARPSIGHT_SIMD";
+/// From the narrowest to the widest.
+pub const SIMD_LEVELS: [&str; 3] = ["baseline", "avx2", "avx512"];
+
+/// The level in use, or `None` if the variable names no level.
+pub fn simd_level() -> Option<&'static str> {
+    cap()?;
+    #[cfg(target_arch = "x86_64")]
+    if *x86::avx512::PRESENT {
+        return Some("avx512");
+    } else if *x86::avx2::PRESENT {
+        return Some("avx2");
+    }
+    Some("baseline")
+}
+
+/// An index into [`SIMD_LEVELS`].
+fn cap() -> Option<usize> {
+    match std::env::var_os(SIMD_VARIABLE).filter(|name| !name.is_empty()) {
+        Some(name) => SIMD_LEVELS.iter().position(|level| name == *level),
+        None => Some(SIMD_LEVELS.len() - 1),
+    }
+}
 
 pub type LaneFn<T> = Box<dyn Fn(&mut T, Mask) + Send + Sync>;
 
@@ -14,12 +39,17 @@ mod x86 {
     use super::{LaneFn, Mask, MoveFn};
     use std::sync::LazyLock;
 
+    fn is_allowed(level: &str) -> bool {
+        super::cap().is_some_and(|cap| super::SIMD_LEVELS[..=cap].contains(&level))
+    }
+
     macro_rules! level {
         ($name:ident: $($feature:tt),*) => {
             pub mod $name {
                 use super::*;
 
-                pub static PRESENT: LazyLock<bool> = LazyLock::new(|| $(is_x86_feature_detected!($feature))&&*);
+                pub static PRESENT: LazyLock<bool> =
+                    LazyLock::new(|| is_allowed(stringify!($name)) $(&& is_x86_feature_detected!($feature))*);
 
                 $(#[target_feature(enable = $feature)])*
                 pub fn call<R>(work: impl FnOnce() -> R) -> R {

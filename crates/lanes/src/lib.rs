@@ -6,7 +6,7 @@
 mod dispatch;
 pub mod shadow;
 
-pub use dispatch::{LaneFn, MoveFn, boxed, boxed_move, vectorized};
+pub use dispatch::{LaneFn, MoveFn, SIMD_LEVELS, SIMD_VARIABLE, boxed, boxed_move, simd_level, vectorized};
 
 pub const LANES: usize = 32;
 
