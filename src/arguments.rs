@@ -186,6 +186,23 @@ pub struct Tools {
     /// Where the compiler and builds are kept [default: ~/.cache/warpsight]
     #[arg(long, value_name = "DIR", env = "WARPSIGHT_CACHE")]
     pub cache: Option<PathBuf>,
+    /// Keep at most this many MiB of builds and listings in the cache
+    #[arg(long, value_name = "MIB", env = "WARPSIGHT_CACHE_LIMIT", default_value_t = 2048)]
+    pub cache_limit: u32,
+}
+
+impl Command {
+    /// The options of a command that runs NVIDIA's tools.
+    pub fn tools(&self) -> Option<&Tools> {
+        match self {
+            Command::Run(run) => Some(&run.program.tools),
+            Command::Fix(fix) => Some(&fix.program.tools),
+            Command::Import(import) => Some(&import.tools),
+            Command::Calibrate(calibrate) => Some(&calibrate.tools),
+            Command::Env(environment) => Some(&environment.tools),
+            _ => None,
+        }
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

@@ -113,7 +113,7 @@ fn decodes(cubin: &[u8], listing: String) -> bool {
 struct NoTools;
 
 impl Compiler for NoTools {
-    fn listing(&self, _: &[u8]) -> Result<String, String> {
+    fn listing(&self, _: &[u8], _: Option<&[usize]>) -> Result<String, String> {
         Err("no tools".into())
     }
 

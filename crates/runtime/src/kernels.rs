@@ -4,12 +4,13 @@ use crate::Status;
 use crate::clusters::ClusterSettings;
 use crate::device::{Device, HEAP_LIMIT, PRINTF_LIMIT, STACK_LIMIT};
 use crate::images::{Architectures, Loader};
+use crate::listings::ModuleListing;
 use crate::status::Failure;
 use crate::wire::{Reply, Request};
 use std::sync::Arc;
 use warpsight_engine::{AllocationKind, Dim3, Launch, LoadError, Module, Program};
 use warpsight_gpu::{BlockNeeds, Gpu};
-use warpsight_sass::{Cubin, Kernel, Listing, names};
+use warpsight_sass::{Cubin, Kernel, names};
 
 /// The grid barrier's workspace: its size, then its counter.
 const WORKSPACE: [u8; 8] = [8, 0, 0, 0, 0, 0, 0, 0];
@@ -17,8 +18,7 @@ const WORKSPACE: [u8; 8] = [8, 0, 0, 0, 0, 0, 0, 0];
 pub(crate) struct LoadedModule {
     pub module: Module,
     cubin: Vec<u8>,
-    /// Made when the first kernel is launched.
-    listing: Option<Listing>,
+    listed: ModuleListing,
 }
 
 pub(crate) struct LoadedKernel {
@@ -140,7 +140,7 @@ impl Device<'_> {
         let cubin = self.loader(request.words::<1>()[0]).load(request.parts())?;
         let module = Module::load(Cubin::parse(&cubin).map_err(LoadError::from)?, &mut self.memory)?;
         let data = module.cubin.kernels.iter().flat_map(|kernel| kernel.name.bytes().chain([0])).collect();
-        self.modules.push(LoadedModule { module, cubin, listing: None });
+        self.modules.push(LoadedModule { module, cubin, listed: ModuleListing::default() });
         Ok(Reply { data, values: vec![self.modules.len() as u64 - 1] })
     }
 
@@ -236,17 +236,16 @@ impl Device<'_> {
         if let Some(program) = &loaded.program {
             return Ok(program.clone());
         }
-        let LoadedModule { module, cubin, listing } = &mut self.modules[loaded.module];
-        let listing = match listing {
-            Some(listing) => listing,
-            None => listing.insert(Listing::new(
-                compiler.listing(cubin).or_else(|why| Status::INVALID_KERNEL_IMAGE.because(why))?,
-            )),
-        };
-        Ok(loaded
-            .program
-            .insert(module.program(&loaded.kernel, listing, self.gpu, &|file| compiler.is_users(file))?)
-            .clone())
+        let LoadedModule { module, cubin, listed } = &mut self.modules[loaded.module];
+        let unlisted = |why| Failure::Refused { status: Status::INVALID_KERNEL_IMAGE, reason: why };
+        let is_users = |file: &str| compiler.is_users(file);
+        listed.add_kernel(&module.cubin, cubin, &loaded.kernel, compiler).map_err(unlisted)?;
+        let mut program = module.program(&loaded.kernel, &listed.listing, self.gpu, &is_users);
+        // Only decoding shows whether the kernel calls through a pointer.
+        if program.is_err() && listed.add_functions(&module.cubin, cubin, compiler).map_err(unlisted)? {
+            program = module.program(&loaded.kernel, &listed.listing, self.gpu, &is_users);
+        }
+        Ok(loaded.program.insert(program?).clone())
     }
 
     /// As on a GPU, a fault in the kernel shows only in later calls.

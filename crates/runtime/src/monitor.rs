@@ -8,7 +8,8 @@ use warpsight_engine::{Fault, Launch, Memory, Program};
 
 /// The toolkit's part in loading a module.
 pub trait Compiler: Sync {
-    fn listing(&self, cubin: &[u8]) -> Result<String, String>;
+    /// Of the whole cubin, or only of the sections that hold the symbols with these indices.
+    fn listing(&self, cubin: &[u8], symbols: Option<&[usize]>) -> Result<String, String>;
     fn is_users(&self, file: &str) -> bool;
     fn assemble(&self, ptx: &[u8], how: Assembly) -> Result<Vec<u8>, String>;
     /// Takes relocatable cubins, and the host's objects and libraries that hold some.

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+#[derive(Default)]
 pub struct Listing {
     text: String,
     sections: HashMap<String, Range<usize>>,
@@ -34,11 +35,30 @@ pub(crate) struct SectionListing<'a> {
 
 impl Listing {
     pub fn new(text: String) -> Listing {
+        let mut listing = Listing { text, sections: HashMap::new() };
+        listing.index_from(0);
+        listing
+    }
+
+    /// Adds the listing of more sections of the same cubin.
+    pub fn add(&mut self, text: &str) {
+        let start = self.text.len();
+        self.text.push_str(text);
+        self.index_from(start);
+    }
+
+    pub fn has_section(&self, name: &str) -> bool {
+        self.sections.contains_key(name)
+    }
+
+    fn index_from(&mut self, first: usize) {
         const HEADING: &str = "\t.section\t";
-        let starts: Vec<_> =
-            text.match_indices(HEADING).map(|(at, _)| at + HEADING.len()).chain([text.len()]).collect();
-        let name = |start: usize| text[start..].split([',', '\n']).next().unwrap_or_default().to_owned();
-        Listing { sections: starts.windows(2).map(|pair| (name(pair[0]), pair[0]..pair[1])).collect(), text }
+        let headings = self.text[first..].match_indices(HEADING).map(|(at, _)| first + at + HEADING.len());
+        let starts: Vec<_> = headings.chain([self.text.len()]).collect();
+        for pair in starts.windows(2) {
+            let name = self.text[pair[0]..].split([',', '\n']).next().unwrap_or_default();
+            self.sections.insert(name.into(), pair[0]..pair[1]);
+        }
     }
 
     pub(crate) fn section(&self, name: &str) -> Result<SectionListing<'_>, Error> {

@@ -1,18 +1,16 @@
 //! Builds a program with nvcc, one cached object per source.
-//!
-//! An object's name covers the tools, the flags, and the content of every file that it includes.
-//! The list of those files is kept under a name that covers only the source.
 
 use crate::cache::Key;
+use crate::dependencies::{Aspect, Dependencies};
 use crate::flags::Flags;
 use crate::fortran::{self, FortranFlags, fortran_compiler, is_fortran};
-use crate::{Toolkit, host_compiler, run};
-use anyhow::{Context, Result, anyhow, bail};
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
+use crate::tool::{output_of, scratch_folder};
+use crate::{Toolkit, headers, host_compiler, run};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::SystemTime;
+use std::process::{Command, Output};
 
 const SOURCES: [&str; 6] = ["cu", "cpp", "cc", "cxx", "c++", "c"];
 const LINKED: [&str; 3] = ["o", "a", "so"];
@@ -52,6 +50,9 @@ impl Job {
             if let Some(special) = path.to_string_lossy().chars().find(|c| "\"`$\\\n".contains(*c)) {
                 bail!("nvcc can't build {}, as its path has the character {special:?}", path.display());
             }
+            if !has_extension(input, &LINKED) {
+                ensure_not_utf16(input)?;
+            }
         }
         if self.has_fortran() {
             fortran_compiler()?;
@@ -61,7 +62,7 @@ impl Job {
 
     /// Whether nvcc or gfortran would take this file.
     pub fn takes(input: &Path) -> bool {
-        has_extension(input, &SOURCES) || has_extension(input, &LINKED) || is_fortran(input)
+        source_extension(input).is_some() || has_extension(input, &LINKED) || is_fortran(input)
     }
 
     pub fn has_fortran(&self) -> bool {
@@ -71,6 +72,20 @@ impl Job {
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension().is_some_and(|found| extensions.iter().any(|known| found == *known))
+}
+
+/// As nvcc wants it written. To g++, a capital `.C` is C++.
+fn source_extension(path: &Path) -> Option<&'static str> {
+    let found = path.extension()?;
+    if found == "C" { Some("cpp") } else { SOURCES.into_iter().find(|known| found.eq_ignore_ascii_case(known)) }
+}
+
+/// The compilers would print a warning for every character, and not name the cause.
+fn ensure_not_utf16(source: &Path) -> Result<()> {
+    let bytes = std::fs::read(source).with_context(|| format!("can't read {}", source.display()))?;
+    let is_utf16 = matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, _, 0, ..] | [0, _, 0, _, ..]);
+    ensure!(!is_utf16, "{} is in UTF-16, which the compiler can't read: save it as UTF-8", source.display());
+    Ok(())
 }
 
 impl Toolkit {
@@ -90,7 +105,7 @@ impl Toolkit {
             let input = input.canonicalize()?;
             if is_fortran(&input) {
                 fortran_sources.push(input);
-            } else if has_extension(&input, &SOURCES) {
+            } else if source_extension(&input).is_some() {
                 objects.push(self.compile(&input, &arguments, key.clone())?);
             } else {
                 program_key = program_key.with_file(&input)?;
@@ -105,11 +120,8 @@ impl Toolkit {
             );
         }
         program_key = program_key.with_names(&objects);
-        if flags.names_libraries {
-            program_key = program_key.with(format!("{:?}", SystemTime::now()));
-        }
         let name = job.inputs.first().and_then(|input| input.file_stem()).context("there is nothing to build")?;
-        let folder = self.cache.entry("programs", &program_key.with_names([name]), |folder| {
+        let folder = self.cache.entry_with_dependencies("programs", program_key.with_names([name]), |folder| {
             let mut nvcc = Command::new(self.tool("nvcc"));
             nvcc.args(&objects)
                 .args(&arguments)
@@ -120,7 +132,8 @@ impl Toolkit {
             if job.has_fortran() {
                 nvcc.args(fortran::link_flags()?);
             }
-            run(nvcc.arg("-o").arg(folder.join("program"))).map_err(|error| {
+            nvcc.args(["-Xlinker", "--verbose"]).env("LC_ALL", "C");
+            let output = run(nvcc.arg("-o").arg(folder.join("program"))).map_err(|error| {
                 match error.to_string().contains("undefined reference to `main'") {
                     true => anyhow!(
                         "the program has no `main`; to launch a kernel by itself, give --kernel, --grid and --block"
@@ -128,7 +141,8 @@ impl Toolkit {
                     false => error.context("the program does not link"),
                 }
             })?;
-            Ok(std::fs::rename(folder.join("program"), folder.join(name))?)
+            std::fs::rename(folder.join("program"), folder.join(name))?;
+            Ok(self.libraries_tried(&output))
         })?;
         Ok(folder.join(name))
     }
@@ -142,8 +156,7 @@ impl Toolkit {
         let mut source = job.inputs.first().context("there is nothing to build")?.canonicalize()?;
         if let Some(template) = template {
             let text = format!("#include \"{}\"\nauto *warpsight_instance = {template};\n", source.display());
-            let write = |folder: &Path| Ok(std::fs::write(folder.join("instance.cu"), &text)?);
-            source = self.cache.entry("programs", &Key::default().with(&text), write)?.join("instance.cu");
+            source = self.generated_source("instance.cu", text.as_bytes())?;
         }
         Ok(std::fs::read(self.compile(&source, &arguments, key.with("cubin"))?)?)
     }
@@ -161,62 +174,84 @@ impl Toolkit {
         let mut key =
             Key::default().with_stamp(&self.tool("nvcc")).with_stamp(&host_compiler()?).with_names(&arguments);
         key = key.with_names(ENVIRONMENT.map(|name| std::env::var_os(name).unwrap_or_default()));
-        if !flags.kept.is_empty() {
+        // Flags and variables may hold relative paths.
+        if !flags.kept.is_empty() || ENVIRONMENT.iter().any(|name| std::env::var_os(name).is_some()) {
             key = key.with_names([std::env::current_dir()?]);
+        }
+        for file in flags.named_files() {
+            key = key.with_stamp(&file);
         }
         Ok((arguments, key))
     }
 
+    fn generated_source(&self, name: &str, text: &[u8]) -> Result<PathBuf> {
+        let write = |folder: &Path| Ok(std::fs::write(folder.join(name), text)?);
+        Ok(self.cache.entry("programs", &Key::default().with(name).with(text), write)?.join(name))
+    }
+
+    /// nvcc refuses a name with a comma or an extension in capitals, so such a source is included by one that suits it.
+    fn source_for_nvcc(&self, source: &Path) -> Result<PathBuf> {
+        let extension = source_extension(source).unwrap_or("cu");
+        let has_comma = source.file_name().is_some_and(|name| name.as_bytes().contains(&b','));
+        if !has_comma && has_extension(source, &[extension]) {
+            return Ok(source.into());
+        }
+        let text = [b"#include \"", source.as_os_str().as_bytes(), b"\"\n"].concat();
+        self.generated_source(&format!("source.{extension}"), &text)
+    }
+
     fn compile(&self, source: &Path, arguments: &[OsString], key: Key) -> Result<PathBuf> {
         let key = key.with_file(source).with_context(|| format!("can't read {}", source.display()))?;
-        let includes_file = self.cache.shelf("objects")?.join(key.name()).with_extension("d");
-        let with_includes =
-            |rule: &[u8]| prerequisites(rule).iter().try_fold(key.clone(), |key, file| key.with_file(file));
-        let known = std::fs::read(&includes_file).and_then(|rule| with_includes(&rule)).ok();
-        if let Some(folder) = known.and_then(|key| self.cache.existing("objects", &key)) {
-            return Ok(folder.join("object.o"));
-        }
+        let folder = self.cache.entry_with_dependencies("objects", key, |folder| {
+            let scratch = scratch_folder()?;
+            let rule = scratch.path().join("object.d");
+            let mut nvcc = Command::new(self.tool("nvcc"));
+            nvcc.args((!arguments.contains(&"-cubin".into())).then_some("-c"));
+            nvcc.arg(self.source_for_nvcc(source)?).args(arguments).args(["-MT", "object", "-MD", "-MF"]).arg(&rule);
+            let output = run(nvcc.arg("-o").arg(folder.join("object.o"))).map_err(with_encoding_as_cause);
+            let output = output.with_context(|| format!("{} does not compile", source.display()))?;
+            // The warnings are lost if no one reads stderr, and the run goes on.
+            let _ = std::io::Write::write_all(&mut std::io::stderr(), &output.stderr);
 
-        let (draft, started) = (self.cache.draft("objects")?, SystemTime::now());
-        let rule_file = draft.path().join("object.d");
+            let trace = self.preprocessor_trace(scratch.path(), arguments)?;
+            let is_users = |file: &Path| self.is_users(&file.to_string_lossy());
+            Ok(headers::dependencies(&std::fs::read(rule)?, &trace, is_users))
+        })?;
+        Ok(folder.join("object.o"))
+    }
+
+    /// It holds the search path for headers, whichever flags and variables made it.
+    fn preprocessor_trace(&self, scratch: &Path, arguments: &[OsString]) -> Result<String> {
+        let empty = scratch.join("empty.cpp");
+        std::fs::write(&empty, "")?;
         let mut nvcc = Command::new(self.tool("nvcc"));
-        nvcc.args((!arguments.contains(&"-cubin".into())).then_some("-c"));
-        nvcc.arg(source).args(arguments).args(["-MT", "object", "-MD", "-MF"]).arg(&rule_file);
-        let output = run(nvcc.arg("-o").arg(draft.path().join("object.o")));
-        eprint!(
-            "{}",
-            String::from_utf8_lossy(&output.with_context(|| format!("{} does not compile", source.display()))?.stderr)
-        );
-        let rule = std::fs::read(&rule_file)?;
-        let mut key = with_includes(&rule).context("an included file has gone")?;
-        let edited = |file: &PathBuf| {
-            file.metadata().and_then(|it| it.modified()).is_ok_and(|time| (started..SystemTime::now()).contains(&time))
-        };
-        if prerequisites(&rule).iter().any(edited) {
-            // We can't tell which version was compiled, so no later run may find this object.
-            key = key.with(format!("{started:?}"));
+        nvcc.arg("-E").arg(empty).args(arguments.iter().filter(|argument| *argument != "-cubin"));
+        let output = output_of(nvcc.args(["-Xcompiler", "-v"]).env("LC_ALL", "C"))?;
+        Ok(String::from_utf8_lossy(&output.stderr).into_owned())
+    }
+
+    /// Where GNU ld says that it looked, with or without success. Other linkers don't say, so they link on every run.
+    fn libraries_tried(&self, linker: &Output) -> Dependencies {
+        let mut dependencies = Dependencies::default();
+        dependencies.is_partial = true;
+        for line in linker.stdout.split(|&byte| byte == b'\n') {
+            let Some(attempt) = line.strip_prefix(b"attempt to open ") else { continue };
+            let Some(path) = attempt.strip_suffix(b" succeeded").or(attempt.strip_suffix(b" failed")) else { continue };
+            let path = Path::new(OsStr::from_bytes(path));
+            dependencies.is_partial = false;
+            // The program's key covers the entries that it is linked from.
+            if !self.cache.has_built(path) {
+                dependencies.add(Aspect::Stamp, path);
+            }
         }
-        std::fs::rename(rule_file, includes_file)?;
-        Ok(self.cache.publish("objects", &key, draft)?.join("object.o"))
+        dependencies
     }
 }
 
-/// The files in a Make rule as nvcc writes it: one to a line, with `\ ` for a space.
-fn prerequisites(rule: &[u8]) -> Vec<PathBuf> {
-    let files = rule.splitn(2, |&byte| byte == b':').nth(1).unwrap_or_default();
-    let unescaped =
-        |line: &[u8]| line.iter().copied().filter(|&byte| byte != b'\\').collect::<Vec<_>>().trim_ascii().to_vec();
-    let lines = files.split(|&byte| byte == b'\n').map(unescaped).filter(|line| !line.is_empty());
-    lines.map(|line| OsString::from_vec(line).into()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_rule_may_name_paths_with_spaces() {
-        let rule = "object : /my\\ files/é.cu \\\n    /usr/include/a:b.h\n";
-        assert_eq!(prerequisites(rule.as_bytes()), ["/my files/é.cu", "/usr/include/a:b.h"].map(PathBuf::from));
-    }
+/// For a header in UTF-16, which the preprocessor's warnings name.
+fn with_encoding_as_cause(error: anyhow::Error) -> anyhow::Error {
+    let text = error.to_string();
+    let warning = text.lines().find(|line| line.ends_with("null character(s) ignored"));
+    let header = warning.and_then(|line| line.split(':').next());
+    header.and_then(|header| ensure_not_utf16(header.as_ref()).err()).unwrap_or(error)
 }

@@ -1,11 +1,14 @@
-//! A per-user store of things named by their content. An entry appears whole or not at all.
+//! A per-user store of things named by their content. An entry appears whole or not at all, and is verified on each use.
 
+use crate::manifest;
 use anyhow::{Context, Result};
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-/// Builds and listings that have not been used for this long are deleted.
-const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
+/// In hexadecimal digits.
+pub(crate) const NAME_LENGTH: usize = 32;
+pub(crate) const DRAFT_PREFIX: &str = ".draft";
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -26,7 +29,12 @@ impl Key {
     }
 
     pub fn with_file(self, path: &Path) -> std::io::Result<Key> {
-        Ok(self.with_names([path]).with(std::fs::read(path)?))
+        self.with_names([path]).with_content(path)
+    }
+
+    pub fn with_content(self, path: &Path) -> std::io::Result<Key> {
+        let digest = blake3::Hasher::new().update_reader(File::open(path)?)?.finalize();
+        Ok(self.with(digest.as_bytes()))
     }
 
     /// For a tool, which is too large to read on every run.
@@ -36,7 +44,7 @@ impl Key {
     }
 
     pub fn name(&self) -> String {
-        self.0.finalize().to_hex()[..32].to_owned()
+        self.0.finalize().to_hex()[..NAME_LENGTH].to_owned()
     }
 }
 
@@ -68,33 +76,51 @@ impl Cache {
         self.publish(shelf, key, draft)
     }
 
+    /// `None` also for a damaged entry, which publishing a new one replaces.
     pub(crate) fn existing(&self, shelf: &str, key: &Key) -> Option<PathBuf> {
-        let path = self.root.join(shelf).join(key.name());
-        // A read-only cache is still a cache, so failing to mark the use is fine.
-        let _ = std::fs::File::open(&path).ok()?.set_modified(SystemTime::now());
-        Some(path)
+        let path = self.path_of(shelf, key);
+        let no_eviction = self.hold_off_eviction();
+        mark_used(&path);
+        drop(no_eviction);
+        manifest::is_intact(&path, key).then_some(path)
     }
 
     pub(crate) fn draft(&self, shelf: &str) -> Result<tempfile::TempDir> {
         let shelf = self.shelf(shelf)?;
-        for entry in std::fs::read_dir(&shelf)?.flatten() {
-            if entry
-                .metadata()
-                .and_then(|it| it.modified())
-                .is_ok_and(|used| used.elapsed().is_ok_and(|age| age > KEPT_UNUSED))
-            {
-                let _ = std::fs::remove_dir_all(entry.path()).or_else(|_| std::fs::remove_file(entry.path()));
-            }
-        }
-        tempfile::tempdir_in(&shelf).with_context(|| format!("can't write in the cache folder {}", shelf.display()))
+        let draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempdir_in(&shelf);
+        draft.with_context(|| format!("can't write in the cache folder {}", shelf.display()))
     }
 
     pub(crate) fn publish(&self, shelf: &str, key: &Key, draft: tempfile::TempDir) -> Result<PathBuf> {
-        let path = self.root.join(shelf).join(key.name());
+        let path = self.path_of(shelf, key);
+        let cannot_write = || format!("can't write the cache entry {}", path.display());
+        manifest::write(draft.path(), key).with_context(cannot_write)?;
+        // Of two runs that replace a damaged entry, the second must not delete what the first is using.
+        let _alone = self.lock_alone();
+        if manifest::is_intact(&path, key) {
+            mark_used(&path);
+            return Ok(path);
+        }
+        remove(&path);
         match std::fs::rename(draft.path(), &path) {
-            // Another run may have made the same entry meanwhile.
-            Err(error) if !path.is_dir() => Err(error.into()),
+            // Where there are no locks, another run may have made the same entry meanwhile.
+            Err(error) if !manifest::is_intact(&path, key) => Err(error).with_context(cannot_write),
             _ => Ok(path),
         }
     }
+
+    /// Releases that wrote no manifests may share the cache, and their entries must not look like damaged ones.
+    pub(crate) fn path_of(&self, shelf: &str, key: &Key) -> PathBuf {
+        self.root.join(shelf).join(key.clone().with("manifest").name())
+    }
+}
+
+pub(crate) fn mark_used(path: &Path) {
+    // A read-only cache is still a cache, so failing to mark the use is fine.
+    let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
+}
+
+/// A file or a folder, if it is there.
+pub(crate) fn remove(path: &Path) {
+    let _ = std::fs::remove_dir_all(path).or_else(|_| std::fs::remove_file(path));
 }

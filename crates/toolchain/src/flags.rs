@@ -1,6 +1,8 @@
 //! The user's nvcc flags.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 const ARCHITECTURE: [&str; 6] = ["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"];
 /// We choose the runtime library and where the program goes.
@@ -9,7 +11,7 @@ const WITH_VALUE: &str = "-I -D -U -L -l -x -isystem -include -ccbin -std -maxrr
     -prec-sqrt -default-stream -diag-suppress -Werror -Xcompiler -Xptxas -Xlinker -Xnvlink -Xcudafe -Xfatbin --include-path \
     --define-macro --undefine-macro --library-path --library --system-include --pre-include --compiler-bindir --std \
     --maxrregcount --relocatable-device-code --ftz --fmad --prec-div --prec-sqrt --default-stream --diag-suppress \
-    --Werror --compiler-options --ptxas-options --linker-options";
+    --Werror --compiler-options --ptxas-options --linker-options -optf --options-file";
 
 /// Whether the next word on a command line is this flag's value.
 pub fn takes_separate_value(flag: &str) -> bool {
@@ -21,18 +23,11 @@ pub(crate) struct Flags {
     /// 90 or 90a.
     pub architecture: String,
     pub debugs_device: bool,
-    /// Libraries can change without our knowing, so such a program is linked on every run.
-    pub names_libraries: bool,
 }
 
 impl Flags {
     pub fn new(given: &[OsString], architecture: u32) -> Flags {
-        let mut flags = Flags {
-            kept: Vec::new(),
-            architecture: architecture.to_string(),
-            debugs_device: false,
-            names_libraries: false,
-        };
+        let mut flags = Flags { kept: Vec::new(), architecture: architecture.to_string(), debugs_device: false };
         let mut given = given.iter();
         while let Some(flag) = given.next() {
             let text = flag.to_string_lossy();
@@ -47,10 +42,16 @@ impl Flags {
                 }
             } else if !OURS.contains(&name) {
                 flags.debugs_device |= ["-G", "--device-debug"].contains(&name);
-                flags.names_libraries |= name.starts_with("-L") || name.starts_with("--library");
                 flags.kept.extend([flag].into_iter().chain(separate).cloned());
             }
         }
         flags
+    }
+
+    /// The files that flags name, such as a file of options, a linker script or another host compiler.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        let words = self.kept.iter().flat_map(|flag| flag.as_bytes().split(|byte| b",= @".contains(byte)));
+        let words = words.chain(self.kept.iter().map(|flag| flag.as_bytes()));
+        words.map(|word| PathBuf::from(OsStr::from_bytes(word))).filter(|path| path.is_file()).collect()
     }
 }

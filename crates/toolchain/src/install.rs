@@ -1,8 +1,9 @@
 //! Installs NVIDIA's wheels into the cache. pip does the fetching, so the user's index, proxy and
 //! certificate settings apply.
 
-use crate::Cache;
-use crate::cache::Key;
+use crate::cache::{Key, remove};
+use crate::tool::{scratch_folder, wait_for_lock};
+use crate::{Cache, Origin, Toolkit};
 use anyhow::{Context, Result, ensure};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -59,10 +60,10 @@ pub fn install(cache: &Cache) -> Result<()> {
     let lock = std::fs::File::create(shelf.join("lock"))?;
     if lock.try_lock().is_err() {
         eprintln!("warpsight: waiting for another run to install NVIDIA's compiler");
-        lock.lock()?;
+        wait_for_lock(&lock)?;
     }
     let (draft, finished) = (shelf.join("draft"), shelf.join(key().name()));
-    if finished.is_dir() {
+    if Toolkit::open(&root(cache), Origin::Downloaded, cache).is_ok() {
         return Ok(());
     }
     let mut pip = installer()?;
@@ -75,15 +76,21 @@ pub fn install(cache: &Cache) -> Result<()> {
         finished.display(),
     );
     // What an interrupted run left behind may be incomplete.
-    let _ = std::fs::remove_dir_all(&draft);
+    remove(&draft);
     pip.args(["install", "--no-deps", "--no-compile", "--only-binary=:all:", "--no-user", "--target"])
         .arg(&draft)
         .args(WHEELS);
     pip.env("PIP_ROOT_USER_ACTION", "ignore")
         .env("PIP_DISABLE_PIP_VERSION_CHECK", "1")
         .env("PIP_REQUIRE_VIRTUALENV", "0");
-    let status = pip.stdin(Stdio::null()).stdout(std::io::stderr()).status()?;
+    let scratch = scratch_folder()?;
+    let status = pip.env("TMPDIR", scratch.path()).stdin(Stdio::null()).stdout(std::io::stderr()).status()?;
+    if !status.success() {
+        remove(&draft);
+    }
     ensure!(status.success(), "pip could not fetch NVIDIA's compiler ({status}); its message is above");
+    // If one is there, it is damaged.
+    remove(&finished);
     Ok(std::fs::rename(draft, finished)?)
 }
 

@@ -14,14 +14,20 @@ pub fn is_machine_listing(file: &str) -> bool {
 }
 
 impl Toolkit {
-    /// The listing of a cubin, in which every instruction has a line. `name` makes a function's name readable.
-    pub fn listing_with_lines(&self, cubin: &[u8], name: impl Fn(&str) -> String) -> Result<String> {
-        let listing = self.listing(cubin)?;
+    /// The listing of a cubin, or of the sections that hold these symbols, in which every instruction has a line.
+    /// `name` makes a function's name readable.
+    pub fn listing_with_lines(
+        &self,
+        cubin: &[u8],
+        symbols: Option<&[usize]>,
+        name: impl Fn(&str) -> String,
+    ) -> Result<String> {
+        let listing = self.listing(cubin, symbols)?;
         if listing.contains("//## File") {
             return Ok(listing);
         }
         let key = Key::default().with(&listing);
-        let folder = self.cache.shelf("sass")?.join(key.name());
+        let folder = self.cache.path_of("sass", &key);
         let (annotated, files) = annotate(&listing, &folder, name);
         self.cache.entry("sass", &key, |draft| {
             files.iter().try_for_each(|(file, text)| Ok(std::fs::write(draft.join(file), text)?))

@@ -7,6 +7,7 @@
 
 use crate::cache::Key;
 use crate::entry_points::EntryPoints;
+use crate::tool::wait_for_lock;
 use crate::{Toolkit, host_compiler, run};
 use anyhow::{Context, Result};
 use object::{Object, ObjectSymbol};
@@ -36,7 +37,7 @@ impl Toolkit {
         }
         // Runs that start together wait for one build.
         let lock = std::fs::File::create(self.cache.shelf("runtimes")?.join(key.name()).with_extension("lock"))?;
-        lock.lock()?;
+        wait_for_lock(&lock)?;
         let built = self.cache.entry("runtimes", &key, |folder| self.build_stand_in(sources, folder));
         built.context("can't build the stand-in for the CUDA runtime")
     }

@@ -1,10 +1,8 @@
 //! A CUDA toolkit on this machine.
 
-use crate::cache::Key;
-use crate::{Cache, install, run};
+use crate::{Cache, install};
 use anyhow::{Context, Result, bail};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 const OLDEST_MAJOR_VERSION: u32 = 12;
 
@@ -74,12 +72,13 @@ impl Search {
 }
 
 impl Toolkit {
-    fn open(root: &Path, origin: Origin, cache: &Cache) -> Result<Toolkit> {
+    pub(crate) fn open(root: &Path, origin: Origin, cache: &Cache) -> Result<Toolkit> {
         let mut toolkit =
             Toolkit { root: root.canonicalize().unwrap_or(root.into()), origin, version: 0, cache: cache.clone() };
         let lacks = |what: &str| format!("the CUDA toolkit in {} has no {what}", root.display());
         for tool in ["nvcc", "nvdisasm"] {
-            anyhow::ensure!(toolkit.tool(tool).is_file(), lacks(&format!("bin/{tool}")));
+            let is_there = toolkit.tool(tool).metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+            anyhow::ensure!(is_there, lacks(&format!("bin/{tool}")));
         }
         let header =
             std::fs::read(toolkit.include().join("cuda_runtime_api.h")).with_context(|| lacks("runtime headers"))?;
@@ -132,19 +131,6 @@ impl Toolkit {
         let is_generated =
             file.contains("tmpxft_") || file.starts_with('<') || file.contains(warpsight_fortran::GENERATED);
         !shipped.iter().any(|folder| path.starts_with(folder)) && !is_generated
-    }
-
-    /// `nvdisasm`'s listing of a cubin.
-    pub fn listing(&self, cubin: &[u8]) -> Result<String> {
-        const FLAGS: [&str; 3] = ["-c", "-gi", "-hex"];
-        let key = Key::default().with_stamp(&self.tool("nvdisasm")).with_names(FLAGS).with(cubin);
-        let entry = self.cache.entry("listings", &key, |folder| {
-            let input = tempfile::NamedTempFile::new_in(folder)?;
-            std::fs::write(&input, cubin)?;
-            let listing = run(Command::new(self.tool("nvdisasm")).args(FLAGS).arg(input.path()))?.stdout;
-            Ok(std::fs::write(folder.join("listing"), listing)?)
-        })?;
-        Ok(String::from_utf8_lossy(&std::fs::read(entry.join("listing"))?).into_owned())
     }
 }
 
