@@ -1,7 +1,7 @@
 //! `warpsight env`
 
 use crate::arguments::Tools;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use std::ffi::OsString;
@@ -17,7 +17,7 @@ pub struct Environment {
     #[arg(long, default_value = "h100", ignore_case = true, value_parser = PossibleValuesParser::new(Gpu::names()))]
     gpu: String,
     #[command(flatten)]
-    tools: Tools,
+    pub tools: Tools,
     /// Such as `cmake -B build`. Without one, use `eval "$(warpsight env)"`
     #[arg(trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -41,7 +41,9 @@ pub fn environment(arguments: &Environment) -> Result<u8> {
         ("CUDACXX", root.join("bin/nvcc").into()),
         ("CUDAARCHS", architecture.to_string().into()),
     ];
+    ensure!(crate::signals::received().is_none(), "interrupted");
     if let [program, rest @ ..] = &arguments.command[..] {
+        warpsight_runtime::descendants::stop_adopting();
         let error = Command::new(program).args(rest).envs(settings).exec();
         return Err(error).with_context(|| format!("can't run {}", program.display()));
     }

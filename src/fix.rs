@@ -5,6 +5,7 @@ use crate::draft::Draft;
 use crate::measure::Stopwatch;
 use crate::session::{Session, Trial};
 use crate::trials::Trials;
+use crate::{output, signals};
 use anyhow::Result;
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -58,7 +59,11 @@ pub fn fix(arguments: &Fix) -> Result<u8> {
         let Some(candidate) = draft.with(&fix.edits, &current.report.sources) else { continue };
         let verdict = match session.build(&candidate.job(&session.job)?) {
             Ok(executable) => {
-                let Some(trial) = trials.run(&executable)? else {
+                let trial = trials.run(&executable);
+                if session.is_interrupted() {
+                    break;
+                }
+                let Some(trial) = trial? else {
                     eprintln!("{OUT_OF_TIME}");
                     break;
                 };
@@ -70,6 +75,7 @@ pub fn fix(arguments: &Fix) -> Result<u8> {
                 };
                 verdict.map(|remark| (trial, remark))
             }
+            Err(_) if session.is_interrupted() => break,
             Err(_) => Err("it does not build".into()),
         };
         let at = finding.locations.first().map(|at| place(&at.file, at.line)).unwrap_or_default();
@@ -89,6 +95,10 @@ pub fn fix(arguments: &Fix) -> Result<u8> {
     repaired.iter().for_each(|repaired| compare(&original, repaired, &trials));
     trials.caveat(&original.report).iter().for_each(|caveat| eprintln!("{caveat}"));
     left_over(last, arguments.allow_rounding);
+    if let Some(signal) = signals::received() {
+        output::tell(&format!("interrupted with {} kept; no file was changed", counted(kept, "repair")));
+        return Ok(signals::exit_status(signal));
+    }
     if arguments.write {
         draft.write()?;
     }

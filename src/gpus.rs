@@ -136,6 +136,7 @@ pub fn compare(session: &Session, arguments: &Run, report: &mut Report) {
         let on = format!("on the {}", gpu.name);
         let settings = Settings { analyses: possible_on(&gpu, analyses.clone()), gpu, ..session.settings.clone() };
         let mut other = match run_unseen(session, &settings) {
+            _ if session.is_interrupted() => break,
             Ok(other) => other,
             Err(why) => {
                 report.gaps.push(Gap { message: format!("{on}: {why:#}"), ..Gap::default() });

@@ -16,17 +16,44 @@ mod run;
 mod saved;
 mod schedules;
 mod session;
+mod signals;
 mod target;
 mod trials;
 
-use arguments::Command;
+use anyhow::Result;
+use arguments::{Command, Tools};
+use signal_hook::low_level::signal_name;
 use std::process::ExitCode;
 
 /// warpsight itself failed. As with `env` and `timeout`, it is a status that programs rarely use.
 const FAILURE: u8 = 125;
 
 fn main() -> ExitCode {
-    let status = match arguments::parse() {
+    let outcome = perform(arguments::parse());
+    let signal = signals::received();
+    if signal.is_some() {
+        signals::INTERRUPT.kill();
+    }
+    ExitCode::from(match (outcome, signal) {
+        (Ok(status), _) => status,
+        // The error is only that of a tool that we killed.
+        (Err(error), Some(signal)) if !error.is::<output::WriteFailure>() => {
+            output::tell(&format!("interrupted by {}", signal_name(signal).unwrap_or("a signal")));
+            signals::exit_status(signal)
+        }
+        (Err(error), _) => {
+            output::tell(&format!("error: {error:#}"));
+            FAILURE
+        }
+    })
+}
+
+fn perform(command: Command) -> Result<u8> {
+    if command.tools().is_some() {
+        signals::watch()?;
+    }
+    let _lease = command.tools().map(Tools::lease).transpose()?;
+    match command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Import(arguments) => measure::import(&arguments),
         Command::Calibrate(arguments) => measure::calibrate(&arguments),
@@ -41,9 +68,5 @@ fn main() -> ExitCode {
         Command::Doctor(tools) => doctor::doctor(&tools),
         Command::Env(arguments) => environment::environment(&arguments),
         Command::Launch(arguments) => lone_kernel::launch(&arguments),
-    };
-    ExitCode::from(status.unwrap_or_else(|error| {
-        eprintln!("warpsight: error: {error:#}");
-        FAILURE
-    }))
+    }
 }

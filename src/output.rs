@@ -80,6 +80,11 @@ pub fn show(report: &Report) {
     let _ = anstream::stderr().write_all(Terminal(report).to_string().as_bytes());
 }
 
+/// A line on stderr. Unlike `eprintln!`, it does not panic if the terminal has gone.
+pub fn tell(message: &str) {
+    let _ = writeln!(std::io::stderr(), "warpsight: {message}");
+}
+
 pub fn explain(name: &str, all: bool) -> Result<u8> {
     let text = match name {
         _ if all => manual::reference(),
@@ -148,6 +153,16 @@ impl PendingFile {
             let mut draft = self.draft()?;
             draft.write_all(bytes).and_then(|()| Ok(draft.persist(&self.path).map(drop)?))
         };
-        written.with_context(|| format!("can't write {}", self.path.display()))
+        written.context(WriteFailure(self.path.display().to_string()))
+    }
+}
+
+/// What was being written when an error came. It is shown even after Ctrl-C, as a result has been lost.
+#[derive(Debug)]
+pub struct WriteFailure(pub String);
+
+impl std::fmt::Display for WriteFailure {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "can't write {}", self.0)
     }
 }

@@ -4,27 +4,44 @@ use crate::arguments::{Only, Run, Tool};
 use crate::output;
 use crate::schedules;
 use crate::session::Session;
+use crate::signals;
 use anyhow::Result;
 use warpsight_profile::Tools;
-use warpsight_report::{Analysis, Exit, Gap, Report, Severity};
+use warpsight_report::{Analysis, Exit, FORMAT, Gap, Report, Severity};
 
 /// Returns the program's own exit status.
 pub fn run(arguments: &Run) -> Result<u8> {
     let files = arguments.outputs.prepare(&arguments.program.inputs)?;
     let metrics = arguments.metrics.prepare(&arguments.program.inputs)?;
-    let mut report = match arguments.measuring.measure(&arguments.program)? {
-        Some(measured) if arguments.measuring.measure_only => measured,
-        measured => {
-            let mut report = simulate(arguments)?;
-            measured.into_iter().for_each(|measured| warpsight_measure::put_beside(&mut report, measured));
-            report
-        }
+    let mut report = match (examine(arguments), signals::received()) {
+        (Ok(report), None) => report,
+        (Ok(report), Some(signal)) => Report { exit: Exit::Signal(signal), ..report },
+        (Err(error), None) => return Err(error),
+        // It came before the program started. An earlier run's files must not pass for this one's.
+        (Err(_), Some(signal)) => empty_report(arguments, Exit::Signal(signal))?,
     };
     metrics.add_to(&mut report);
     output::show(&report);
     files.write(&report)?;
     metrics.write(&report)?;
     Ok(exit_status(arguments, &report))
+}
+
+fn examine(arguments: &Run) -> Result<Report> {
+    match arguments.measuring.measure(&arguments.program)? {
+        None => simulate(arguments),
+        Some(measured) if arguments.measuring.measure_only || signals::received().is_some() => Ok(measured),
+        Some(measured) => {
+            let mut report = simulate(arguments)?;
+            warpsight_measure::put_beside(&mut report, measured);
+            Ok(report)
+        }
+    }
+}
+
+fn empty_report(arguments: &Run, exit: Exit) -> Result<Report> {
+    let gpu = crate::gpus::load(&arguments.program.gpu)?.swap_remove(0);
+    Ok(Report { format: FORMAT, capability: gpu.capability(), gpu: gpu.name, exit, ..Report::default() })
 }
 
 fn simulate(arguments: &Run) -> Result<Report> {
@@ -50,6 +67,7 @@ fn simulate(arguments: &Run) -> Result<Report> {
             Ok(finding) => {
                 report.findings.insert(report.findings.partition_point(|it| it.severity <= finding.severity), finding)
             }
+            Err(_) if session.is_interrupted() => {}
             Err(why) => report
                 .gaps
                 .push(Gap { message: format!("the schedules could not be compared: {why:#}"), ..Gap::default() }),
@@ -66,6 +84,6 @@ fn exit_status(arguments: &Run, report: &Report) -> u8 {
         _ if denied => arguments.error_exitcode.unwrap_or(1),
         _ if let Some(status) = arguments.error_exitcode.filter(|_| failed) => status,
         Exit::Status(status) => status as u8,
-        Exit::Signal(signal) => 128 + signal as u8,
+        Exit::Signal(signal) => signals::exit_status(signal),
     }
 }

@@ -1,20 +1,18 @@
 //! Builds and profiles programs with one set of tools and options.
 
 use crate::arguments::{Program, Tools};
+use crate::signals;
 use crate::target::Target;
 use anyhow::{Context, Result, anyhow, ensure};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use warpsight_profile::{Budget, Filter, Policy, Settings, Snapshots};
 use warpsight_report::words::counted;
 use warpsight_report::{Analysis, Exit, Finding, Gap, Kernel, Report, Severity};
-use warpsight_runtime::{Assembly, Compiler, Interrupt, STAND_IN, machine_code};
+use warpsight_runtime::{Assembly, Compiler, STAND_IN, machine_code};
 use warpsight_sass::names;
-use warpsight_toolchain::{Binary, Cache, Job, Search, Toolkit, is_machine_listing};
+use warpsight_toolchain::{Binary, Cache, Job, Lease, Search, Toolkit, is_machine_listing};
 
 /// Parts of the paths of other toolkits' headers, and of Python's packages.
 const LIBRARY_PATHS: [&str; 9] = [
@@ -38,23 +36,22 @@ pub struct Session<'a> {
     stand_in: PathBuf,
     pub job: Job,
     pub settings: Settings,
-    signals: Arc<Signals>,
-}
-
-#[derive(Default)]
-struct Signals {
-    interrupt: Interrupt,
-    received: AtomicI32,
 }
 
 impl Tools {
     pub fn search(&self) -> Result<Search> {
         Ok(Search { chosen: self.toolkit.clone(), cache: Cache::at(self.cache.clone())? })
     }
+
+    /// Keeps what we use in the cache until it is dropped, and then brings the cache within its limit.
+    pub fn lease(&self) -> Result<Lease> {
+        Ok(self.search()?.cache.lease(u64::from(self.cache_limit) << 20))
+    }
 }
 
 impl<'a> Session<'a> {
     pub fn new(program: &'a Program, analyses: Vec<Analysis>) -> Result<Self> {
+        crate::doctor::simd_level()?;
         let (gpu, analyses) = crate::gpus::first(&program.gpu, analyses)?;
         let job = Job {
             inputs: program.inputs.clone(),
@@ -93,7 +90,6 @@ impl<'a> Session<'a> {
             toolkit,
             job,
             settings,
-            signals: watch_signals()?,
         };
         match &session.target {
             Target::Sources => {}
@@ -143,7 +139,8 @@ impl<'a> Session<'a> {
     }
 
     pub fn profile(&self, command: Command, settings: &Settings) -> Result<(Report, Snapshots)> {
-        let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &self.signals.interrupt);
+        ensure!(!self.is_interrupted(), "interrupted");
+        let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &signals::INTERRUPT);
         let (mut report, snapshots) = profiled.context("can't run the program")?;
         if self.job.has_fortran() && settings.analyses != [Analysis::Checks] && !report.launches.is_empty() {
             let message = "memory access patterns are the program's own, while instruction counts and times are those \
@@ -151,7 +148,7 @@ impl<'a> Session<'a> {
             let (kind, message) = ("fortran-translation".into(), message.into());
             report.findings.push(Finding { kind, severity: Severity::Note, message, ..Finding::default() });
         }
-        if let signal @ 1.. = self.signals.received.load(SeqCst) {
+        if let Some(signal) = signals::received() {
             report.exit = Exit::Signal(signal);
         }
         if let Target::Command { binary: Binary { excuse: Some(excuse) }, .. } = &self.target
@@ -166,7 +163,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn is_interrupted(&self) -> bool {
-        self.signals.received.load(SeqCst) != 0
+        signals::received().is_some()
     }
 
     /// A run that is only for comparison: it gets no input, and its output is kept from the user.
@@ -187,8 +184,8 @@ pub struct Trial {
 }
 
 impl Compiler for Session<'_> {
-    fn listing(&self, cubin: &[u8]) -> Result<String, String> {
-        self.toolkit.listing_with_lines(cubin, names::readable).map_err(|error| format!("{error:#}"))
+    fn listing(&self, cubin: &[u8], symbols: Option<&[usize]>) -> Result<String, String> {
+        self.toolkit.listing_with_lines(cubin, symbols, names::readable).map_err(|error| format!("{error:#}"))
     }
 
     fn is_users(&self, file: &str) -> bool {
@@ -232,19 +229,4 @@ fn fit_advice_to_language(report: &mut Report) {
             ..Finding::default()
         });
     }
-}
-
-/// The first Ctrl-C ends the program, so that what it has done is still reported. A second ends us.
-fn watch_signals() -> Result<Arc<Signals>> {
-    let (signals, mut incoming) =
-        (Arc::<Signals>::default(), signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?);
-    let shared = signals.clone();
-    std::thread::spawn(move || {
-        for signal in incoming.forever() {
-            if shared.received.swap(signal, SeqCst) != 0 || !shared.interrupt.kill() {
-                let _ = signal_hook::low_level::emulate_default_handler(signal);
-            }
-        }
-    });
-    Ok(signals)
 }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod budget;
+mod cache;
 mod checks;
 mod common;
 mod conformance;
@@ -15,4 +16,5 @@ mod reuse;
 mod running;
 mod saved;
 mod scale;
+mod signals;
 mod stalls;

@@ -1,9 +1,6 @@
 //! Building and running programs, good and bad.
 
 use crate::common::{TOOL, command, files, finish, run, warpsight};
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-use warpsight_report::{Exit, Report};
 
 const FAULTS: &str = "tests/programs/faults.cu";
 
@@ -66,22 +63,6 @@ fn the_program_keeps_its_status_and_a_crash_keeps_the_report() {
     assert_eq!(run(FAULTS, &["--", "status"]).status, Some(7));
     let crashed = run(FAULTS, &["--", "crash"]);
     assert_eq!((crashed.says("ended by SIGSEGV").status, crashed.report().launches.len()), (Some(139), 1));
-}
-
-#[test]
-fn an_interrupt_keeps_the_report_and_leaves_no_process() {
-    let json = files("interrupt", &[("report.json", b"")]).join("report.json");
-    let mut tool = command(TOOL);
-    tool.args(["run", FAULTS, "--json", json.to_str().unwrap(), "--", "interrupt"])
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null());
-    let (mut tool, mut program) = (tool.spawn().unwrap(), String::new());
-    BufReader::new(tool.stdout.take().unwrap()).read_line(&mut program).unwrap();
-    finish(command("sh").args(["-c", &format!("kill -INT {}", tool.id())]));
-    assert_eq!(tool.wait().unwrap().code(), Some(130));
-    let report: Report = serde_json::from_slice(&std::fs::read(json).unwrap()).unwrap();
-    assert!(report.exit == Exit::Signal(2) && !report.launches[0].incomplete);
-    assert!(!std::path::Path::new("/proc").join(program.trim()).exists());
 }
 
 #[test]

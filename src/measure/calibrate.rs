@@ -21,7 +21,7 @@ pub struct Calibrate {
     #[command(flatten)]
     counters: Counters,
     #[command(flatten)]
-    tools: Tools,
+    pub tools: Tools,
 }
 
 pub fn calibrate(arguments: &Calibrate) -> Result<u8> {
@@ -47,6 +47,7 @@ pub fn calibrate(arguments: &Calibrate) -> Result<u8> {
             round => rounds.push(round?),
         }
     }
+    ensure!(crate::signals::received().is_none(), "interrupted");
     let calibration = bench.calibrate(&rounds);
     show(&calibration);
     if let Err(why) = nsight {

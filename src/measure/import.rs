@@ -18,7 +18,7 @@ pub struct Import {
     #[command(flatten)]
     metrics: Wanted,
     #[command(flatten)]
-    tools: Tools,
+    pub tools: Tools,
 }
 
 pub fn import(arguments: &Import) -> Result<u8> {

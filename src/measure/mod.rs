@@ -10,9 +10,9 @@ pub use import::{Import, import};
 pub use stopwatch::{Stopwatch, Timing};
 
 use crate::arguments::{CacheControl, Program, Tools};
+use crate::signals;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::ffi::OsString;
 use warpsight_measure::{Driver, Meter, Nsight, Output, Plan};
 use warpsight_profile::Filter;
@@ -47,7 +47,9 @@ impl Counters {
 
 impl Tools {
     fn meter(&self) -> Result<Meter> {
-        Meter::new(&self.search()?, !self.no_download)
+        let mut meter = Meter::new(&self.search()?, !self.no_download)?;
+        meter.signal = signals::RECEIVED.clone();
+        Ok(meter)
     }
 
     fn toolkit_for(&self, driver: &Driver) -> Result<Toolkit> {
@@ -69,12 +71,6 @@ impl Measuring {
         }
         let meter = program.tools.meter()?;
         let command = native::command(program, &meter.driver)?;
-        if self.measure_only {
-            // Ctrl-C then ends the program, and what it has done is still reported.
-            for signal in [SIGINT, SIGTERM, SIGHUP] {
-                signal_hook::flag::register_usize(signal, meter.signal.clone(), signal as usize)?;
-            }
-        }
         let is_cold = program.cache_control == CacheControl::All;
         let plan = Plan {
             filter: Filter {
@@ -88,7 +84,7 @@ impl Measuring {
             times_cold: is_cold && !self.measure_only,
             nsight: self.counters.nsight(),
         };
-        let (mut report, gpu) = warpsight_measure::measure(&meter, &command, &plan)?;
+        let (mut report, gpu) = signals::without_killing(|| warpsight_measure::measure(&meter, &command, &plan))?;
         warpsight_advice::advise_measured(&mut report, &gpu);
         Ok(Some(report))
     }

@@ -43,7 +43,6 @@ int main(int, char **words) {
     if (how == "call") std::printf("%s ", cudaGetErrorName(cudaDeviceFlushGPUDirectRDMAWrites({}, {})));
     if (how == "huge") std::printf("%s ", cudaGetErrorName(cudaMalloc(&buffer, size_t(1) << 46)));
     if (how == "crash") *buffer = 1;
-    if (how == "interrupt") std::printf("%d\n", getpid()), std::fflush(stdout), endless<<<2, 32>>>(buffer);
     std::printf("%s\n", cudaGetErrorName(cudaDeviceSynchronize()));
     return how == "status" ? 7 : 0;
 }

@@ -22,6 +22,7 @@ pub use trace::trace;
 
 use anstyle::{AnsiColor, Style};
 use std::fmt::{self, Display, Formatter};
+use warpsight_report::metric::BLOCKS_LEFT_OUT;
 use warpsight_report::words::{counted, list};
 use warpsight_report::{Analysis, Exit, Report, Severity};
 
@@ -63,8 +64,13 @@ fn summary(f: &mut Formatter, report: &Report) -> fmt::Result {
     let tallies = list(tallies.into_iter().filter(|&(_, count)| count > 0).map(|(noun, count)| counted(count, noun)));
     if !tallies.is_empty() {
         writeln!(f, "{BOLD}warpsight{BOLD:#}: {tallies}")?;
-    } else if report.analyses.contains(&Analysis::Checks) && report.gaps.is_empty() {
-        writeln!(f, "{BOLD}warpsight{BOLD:#}: {GOOD}no errors found{GOOD:#}")?;
+    }
+    if report.analyses.contains(&Analysis::Checks) && count(Severity::Error) == 0 {
+        if report.kernels.is_empty() {
+            writeln!(f, "{BOLD}warpsight{BOLD:#}: {BAD}no kernel was checked{BAD:#}")?;
+        } else if tallies.is_empty() && report.gaps.is_empty() {
+            writeln!(f, "{BOLD}warpsight{BOLD:#}: {GOOD}no errors found{GOOD:#} in {}", what_was_checked(report))?;
+        }
     }
     if !report.gaps.is_empty() {
         writeln!(
@@ -74,12 +80,20 @@ fn summary(f: &mut Formatter, report: &Report) -> fmt::Result {
     }
     if let Exit::Signal(signal) = report.exit {
         let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-        writeln!(
-            f,
-            "{BOLD}warpsight{BOLD:#}: {BAD}the program was ended by {name}{BAD:#}; the report covers what ran until then"
-        )?;
+        let extent = match report.kernels.is_empty() {
+            true => " before any kernel was analysed",
+            false => "; the report covers what ran until then",
+        };
+        writeln!(f, "{BOLD}warpsight{BOLD:#}: {BAD}the program was ended by {name}{BAD:#}{extent}")?;
     }
     Ok(())
+}
+
+/// A filter may have left out other launches, and a sample or a signal some of their blocks.
+fn what_was_checked(report: &Report) -> String {
+    let launches = counted(report.kernels.iter().map(|kernel| kernel.launches).sum(), "launch");
+    let is_partial = report.totals.get(BLOCKS_LEFT_OUT) > 0.0 || report.launches.iter().any(|launch| launch.incomplete);
+    if is_partial { format!("what ran of {launches}") } else { launches }
 }
 
 /// The user's text must not steer the terminal.

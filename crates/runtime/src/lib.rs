@@ -6,10 +6,12 @@
 
 mod bank_size;
 mod clusters;
+pub mod descendants;
 mod device;
 mod host;
 mod images;
 mod kernels;
+mod listings;
 mod memory;
 mod monitor;
 mod private;

@@ -1,15 +1,16 @@
 //! Starts the host program, and serves it and its children until it ends.
 
-use crate::{Compiler, Monitor, device};
+use crate::{Call, Compiler, Event, Launched, Monitor, Order, descendants, device};
 use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
-use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, Mutex};
+use warpsight_engine::{Launch, Program};
 use warpsight_gpu::Gpu;
 
 /// Lets another thread end a run.
@@ -17,16 +18,16 @@ use warpsight_gpu::Gpu;
 pub struct Interrupt {
     /// The program has ended or must end, so kernels should stop.
     pub stopping: AtomicBool,
-    child: AtomicU32,
+    is_running: AtomicBool,
 }
 
 impl Interrupt {
-    /// Kills the program. Returns false if none is running.
+    /// Kills the program, its children and any tool that works for it. Returns false if no program is running.
     pub fn kill(&self) -> bool {
         self.stopping.store(true, SeqCst);
-        let child = self.child.load(SeqCst);
-        // SAFETY: `kill` takes no pointer.
-        child != 0 && unsafe { libc::kill(child as i32, libc::SIGKILL) } == 0
+        let was_running = self.is_running.load(SeqCst);
+        descendants::kill();
+        was_running
     }
 }
 
@@ -57,25 +58,30 @@ pub fn run<M: Monitor>(
             }
         })
     };
-    let mut child = command.spawn()?;
+    descendants::adopt_orphans();
     interrupt.stopping.store(false, SeqCst);
-    interrupt.child.store(child.id(), SeqCst);
+    let child = command.spawn()?.id();
+    interrupt.is_running.store(true, SeqCst);
+    if interrupt.stopping.load(SeqCst) {
+        interrupt.kill();
+    }
 
     let (connections, ended) = (Mutex::new(Vec::new()), AtomicBool::new(false));
     std::thread::scope(|scope| {
         let serve = |connection: UnixStream| {
             let _hang_up = HangUp(&connection);
-            let mut monitor = new_monitor();
-            device::serve(&connection, gpu, compiler, &mut monitor).map(|()| monitor)
+            let mut watcher = UntilStopped { monitor: new_monitor(), interrupt };
+            device::serve(&connection, gpu, compiler, &mut watcher).map(|()| watcher.monitor)
         };
         let accept = || {
+            block_termination_signals();
             let accepted = listener.incoming().map_while(Result::ok).take_while(|_| !ended.load(SeqCst));
             accepted.inspect(|connection| connections.lock().expect("no holder panics").extend(connection.try_clone()))
         };
         let acceptor =
             scope.spawn(move || accept().map(|connection| scope.spawn(move || serve(connection))).collect::<Vec<_>>());
-        let status = child.wait();
-        interrupt.child.store(0, SeqCst);
+        let status = descendants::wait_for(child);
+        interrupt.is_running.store(false, SeqCst);
         interrupt.stopping.store(true, SeqCst);
         ended.store(true, SeqCst);
         // SAFETY: `shutdown` takes no pointer. It wakes the acceptor, even if the socket's file has gone.
@@ -87,6 +93,39 @@ pub fn run<M: Monitor>(
             .map(|server| server.join().unwrap_or_else(|_| Err(io::Error::other("warpsight has a bug: see above"))));
         Ok((status?, monitors.collect::<io::Result<_>>()?))
     })
+}
+
+/// For this thread and the threads and tools that it starts. Ctrl-C reaches the whole process group, and a tool must
+/// not fail before [`Interrupt::kill`] has said why.
+fn block_termination_signals() {
+    // SAFETY: the set is initialised by `sigemptyset`, and outlives the calls.
+    unsafe {
+        let mut signals = std::mem::zeroed();
+        libc::sigemptyset(&mut signals);
+        for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+            libc::sigaddset(&mut signals, signal);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &signals, std::ptr::null_mut());
+    }
+}
+
+/// Drops the failures of calls that were under way when the run was stopped, as we may have killed their tools.
+struct UntilStopped<'a, M> {
+    monitor: M,
+    interrupt: &'a Interrupt,
+}
+
+impl<M: Monitor> Monitor for UntilStopped<'_, M> {
+    fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched {
+        self.monitor.launch(call, program, launch, order)
+    }
+
+    fn event(&mut self, call: Call, event: Event) {
+        let is_failure = matches!(event, Event::Failed { .. });
+        if !(is_failure && self.interrupt.stopping.load(SeqCst)) {
+            self.monitor.event(call, event);
+        }
+    }
 }
 
 /// Makes a program and its children use the stand-in, whatever runtime or driver they were linked with.
