@@ -32,7 +32,7 @@ fn main() -> ExitCode {
     let outcome = perform(arguments::parse());
     let signal = signals::received();
     if signal.is_some() {
-        signals::INTERRUPT.kill();
+        signals::kill();
     }
     ExitCode::from(match (outcome, signal) {
         (Ok(status), _) => status,

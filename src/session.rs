@@ -140,7 +140,7 @@ impl<'a> Session<'a> {
 
     pub fn profile(&self, command: Command, settings: &Settings) -> Result<(Report, Snapshots)> {
         ensure!(!self.is_interrupted(), "interrupted");
-        let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &signals::INTERRUPT);
+        let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &signals::new_interrupt());
         let (mut report, snapshots) = profiled.context("can't run the program")?;
         if self.job.has_fortran() && settings.analyses != [Analysis::Checks] && !report.launches.is_empty() {
             let message = "memory access patterns are the program's own, while instruction counts and times are those \

@@ -7,7 +7,7 @@ use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 use warpsight_runtime::{Interrupt, descendants};
 
@@ -17,7 +17,8 @@ const PAUSE: Duration = Duration::from_millis(50);
 
 /// The signal's number, or 0. The handler itself sets it, so it is set before we can learn of the program's end.
 pub static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
-pub static INTERRUPT: LazyLock<Interrupt> = LazyLock::new(Interrupt::default);
+/// That of the latest run.
+static INTERRUPT: LazyLock<Mutex<Arc<Interrupt>>> = LazyLock::new(Mutex::default);
 static KILLING_WAITS: AtomicBool = AtomicBool::new(false);
 
 pub fn received() -> Option<i32> {
@@ -27,6 +28,19 @@ pub fn received() -> Option<i32> {
 /// As a shell gives it.
 pub fn exit_status(signal: i32) -> u8 {
     128 + signal as u8
+}
+
+/// For the next run. Each has its own, so that the end of one can't stop the next.
+pub fn new_interrupt() -> Arc<Interrupt> {
+    let interrupt = Arc::<Interrupt>::default();
+    *INTERRUPT.lock().expect("no holder panics") = interrupt.clone();
+    interrupt
+}
+
+/// Ends the program and any tool.
+pub fn kill() {
+    let interrupt = INTERRUPT.lock().expect("no holder panics").clone();
+    interrupt.kill();
 }
 
 pub fn watch() -> Result<()> {
@@ -64,7 +78,7 @@ fn keep_killing() {
     warpsight_toolchain::cancel();
     loop {
         if !KILLING_WAITS.load(SeqCst) {
-            INTERRUPT.kill();
+            kill();
         }
         std::thread::sleep(PAUSE);
     }

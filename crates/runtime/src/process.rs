@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use warpsight_engine::{Launch, Program};
 use warpsight_gpu::Gpu;
 
-/// Lets another thread end a run.
+/// Lets another thread end one run, even before it has started.
 #[derive(Default)]
 pub struct Interrupt {
     /// The program has ended or must end, so kernels should stop.
@@ -59,9 +59,9 @@ pub fn run<M: Monitor>(
         })
     };
     descendants::adopt_orphans();
-    interrupt.stopping.store(false, SeqCst);
     let child = command.spawn()?.id();
     interrupt.is_running.store(true, SeqCst);
+    // A kill that came before the start found nothing to end.
     if interrupt.stopping.load(SeqCst) {
         interrupt.kill();
     }
