@@ -3,6 +3,7 @@
 use crate::common::{ROOT, TOOL, command, files, finish, programs, python, run, run_with, score};
 use std::path::{Path, PathBuf};
 use warpsight_lanes::{SIMD_LEVELS, SIMD_VARIABLE};
+use warpsight_report::Report;
 
 fn suite(folders: &[&str]) -> Vec<PathBuf> {
     folders.iter().flat_map(|folder| programs(&format!("conformance/{folder}"), "cu")).collect()
@@ -29,10 +30,14 @@ fn every_deleted_barrier_that_racecheck_flags_is_flagged() {
     assert_eq!(checked.status, Some(0), "{}{}", checked.stdout, checked.stderr);
 }
 
+fn architecture(program: &Path) -> &'static str {
+    let is_named = |name| program.ends_with(name) || program.parent().is_some_and(|folder| folder.ends_with(name));
+    let is_hoppers_own = ["warpgroup_matrix.cu", "asynchronous.cu", "hopper"].into_iter().any(is_named);
+    if is_hoppers_own { "-arch=sm_90a" } else { "-arch=sm_90" }
+}
+
 fn assert_prints_its_recording(program: &Path, variables: &[(&str, &str)]) {
-    let is_hoppers_own = ["warpgroup_matrix.cu", "asynchronous.cu"].iter().any(|name| program.ends_with(name));
-    let architecture = if is_hoppers_own { "-arch=sm_90a" } else { "-arch=sm_90" };
-    let ours = run_with(program, &["--launch-count", "0", architecture], variables);
+    let ours = run_with(program, &["--launch-count", "0", architecture(program)], variables);
     let recorded = std::fs::read_to_string(program.with_extension("h100.txt")).unwrap();
     let wrong: Vec<_> = recorded.lines().filter(|line| !ours.stdout.lines().any(|our| our == *line)).collect();
     assert!(ours.stdout == recorded, "{program:?} with {variables:?} does not print {wrong:#?}\n{}", ours.stderr);
@@ -92,13 +97,35 @@ fn the_variable_sets_the_simd_level() {
     assert_eq!(misspelt.says("must be one of baseline, avx2, avx512").status, Some(125));
 }
 
+/// What it prints and reports, apart from how many launches were reused.
+fn outcome(program: &Path, flags: &[&str]) -> (String, Report) {
+    let ran = run(program, &[flags, &[architecture(program)]].concat());
+    let mut report = ran.report();
+    report.short_cuts.reused_launches = 0;
+    (ran.stdout, report)
+}
+
 #[test]
-fn the_report_is_the_same_on_one_thread_and_on_eight() {
+fn the_core_programs_report_the_same_on_one_thread_with_reuse_and_on_eight_without() {
     for program in suite(&["core"]) {
-        let [one, eight] = ["1", "8"].map(|threads| run(&program, &["--threads", threads]));
-        assert!(!one.json.is_empty() && one.stdout == eight.stdout, "{program:?}");
-        let follows_the_schedule = std::fs::read_to_string(&program).unwrap().contains("schedule-dependent");
-        assert!(follows_the_schedule || one.json == eight.json, "{program:?}");
+        let one = outcome(&program, &["--threads", "1"]);
+        let eight = outcome(&program, &["--threads", "8", "--no-reuse"]);
+        if std::fs::read_to_string(&program).unwrap().contains("schedule-dependent") {
+            assert!(one.0 == eight.0 && one == outcome(&program, &["--threads", "1", "--no-reuse"]), "{program:?}");
+        } else {
+            assert!(one == eight, "{program:?}");
+        }
+    }
+}
+
+#[test]
+fn the_other_programs_report_the_same_with_and_without_reuse() {
+    let folders =
+        ["advanced", "bugs", "fortran", "held_out", "hopper", "patterns", "perf", "questions", "runtime", "vectors"];
+    let fortran = ["conformance/fortran", "conformance/questions"].map(|folder| programs(folder, "cuf")).concat();
+    for program in suite(&folders).into_iter().chain(fortran) {
+        let with_reuse = outcome(&program, &["--threads", "1"]);
+        assert!(with_reuse == outcome(&program, &["--threads", "1", "--no-reuse"]), "{program:?}");
     }
 }
 

@@ -19,12 +19,27 @@ fn program(test: &str, source: &str) -> PathBuf {
     files(test, &[("main.cu", source.as_bytes())]).join("main.cu")
 }
 
+/// The bars on the means lie just beyond what is achieved, and each launch has limits of its own.
+fn assert_matches_recordings(folders: &[&str], [cycle_error, overlap, top]: [&str; 3]) {
+    score(
+        &["--cycle-error", cycle_error, "--overlap", overlap, "--top", top, "--limits", "stalls"],
+        folders.iter().flat_map(|folder| programs(&format!("conformance/{folder}"), "cu")),
+    );
+}
+
 #[test]
 fn cycles_and_stall_reasons_match_the_recordings() {
-    score(
-        &["stalls"],
-        ["core", "perf", "questions"].iter().flat_map(|it| programs(&format!("conformance/{it}"), "cu")),
-    );
+    assert_matches_recordings(&["core", "perf", "questions"], ["0.09", "0.91", "0.98"]);
+}
+
+#[test]
+fn they_match_for_held_out_kernels() {
+    assert_matches_recordings(&["held_out"], ["0.09", "0.92", "0.99"]);
+}
+
+#[test]
+fn they_match_for_tensor_cores_and_libraries() {
+    assert_matches_recordings(&["advanced", "hopper"], ["0.115", "0.845", "0.94"]);
 }
 
 #[test]
