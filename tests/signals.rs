@@ -139,6 +139,17 @@ fn each_signal_may_come_twice_as_from_timeout_in_a_kernel_or_in_host_code() {
 }
 
 #[test]
+fn a_budget_ends_the_program_and_its_daemon_whenever_it_runs_out() {
+    for seconds in ["0.01", "0.02", "0.05", "0.1", "0.2", "0.5"] {
+        let scene = Scene::new();
+        let mut run = scene.start(&[], &[PROGRAM, "--budget", seconds, "--", "host"]);
+        assert!(stderr_of(&mut run).contains("the budget ran out"));
+        assert_eq!(run.wait().unwrap().code(), Some(0));
+        assert_eq!(scene.processes(), [] as [PathBuf; 0]);
+    }
+}
+
+#[test]
 fn nohup_is_obeyed_and_a_shells_tee_is_spared() {
     let scene = Scene::new();
     let starter = ["nohup", "bash", "-c", r#"exec "$@" 2> >(TMPDIR= exec cat >&2)"#, "bash"];

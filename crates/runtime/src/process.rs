@@ -18,16 +18,22 @@ use warpsight_gpu::Gpu;
 pub struct Interrupt {
     /// The program has ended or must end, so kernels should stop.
     pub stopping: AtomicBool,
-    is_running: AtomicBool,
+    is_killed: AtomicBool,
 }
 
 impl Interrupt {
-    /// Kills the program, its children and any tool that works for it. Returns false if no program is running.
-    pub fn kill(&self) -> bool {
+    /// Kills the program, its children and any tool that works for it.
+    pub fn kill(&self) {
+        self.is_killed.store(true, SeqCst);
         self.stopping.store(true, SeqCst);
-        let was_running = self.is_running.load(SeqCst);
         descendants::kill();
-        was_running
+    }
+
+    /// If a kill has begun, returns only when nothing is left of the program.
+    fn finish_killing(&self) {
+        if self.is_killed.load(SeqCst) {
+            descendants::kill();
+        }
     }
 }
 
@@ -58,13 +64,11 @@ pub fn run<M: Monitor>(
             }
         })
     };
+    crate::room::spare_addresses();
     descendants::adopt_orphans();
     let child = command.spawn()?.id();
-    interrupt.is_running.store(true, SeqCst);
     // A kill that came before the start found nothing to end.
-    if interrupt.stopping.load(SeqCst) {
-        interrupt.kill();
-    }
+    interrupt.finish_killing();
 
     let (connections, ended) = (Mutex::new(Vec::new()), AtomicBool::new(false));
     std::thread::scope(|scope| {
@@ -81,7 +85,6 @@ pub fn run<M: Monitor>(
         let acceptor =
             scope.spawn(move || accept().map(|connection| scope.spawn(move || serve(connection))).collect::<Vec<_>>());
         let status = descendants::wait_for(child);
-        interrupt.is_running.store(false, SeqCst);
         interrupt.stopping.store(true, SeqCst);
         ended.store(true, SeqCst);
         // SAFETY: `shutdown` takes no pointer. It wakes the acceptor, even if the socket's file has gone.
@@ -117,7 +120,10 @@ struct UntilStopped<'a, M> {
 
 impl<M: Monitor> Monitor for UntilStopped<'_, M> {
     fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched {
-        self.monitor.launch(call, program, launch, order)
+        let launched = self.monitor.launch(call, program, launch, order);
+        // The program must not get to go on with the results of a launch that was stopped.
+        self.interrupt.finish_killing();
+        launched
     }
 
     fn event(&mut self, call: Call, event: Event) {
