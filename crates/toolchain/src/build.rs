@@ -234,6 +234,10 @@ impl Toolkit {
     fn libraries_tried(&self, linker: &Output) -> Dependencies {
         let mut dependencies = Dependencies::default();
         dependencies.is_partial = true;
+        // g++ does not tell the linker of a folder that is missing.
+        for folder in std::env::var_os("LIBRARY_PATH").iter().flat_map(std::env::split_paths) {
+            dependencies.add(Aspect::Existence, folder);
+        }
         for line in linker.stdout.split(|&byte| byte == b'\n') {
             let Some(attempt) = line.strip_prefix(b"attempt to open ") else { continue };
             let Some(path) = attempt.strip_suffix(b" succeeded").or(attempt.strip_suffix(b" failed")) else { continue };
