@@ -158,6 +158,7 @@ impl<'a> Session<'a> {
         }
         crate::gpus::describe(&settings.gpu, &mut report);
         warpsight_advice::advise(&mut report, &settings.gpu);
+        crate::duplicates::merge(&mut report);
         fit_advice_to_language(&mut report);
         Ok((report, snapshots))
     }

@@ -36,6 +36,19 @@ pub fn report(call: Call, event: &Event, history: &History, findings: &mut Findi
         Event::Incompatible { why } => {
             findings.add_gap(Gap { message: why.into(), kernel: None, locations: host_locations(call, call.stack, "") })
         }
+        Event::PrintfDropped { kernel, limit } => findings.add(Finding {
+            kind: kind::PRINTF_DROPPED.into(),
+            severity: Severity::Warning,
+            kernel: Some(kernel.into()),
+            message: format!(
+                "`printf` output past the first {} of this launch was dropped",
+                counted(limit as u64, "byte")
+            ),
+            locations: host_locations(call, call.stack, ""),
+            help: Some("print less, or raise the limit with cudaDeviceSetLimit(cudaLimitPrintfFifoSize, ...)".into()),
+            count: 1,
+            ..Finding::default()
+        }),
         _ => {}
     }
 }

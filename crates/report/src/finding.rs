@@ -24,6 +24,8 @@ pub mod kind {
     pub const ENDLESS_KERNEL: &str = "endless-kernel";
     pub const KERNEL_ABORT: &str = "kernel-abort";
     pub const LEAK: &str = "leak";
+    pub const PRINTF_DROPPED: &str = "printf-dropped";
+    pub const FLOAT_ATOMICS: &str = "float-atomics";
     pub const SCHEDULE_DEPENDENT: &str = "schedule-dependent";
     pub const SCHEDULE_INDEPENDENT: &str = "schedule-independent";
 }

@@ -49,13 +49,14 @@ pub(crate) fn serve(
 ) -> io::Result<()> {
     let (mut input, mut output) = (io::BufReader::new(socket), socket);
     let Ok(hello) = Request::read(&mut input) else { return Ok(()) };
-    let memory = Memory::new(gpu.memory_bytes.min(host_memory_bytes()))?;
+    let [process, address_limit] = hello.words();
+    let memory = crate::room::device_memory(gpu.memory_bytes, address_limit)?;
     let path = format!("/proc/{}/fd/{}", std::process::id(), memory.file().as_raw_fd());
     let mut device = Device {
         gpu,
         compiler,
         monitor,
-        host: HostProcess::new(hello.words::<1>()[0], compiler),
+        host: HostProcess::new(process, compiler),
         memory,
         streams: Streams::new(),
         modules: Vec::new(),
@@ -69,8 +70,7 @@ pub(crate) fn serve(
         exiting: false,
     };
     device.host.add_files(&hello.new_files);
-    let welcome =
-        Reply { data: path.into(), ..[DEVICE_ADDRESSES.start, DEVICE_ADDRESSES.end - DEVICE_ADDRESSES.start].into() };
+    let welcome = Reply { data: path.into(), ..[DEVICE_ADDRESSES.start, device.memory.address_bytes()].into() };
     // A process may go at any point, and that is no error of ours.
     let mut sent = welcome.write(0, Default::default(), &mut output);
     while let Ok(request) = sent.and_then(|()| Request::read(&mut input)) {
@@ -90,12 +90,6 @@ pub(crate) fn serve(
     let call = Call { api: "", stack: &HostStack::default(), ranges: &[], host: &device.host, memory: &device.memory };
     device.monitor.event(call, Event::Ended { orderly: device.exiting && device.sticky.is_none() });
     Ok(())
-}
-
-/// A larger allocation would succeed, and then bring the machine down when it is used.
-pub fn host_memory_bytes() -> u64 {
-    // SAFETY: `sysconf` takes no pointer.
-    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) as u64 * libc::sysconf(libc::_SC_PAGESIZE) as u64 }
 }
 
 impl Request {

@@ -1,12 +1,12 @@
 //! Modules, their kernels and variables, and launches.
 
-use crate::Status;
 use crate::clusters::ClusterSettings;
 use crate::device::{Device, HEAP_LIMIT, PRINTF_LIMIT, STACK_LIMIT};
 use crate::images::{Architectures, Loader};
 use crate::listings::ModuleListing;
 use crate::status::Failure;
 use crate::wire::{Reply, Request};
+use crate::{Event, Status};
 use std::sync::Arc;
 use warpsight_engine::{AllocationKind, Dim3, Launch, LoadError, Module, Program};
 use warpsight_gpu::{BlockNeeds, Gpu};
@@ -285,8 +285,19 @@ impl Device<'_> {
         self.memory.free(grid_workspace);
         self.sticky = launched.faults.iter().find_map(|fault| Status::of_fault(&fault.kind));
         self.streams.now += launched.duration;
-        self.printed[0].extend(launched.stdout);
+        self.print(request, &program.kernel.name, &launched.stdout);
         self.printed[1].extend(launched.stderr);
         Ok(())
+    }
+
+    /// Of what a launch printed, it keeps the lines that fit in the buffer.
+    fn print(&mut self, request: &Request, kernel: &str, mut text: &[u8]) {
+        let limit = self.limits[PRINTF_LIMIT] as usize;
+        if text.len() > limit {
+            let last_newline = text[..limit].iter().rposition(|&byte| byte == b'\n');
+            text = &text[..last_newline.map_or(limit, |at| at + 1)];
+            self.tell(request, Event::PrintfDropped { kernel, limit });
+        }
+        self.printed[0].extend(text);
     }
 }

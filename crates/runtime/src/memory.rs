@@ -63,9 +63,8 @@ impl Device<'_> {
 
     fn too_large(&self, bytes: u64) -> Result<Reply, Failure> {
         let available = self.memory.available();
-        Status::MEMORY_ALLOCATION.because(format!(
-            "it asks for {bytes} bytes, and {available} are free (the smaller of the GPU's memory and this machine's)"
-        ))
+        let bound = crate::room::bound(&self.memory);
+        Status::MEMORY_ALLOCATION.because(format!("it asks for {bytes} bytes, and {available} are free ({bound})"))
     }
 
     /// Answers with how many bytes the host had mapped.

@@ -78,6 +78,11 @@ pub enum Event<'a> {
     Incompatible {
         why: &'a str,
     },
+    /// A launch of this kernel printed more than the `limit` in bytes, and the rest is lost.
+    PrintfDropped {
+        kernel: &'a str,
+        limit: usize,
+    },
     /// The process has gone, and the call is empty. It is `orderly` unless it crashed or a kernel had failed.
     Ended {
         orderly: bool,

@@ -27,6 +27,7 @@ macro_rules! statuses {
 statuses! {
     INVALID_VALUE = 1 "InvalidValue" "INVALID_VALUE",
     MEMORY_ALLOCATION = 2 "MemoryAllocation" "OUT_OF_MEMORY",
+    INITIALIZATION = 3 "InitializationError" "NOT_INITIALIZED",
     INVALID_PITCH = 12 "InvalidPitchValue",
     INVALID_SYMBOL = 13 "InvalidSymbol",
     INVALID_CHANNELS = 20 "InvalidChannelDescriptor" "INVALID_VALUE",

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <new>
 #include <set>
 #include <utility>
 
@@ -128,6 +129,9 @@ std::string new_site_files() {
     const std::lock_guard<std::mutex> lock(sites().lock);
     return std::exchange(sites().unsent, {});
 }
+
+// Another thread of the parent may have been changing the old tables, so they are not even destroyed.
+void forget_site_files() { new (&sites()) Sites; }
 
 std::string file_holding(const void *address) {
     const std::lock_guard<std::mutex> lock(sites().lock);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
+#include <new>
 
 namespace {
 
@@ -73,7 +75,16 @@ Reply exchange(const char *api, const char *operation, const std::vector<Word> &
 bool forked;
 std::atomic<bool> any_thread_used_runtime;
 
-void connect_to_warpsight() {
+// The child has none of its parent's other threads, which may have held locks.
+void disconnect_child() {
+    forked = true;
+    close(connection);
+    connection = -1;
+    new (&connection_lock) std::mutex;
+    forget_site_files();
+}
+
+Reply open_connection() {
     const char *name = std::getenv("WARPSIGHT_SOCKET");
     errno = ENOENT;
     if (!name) die("this program must be started by `warpsight run`");
@@ -81,11 +92,17 @@ void connect_to_warpsight() {
     std::strncpy(address.sun_path, name, sizeof address.sun_path - 1);
     connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connect(connection, reinterpret_cast<sockaddr *>(&address), sizeof address)) die("can't reach warpsight");
-    pthread_atfork(nullptr, nullptr, [] { forked = true, close(connection); });
+    rlimit addresses{RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_AS, &addresses);
+    return exchange("", "hello", {getpid(), addresses.rlim_cur}, {}, {});
+}
+
+void connect_to_warpsight() {
+    const Reply hello = open_connection();
+    pthread_atfork(nullptr, nullptr, disconnect_child);
     // Python leaves its buffers to the end of the process, which is no leak of the user's.
     if (!runs_python()) std::atexit([] { request("exit", "exiting"); });
 
-    const Reply hello = exchange("", "hello", {getpid()}, {}, {});
     device_path = new std::string(hello.data);
     hello.into(&device_start, &device_bytes);
     device_file = open(hello.data.c_str(), O_RDWR | O_CLOEXEC);
@@ -93,8 +110,20 @@ void connect_to_warpsight() {
     void *wanted = reinterpret_cast<void *>(device_start);
     void *reserved = mmap(wanted, device_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     device_view = static_cast<char *>(mmap(nullptr, device_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, device_file, 0));
-    if (reserved != wanted || device_view == MAP_FAILED) die("can't map device memory");
+    if (reserved != wanted || device_view == MAP_FAILED) die("can't map device memory; `ulimit -v` may be too low");
     madvise(device_view, device_bytes, MADV_DONTDUMP);
+}
+
+// As with a GPU, a forked child can't use its parent's context. It gets a connection of its own to say so.
+Reply refuse_in_child(const char *api, const char *operation) {
+    const bool is_ours = std::strcmp(operation, "exiting") == 0 || std::strcmp(operation, "release_handles") == 0;
+    if (is_ours) return {cudaErrorInitializationError};
+    const CallSite site = call_site();
+    const std::lock_guard<std::mutex> lock(connection_lock);
+    if (connection < 0) open_connection();
+    const char *reason = "this process was forked after its parent had used CUDA; fork first, or follow the fork with exec";
+    exchange(*api ? api : "a CUDA call", "fail", {cudaErrorInitializationError}, site, reason);
+    return {cudaErrorInitializationError};
 }
 
 }  // namespace
@@ -125,13 +154,15 @@ cudaError_t &last_error() { return this_thread().last_error; }
 
 Reply request(const char *api, const char *operation, const std::vector<Word> &words, std::string_view data) {
     Thread &thread = this_thread();
-    // As with a GPU, a forked child can't use its parent's context.
-    Reply reply{cudaErrorInitializationError};
-    if (!forked) {
+    if (thread.driver_call) api = thread.driver_call;
+    Reply reply;
+    if (forked) {
+        reply = refuse_in_child(api, operation);
+    } else {
         const CallSite site = call_site();
         const std::lock_guard<std::mutex> lock(connection_lock);
         if (connection < 0) connect_to_warpsight();
-        reply = exchange(thread.driver_call ? thread.driver_call : api, operation, words, site, data);
+        reply = exchange(api, operation, words, site, data);
     }
     note_runtime_use();
     if (reply.status && !thread.driver_call) thread.last_error = reply.status;

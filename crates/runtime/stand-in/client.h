@@ -96,6 +96,8 @@ bool has_used_runtime();
 CallSite call_site();
 // The files that call sites have come to number since the last call, each ending in a null.
 std::string new_site_files();
+// For a forked child, whose connection knows none of them.
+void forget_site_files();
 std::string file_holding(const void *address);
 void note_cuda_object(const void *address);
 bool runs_python();

@@ -96,8 +96,10 @@ impl<O: Observer> Machine<'_, O> {
         let [format, arguments] = [0, 2].map(|word| self.argument(warp, lane, word));
         let read_byte = |address| self.read_byte(warp, lane, address);
         let (text, consumed) = printf::format(&Thread { read_byte: &read_byte }, format, arguments);
-        self.printed_bytes += text.len();
+        // The text that crosses the limit is kept, so that the runtime sees the overflow, and cuts at the same place
+        // however the blocks were shared out.
         if self.printed_bytes <= self.context.launch.printf_limit {
+            self.printed_bytes += text.len();
             self.printed.push((self.index, text));
         }
         self.give_result(warp, lane, &[consumed]);

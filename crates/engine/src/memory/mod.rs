@@ -64,6 +64,8 @@ pub struct Memory {
     allocations: BTreeMap<u64, Allocation>,
     freed: VecDeque<u64>,
     next: u64,
+    /// Of the addresses that are mapped.
+    end: u64,
     capacity: u64,
     available: u64,
     pub(crate) heap: Option<Heap>,
@@ -77,11 +79,17 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(capacity: u64) -> std::io::Result<Memory> {
+        Memory::within(DEVICE_ADDRESSES.end - DEVICE_ADDRESSES.start, capacity)
+    }
+
+    /// Uses only the first `address_bytes` of the [`DEVICE_ADDRESSES`].
+    pub fn within(address_bytes: u64, capacity: u64) -> std::io::Result<Memory> {
         Ok(Memory {
-            arena: Arena::new(DEVICE_ADDRESSES.end - DEVICE_ADDRESSES.start)?,
+            arena: Arena::new(address_bytes)?,
             allocations: BTreeMap::new(),
             freed: VecDeque::new(),
             next: DEVICE_ADDRESSES.start + SPACING,
+            end: DEVICE_ADDRESSES.start + address_bytes,
             capacity,
             available: capacity,
             heap: None,
@@ -95,6 +103,10 @@ impl Memory {
     /// Offset 0 of this file is the first of the [`DEVICE_ADDRESSES`].
     pub fn file(&self) -> BorrowedFd<'_> {
         self.arena.file()
+    }
+
+    pub fn address_bytes(&self) -> u64 {
+        self.end - DEVICE_ADDRESSES.start
     }
 
     pub fn allocated(&self) -> u64 {
@@ -146,7 +158,7 @@ impl Memory {
             }
             start = taken.range().end.next_multiple_of(SPACING) + SPACING;
         }
-        (start + room <= DEVICE_ADDRESSES.end).then_some(start)
+        (start + room <= self.end).then_some(start)
     }
 
     pub fn free(&mut self, start: u64) {
