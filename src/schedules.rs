@@ -1,56 +1,106 @@
-//! `--schedules`: runs the program under several legal orders, and says whether its results differ.
+//! `--schedules`: runs the program under several legal orders, and says which kernels' results differ.
 
 use crate::session::{Session, Trial};
 use anyhow::Result;
+use std::collections::BTreeSet;
 use std::path::Path;
-use warpsight_profile::Settings;
+use warpsight_profile::{Difference, Settings};
 use warpsight_report::metric::WAVEFRONTS;
 use warpsight_report::words::{counted, number};
-use warpsight_report::{Analysis, Finding, Report, Severity, kind};
+use warpsight_report::{Access, AccessKind, Analysis, Finding, Kernel, Report, Severity, kind};
 
-pub fn compare(session: &Session, executable: &Path, count: u64, report: &Report) -> Result<Finding> {
+/// Every other schedule is compared with this one.
+const FIRST_SEED: u64 = 1;
+const MOST_LINES_SHOWN: usize = 3;
+
+/// A kernel whose results differ from those of the first schedule.
+struct Culprit {
+    /// The earliest, and the seed that showed it.
+    difference: Difference,
+    seed: u64,
+    /// All that showed one.
+    seeds: BTreeSet<u64>,
+}
+
+pub fn compare(session: &Session, executable: &Path, count: u64, report: &Report) -> Result<Vec<Finding>> {
     let trial = |seed| {
         let mut settings = Settings { analyses: vec![Analysis::Counters], ..session.settings.clone() };
         settings.engine.seed = Some(seed);
         session.trial(executable, &settings)
     };
-    let conflicts = |trial: &Trial| trial.report.totals.get(WAVEFRONTS) as u64;
-    let first = trial(1)?;
-    let (mut wavefronts, mut differing, mut earliest, mut printed_otherwise) = (vec![conflicts(&first)], 0, None, None);
-    for seed in 2..=count {
+    let wavefronts_of = |trial: &Trial| trial.report.totals.get(WAVEFRONTS) as u64;
+    let first = trial(FIRST_SEED)?;
+    let mut wavefronts = BTreeSet::from([wavefronts_of(&first)]);
+    let mut culprits = Vec::new();
+    let mut printed_otherwise = None;
+    for seed in FIRST_SEED + 1..=count {
         let other = trial(seed)?;
-        let difference = first.snapshots.differences(&other.snapshots).next();
-        differing += u64::from(difference.is_some());
-        earliest = earliest.into_iter().chain(difference.map(|it| (seed, it))).min_by_key(|(_, it)| it.launch);
+        let mut origins = first.snapshots.origins(&other.snapshots);
+        if origins.is_empty() {
+            // The host gave the kernels other input, which the user should know as well.
+            origins.extend(first.snapshots.differences(&other.snapshots).next());
+        }
+        for difference in origins {
+            blame(&mut culprits, difference, seed);
+        }
         printed_otherwise = printed_otherwise.or((other.stdout != first.stdout).then_some(seed));
-        wavefronts.push(conflicts(&other));
+        wavefronts.insert(wavefronts_of(&other));
     }
 
-    let (least, most) =
-        wavefronts.iter().fold((u64::MAX, 0), |(least, most), &count| (least.min(count), most.max(count)));
-    let mut notes = vec![match least == most {
-        true => format!("bank conflicts are the same in all of them: {} shared-memory passes", number(most)),
-        false => format!(
-            "bank conflicts differ too, as addresses follow the data: {} to {} passes",
-            number(least),
-            number(most)
-        ),
-    }];
-    let mut finding = Finding { kind: kind::SCHEDULE_DEPENDENT.into(), severity: Severity::Note, ..Finding::default() };
-    let Some((seed, difference)) = earliest else {
-        notes.extend(printed_otherwise.map(|seed| {
-            format!("the program prints something else under --seed {seed} than under --seed 1, such as a time")
-        }));
-        let message = format!("the kernels' results are the same under {}", counted(count, "schedule"));
-        return Ok(Finding { kind: kind::SCHEDULE_INDEPENDENT.into(), message, notes, ..finding });
-    };
+    culprits.sort_by_key(|culprit| culprit.difference.launch);
+    let mut findings: Vec<_> = culprits.into_iter().map(|culprit| dependent(culprit, count, report)).collect();
+    if findings.is_empty() {
+        findings.push(independent(count, printed_otherwise));
+    }
+    findings[0].notes.push(on_bank_conflicts(&wavefronts));
+    Ok(findings)
+}
 
-    let kernel = report.kernels.iter().find(|it| it.kernel == difference.kernel);
-    let in_kernel = |it: &&Finding| it.severity == Severity::Error && it.kernel.as_ref() == Some(&difference.kernel);
-    let mut atomics =
-        kernel.into_iter().flat_map(|it| &it.accesses).filter(|it| it.kind == warpsight_report::AccessKind::Atomic);
-    let float_atomic = atomics.clone().find(|it| it.adds_floats);
-    let error = report.findings.iter().find(in_kernel);
+fn blame(culprits: &mut Vec<Culprit>, difference: Difference, seed: u64) {
+    let Some(known) = culprits.iter_mut().find(|known| known.difference.kernel == difference.kernel) else {
+        return culprits.push(Culprit { difference, seed, seeds: [seed].into() });
+    };
+    known.seeds.insert(seed);
+    if difference.launch < known.difference.launch {
+        known.difference = difference;
+        known.seed = seed;
+    }
+}
+
+fn on_bank_conflicts(wavefronts: &BTreeSet<u64>) -> String {
+    let [least, most] = [wavefronts.first(), wavefronts.last()].map(|count| number(*count.unwrap_or(&0)));
+    match least == most {
+        true => format!("bank conflicts are the same in all of them: {most} shared-memory passes"),
+        false => format!("bank conflicts differ too, as addresses follow the data: {least} to {most} passes"),
+    }
+}
+
+fn independent(count: u64, printed_otherwise: Option<u64>) -> Finding {
+    let note = printed_otherwise.map(|seed| {
+        format!("the program prints something else under --seed {seed} than under --seed {FIRST_SEED}, such as a time")
+    });
+    Finding {
+        kind: kind::SCHEDULE_INDEPENDENT.into(),
+        severity: Severity::Note,
+        message: format!("the kernels' results are the same under {}", counted(count, "schedule")),
+        notes: note.into_iter().collect(),
+        ..Finding::default()
+    }
+}
+
+fn atomics(kernel: &Kernel) -> impl Iterator<Item = &Access> + Clone {
+    kernel.accesses.iter().filter(|access| access.kind == AccessKind::Atomic)
+}
+
+fn dependent(Culprit { difference, seed, seeds }: Culprit, count: u64, report: &Report) -> Finding {
+    let kernel = report.kernels.iter().find(|kernel| kernel.kernel == difference.kernel);
+    let is_cause = |finding: &&Finding| {
+        let is_race = finding.severity == Severity::Warning && finding.kind.ends_with("-race");
+        (is_race || finding.severity == Severity::Error) && finding.kernel.as_ref() == Some(&difference.kernel)
+    };
+    let error = report.findings.iter().find(is_cause);
+    let mut atomics = kernel.into_iter().flat_map(atomics);
+    let float_atomic = atomics.clone().find(|access| access.adds_floats);
     let (cause, help, blamed) = match (error, float_atomic, atomics.next()) {
         (Some(error), ..) => (format!("the {} in this kernel", error.kind), "mend that error first", None),
         (_, Some(access), _) => (
@@ -63,23 +113,44 @@ pub fn compare(session: &Session, executable: &Path, count: u64, report: &Report
             "sort the results if their order matters",
             Some(access),
         ),
+        _ if report.analyses.contains(&Analysis::Checks) => {
+            ("not known".into(), "look for volatile data that has no lock, and for input that varies", None)
+        }
         _ => ("not known".into(), "run with the checks on to look for a race", None),
     };
-    finding.severity = if blamed.is_some() { Severity::Note } else { Severity::Warning };
-    finding.locations.extend(blamed.and_then(|it| it.location("")).or_else(|| error?.locations.first().cloned()));
-    let name = kernel.map_or(&difference.kernel, |it| &it.name);
-    let extent = difference.describe(float_atomic.filter(|_| error.is_none()).map(|it| it.bytes == 8));
-    notes.splice(
-        ..0,
-        [
+    let name = kernel.map_or(&difference.kernel, |kernel| &kernel.name);
+    let extent = difference.describe(float_atomic.filter(|_| error.is_none()).map(|access| access.bytes == 8));
+    let location = blamed.and_then(|access| access.location("")).or_else(|| error?.locations.first().cloned());
+    Finding {
+        kind: kind::SCHEDULE_DEPENDENT.into(),
+        severity: if blamed.is_some() { Severity::Note } else { Severity::Warning },
+        message: format!(
+            "the results of `{name}` depend on the schedule: {} of {} other schedules give other results than the first",
+            seeds.len(),
+            count - 1
+        ),
+        locations: location.into_iter().collect(),
+        notes: vec![
             format!("first after launch {} (`{name}`), in {}: {extent}", difference.launch + 1, difference.buffer),
             format!("the cause is {cause}"),
-            format!("--seed 1 and --seed {seed} replay the two"),
+            format!("--seed {FIRST_SEED} and --seed {seed} replay the two"),
         ],
-    );
-    let message = format!(
-        "the results depend on the schedule: {differing} of {} other schedules give other results than the first",
-        count - 1
-    );
-    Ok(Finding { message, notes, help: Some(help.into()), kernel: Some(difference.kernel), ..finding })
+        help: Some(help.into()),
+        kernel: Some(difference.kernel.clone()),
+        ..Finding::default()
+    }
+}
+
+/// For a run without `--schedules`: one note for all the kernels that sum floats with atomics.
+pub fn note_float_atomics(report: &Report) -> Option<Finding> {
+    let sums = report.kernels.iter().flat_map(atomics).filter(|access| access.adds_floats && access.requests > 0);
+    let locations: Vec<_> = sums.map(|access| access.location("")).collect();
+    (!locations.is_empty()).then(|| Finding {
+        kind: kind::FLOAT_ATOMICS.into(),
+        severity: Severity::Note,
+        message: "results may vary from run to run, as float atomics round differently in each order".into(),
+        locations: BTreeSet::from_iter(locations.into_iter().flatten()).into_iter().take(MOST_LINES_SHOWN).collect(),
+        help: Some("`--schedules 8` runs the program in 8 orders, and says by how much the results differ".into()),
+        ..Finding::default()
+    })
 }

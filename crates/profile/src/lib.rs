@@ -114,6 +114,7 @@ pub fn profile(
         format: FORMAT,
         gpu: settings.gpu.name.clone(),
         analyses: settings.analyses.clone(),
+        processes: processes.len() as u32,
         exit: status.signal().map_or(Exit::Status(status.code().unwrap_or(0)), Exit::Signal),
         ..Report::default()
     };

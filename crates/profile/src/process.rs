@@ -261,13 +261,16 @@ impl Monitor for ProcessProfile<'_> {
         let place = self.choose(kernel);
         let issued = Issued { call, program, launch, order, chosen: place.is_some() };
         self.launches_issued += 1;
+        if settings.takes_snapshots {
+            self.snapshots.before(launch.memory, |allocation| self.checker.name(call, allocation));
+        }
         let Some(done) = self.run_or_reuse(issued) else {
             self.end_after(place);
             return self.skip(launch);
         };
         let launched = self.conclude(issued, &done);
         if settings.takes_snapshots {
-            self.snapshots.take(kernel, launch.memory, |allocation| self.checker.name(call, allocation));
+            self.snapshots.after(launch, &done.touched, |allocation| self.checker.name(call, allocation));
         }
         self.end_after(place);
         launched

@@ -1,9 +1,10 @@
-//! The contents of a run's buffers after each launch, so that two runs can be compared.
+//! The contents of a run's buffers around each launch, so that two runs can be compared.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use warpsight_engine::{Allocation, Memory};
+use warpsight_engine::{Allocation, Dim3, Launch, Memory, Touched, Version};
 
 /// Later launches are not compared, and further contents only by their digests.
 const MOST_LAUNCHES: usize = 256;
@@ -12,11 +13,28 @@ const CHUNK: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Snapshots {
-    /// For each launch, its mangled kernel and the buffers that changed since the launch before.
-    launches: Vec<(String, Vec<Buffer>)>,
-    latest: HashMap<u64, blake3::Hash>,
+    launches: Vec<Launched>,
+    /// Two for each launch: the buffers that changed before it, and those that it changed.
+    changes: Vec<Vec<Buffer>>,
+    latest: HashMap<u64, (Option<Version>, blake3::Hash)>,
     store: Option<File>,
     stored: u64,
+}
+
+struct Launched {
+    /// Mangled.
+    kernel: String,
+    given: Given,
+    /// Each with the start of its buffer.
+    reads: Vec<(u64, Range<u64>)>,
+}
+
+/// What a launch gets, apart from global memory.
+#[derive(PartialEq)]
+struct Given {
+    shape: (Dim3, Dim3),
+    parameters: Vec<u8>,
+    constants: Option<blake3::Hash>,
 }
 
 struct Buffer {
@@ -28,7 +46,7 @@ struct Buffer {
     kept_at: Option<u64>,
 }
 
-/// The first buffer in which two runs differ.
+/// A buffer in which two runs differ.
 pub struct Difference {
     /// Counts from 0.
     pub launch: usize,
@@ -47,31 +65,61 @@ fn chunks(bytes: u64) -> impl Iterator<Item = (u64, u64)> {
     (0..bytes).step_by(CHUNK as usize).map(move |at| (at, CHUNK.min(bytes - at)))
 }
 
+/// The index of a launch's first entry in the changes.
+fn start_of(launch: usize) -> usize {
+    2 * launch
+}
+
+fn end_of(launch: usize) -> usize {
+    2 * launch + 1
+}
+
 impl Snapshots {
-    pub(crate) fn take(&mut self, kernel: &str, memory: &Memory, name: impl Fn(&Allocation) -> String) {
+    /// A launch that is skipped has no [`Snapshots::after`], and its state stands for that before the next one.
+    pub(crate) fn before(&mut self, memory: &Memory, name: impl Fn(&Allocation) -> String) {
+        if self.launches.len() < MOST_LAUNCHES && self.changes.len() == start_of(self.launches.len()) {
+            self.take(memory, name);
+        }
+    }
+
+    pub(crate) fn after(&mut self, launch: &Launch, touched: &Touched, name: impl Fn(&Allocation) -> String) {
         if self.launches.len() == MOST_LAUNCHES {
             return;
         }
+        let memory = launch.memory;
+        self.take(memory, name);
+        let extents = touched.by_site().map(|(_, extent)| extent);
+        let reads = extents.filter(|extent| extent.reads).map(|extent| extent.range.clone());
+        let mut reads: Vec<_> =
+            reads.filter_map(|range| Some((memory.holding(range.start, 1)?.start, range))).collect();
+        reads.sort_by_key(|(_, range)| (range.start, range.end));
+        reads.dedup();
+        let given = Given {
+            shape: (launch.grid, launch.block),
+            parameters: launch.parameters.to_vec(),
+            constants: memory.digest(&launch.constant_memory()),
+        };
+        self.launches.push(Launched { kernel: launch.program.kernel.name.clone(), given, reads });
+    }
+
+    fn take(&mut self, memory: &Memory, name: impl Fn(&Allocation) -> String) {
         let mut changed = Vec::new();
         for allocation in memory.live() {
-            let contents = || {
-                chunks(allocation.bytes)
-                    .filter_map(|(at, bytes)| Some((at, memory.read(allocation.start + at, bytes)?)))
-            };
-            let digest =
-                contents().fold(&mut blake3::Hasher::new(), |hasher, (_, chunk)| hasher.update(&chunk)).finalize();
-            if self.latest.insert(allocation.start, digest) != Some(digest) {
-                let kept_at = self.keep(allocation.bytes, contents());
-                changed.push(Buffer {
-                    start: allocation.start,
-                    name: name(allocation),
-                    bytes: allocation.bytes,
-                    digest,
-                    kept_at,
-                });
+            let &Allocation { start, bytes, .. } = allocation;
+            let version = memory.version(start);
+            let latest = self.latest.get(&start).copied();
+            if version.is_some() && latest.is_some_and(|(known, _)| known == version) {
+                continue;
+            }
+            let Some(digest) = memory.digest(&allocation.range()) else { continue };
+            self.latest.insert(start, (version, digest));
+            if latest.is_none_or(|(_, known)| known != digest) {
+                let contents = chunks(bytes).filter_map(|(at, bytes)| Some((at, memory.read(start + at, bytes)?)));
+                let kept_at = self.keep(bytes, contents);
+                changed.push(Buffer { start, name: name(allocation), bytes, digest, kept_at });
             }
         }
-        self.launches.push((kernel.into(), changed));
+        self.changes.push(changed);
     }
 
     fn keep(&mut self, bytes: u64, mut contents: impl Iterator<Item = (u64, Vec<u8>)>) -> Option<u64> {
@@ -83,39 +131,90 @@ impl Snapshots {
         Some(start)
     }
 
+    /// `None` if the buffer was not kept.
+    fn read(&self, buffer: &Buffer, at: u64, bytes: u64) -> Option<Vec<u8>> {
+        let mut chunk = vec![0; bytes as usize];
+        let kept_at = buffer.kept_at.filter(|_| at + bytes <= buffer.bytes)?;
+        self.store.as_ref()?.read_exact_at(&mut chunk, kept_at + at).ok()?;
+        Some(chunk)
+    }
+
     pub fn launches(&self) -> usize {
         self.launches.len()
     }
 
-    /// A buffer as it was after a launch.
-    fn buffer(&self, launch: usize, start: u64) -> Option<&Buffer> {
-        self.launches.get(..=launch)?.iter().rev().flat_map(|(_, buffers)| buffers).find(|buffer| buffer.start == start)
+    /// A buffer as it was at the start or the end of a launch.
+    fn buffer(&self, moment: usize, start: u64) -> Option<&Buffer> {
+        self.changes.get(..=moment)?.iter().rev().flatten().find(|buffer| buffer.start == start)
     }
 
-    /// In launch order, each buffer that differs when a launch has changed it.
+    /// In launch order, each buffer that differs after a launch, if it has changed since the launch before.
     pub fn differences<'a>(&'a self, other: &'a Snapshots) -> impl Iterator<Item = Difference> {
-        let launches = self.launches.iter().zip(&other.launches).enumerate();
-        launches.flat_map(move |(launch, ((kernel, ours), (_, theirs)))| {
-            let starts: std::collections::BTreeSet<_> = ours.iter().chain(theirs).map(|buffer| buffer.start).collect();
-            let pairs =
-                starts.into_iter().filter_map(move |start| self.buffer(launch, start).zip(other.buffer(launch, start)));
-            pairs.filter(|(ours, theirs)| ours.digest != theirs.digest).map(move |(ours, theirs)| Difference {
-                launch,
-                kernel: kernel.clone(),
-                buffer: ours.name.clone(),
-                extent: extent([(self, ours), (other, theirs)]),
-            })
+        (0..self.launches().min(other.launches())).flat_map(move |launch| {
+            let changed = [self, other].into_iter().flat_map(|run| &run.changes[start_of(launch)..=end_of(launch)]);
+            let starts: BTreeSet<_> = changed.flatten().map(|buffer| buffer.start).collect();
+            starts.into_iter().filter_map(move |start| self.difference(other, launch, start))
         })
+    }
+
+    fn difference(&self, other: &Snapshots, launch: usize, start: u64) -> Option<Difference> {
+        let ours = self.buffer(end_of(launch), start)?;
+        let theirs = other.buffer(end_of(launch), start)?;
+        (ours.digest != theirs.digest).then(|| Difference {
+            launch,
+            kernel: self.launches[launch].kernel.clone(),
+            buffer: ours.name.clone(),
+            extent: extent([(self, ours), (other, theirs)]),
+        })
+    }
+
+    /// One for each launch that had the same input in both runs, and gave other results. A launch that reads what
+    /// differs already may only pass the difference on.
+    pub fn origins(&self, other: &Snapshots) -> Vec<Difference> {
+        let pairs = self.launches.iter().zip(&other.launches);
+        let in_step = pairs.take_while(|(ours, theirs)| ours.kernel == theirs.kernel).count();
+        let origin = |launch: usize| {
+            let changed = [self, other].into_iter().flat_map(|run| &run.changes[end_of(launch)]);
+            let starts: BTreeSet<_> = changed.map(|buffer| buffer.start).collect();
+            let start = starts.into_iter().find(|&start| self.has_new_difference(other, launch, start))?;
+            self.difference(other, launch, start).filter(|_| self.had_same_input(other, launch))
+        };
+        (0..in_step).filter_map(origin).collect()
+    }
+
+    fn had_same_input(&self, other: &Snapshots, launch: usize) -> bool {
+        let [ours, theirs] = [self, other].map(|run| &run.launches[launch]);
+        let is_same = |(start, range): &(u64, Range<u64>)| {
+            let [Some(a), Some(b)] = [self, other].map(|run| run.buffer(start_of(launch), *start)) else { return true };
+            let is_same_chunk = |(at, bytes)| {
+                let at = range.start - start + at;
+                self.read(a, at, bytes).is_some_and(|chunk| Some(chunk) == other.read(b, at, bytes))
+            };
+            a.digest == b.digest || chunks(range.end - range.start).all(is_same_chunk)
+        };
+        ours.given == theirs.given && ours.reads.iter().chain(&theirs.reads).all(is_same)
+    }
+
+    /// Whether the runs differ in a byte of this buffer that the launch changed in either.
+    fn has_new_difference(&self, other: &Snapshots, launch: usize, start: u64) -> bool {
+        let states =
+            [(self, start_of(launch)), (other, start_of(launch)), (self, end_of(launch)), (other, end_of(launch))];
+        let buffers = states.map(|(run, moment)| Some((run, run.buffer(moment, start)?)));
+        let [Some(old_a), Some(old_b), Some(new_a), Some(new_b)] = buffers else { return false };
+        let is_new_in_chunk = |(at, bytes)| {
+            let contents = [old_a, old_b, new_a, new_b].map(|(run, buffer)| run.read(buffer, at, bytes));
+            let [Some(old_a), Some(old_b), Some(new_a), Some(new_b)] = contents else { return false };
+            (0..new_a.len()).any(|at| new_a[at] != new_b[at] && (new_a[at] != old_a[at] || new_b[at] != old_b[at]))
+        };
+        let differs = new_a.1.digest != new_b.1.digest;
+        differs && (old_a.1.digest == old_b.1.digest || chunks(new_a.1.bytes).any(is_new_in_chunk))
     }
 }
 
 fn extent(sides: [(&Snapshots, &Buffer); 2]) -> Option<Extent> {
     let (mut words, mut apart, mut largest) = (0, [0f64; 2], [0f64; 2]);
     for (at, bytes) in chunks(sides[0].1.bytes.min(sides[1].1.bytes)) {
-        let [a, b] = sides.map(|(snapshots, buffer)| {
-            let mut chunk = vec![0; bytes as usize];
-            snapshots.store.as_ref()?.read_exact_at(&mut chunk, buffer.kept_at? + at).ok().map(|()| chunk)
-        });
+        let [a, b] = sides.map(|(snapshots, buffer)| snapshots.read(buffer, at, bytes));
         let (a, b) = (a?, b?);
         words += a.chunks(4).zip(b.chunks(4)).filter(|(a, b)| a != b).count() as u64;
         let mut compare = |kind: usize, a: f64, b: f64| {
