@@ -1,13 +1,15 @@
 //! `warpsight run`
 
-use crate::arguments::{Only, Run, Tool};
+use crate::arguments::{Only, Program, Run, Tool};
+use crate::gate;
 use crate::output;
 use crate::schedules;
 use crate::session::Session;
 use crate::signals;
 use anyhow::Result;
+use std::path::Path;
 use warpsight_profile::Tools;
-use warpsight_report::{Analysis, Exit, FORMAT, Gap, Report, Severity};
+use warpsight_report::{Analysis, Exit, FORMAT, Gap, Report};
 
 /// Returns the program's own exit status.
 pub fn run(arguments: &Run) -> Result<u8> {
@@ -20,11 +22,12 @@ pub fn run(arguments: &Run) -> Result<u8> {
         // It came before the program started. An earlier run's files must not pass for this one's.
         (Err(_), Some(signal)) => empty_report(arguments, Exit::Signal(signal))?,
     };
+    report.program = program_name(&arguments.program);
     metrics.add_to(&mut report);
     output::show(&report);
     files.write(&report)?;
     metrics.write(&report)?;
-    Ok(exit_status(arguments, &report))
+    Ok(gate::exit_status(arguments, &report))
 }
 
 fn examine(arguments: &Run) -> Result<Report> {
@@ -62,28 +65,27 @@ fn simulate(arguments: &Run) -> Result<Report> {
     session.settings.sample = arguments.sample;
     let executable = session.build(&session.job)?;
     let (mut report, _) = session.profile(session.command(&executable), &session.settings)?;
-    if let Some(count) = arguments.schedules.filter(|_| !session.is_interrupted()) {
-        match schedules::compare(&session, &executable, count, &report) {
-            Ok(finding) => {
-                report.findings.insert(report.findings.partition_point(|it| it.severity <= finding.severity), finding)
-            }
-            Err(_) if session.is_interrupted() => {}
-            Err(why) => report
-                .gaps
-                .push(Gap { message: format!("the schedules could not be compared: {why:#}"), ..Gap::default() }),
+    let on_schedules = match arguments.schedules {
+        None => Ok(Vec::from_iter(schedules::note_float_atomics(&report))),
+        Some(count) => schedules::compare(&session, &executable, count, &report),
+    };
+    match on_schedules {
+        Ok(findings) => report.findings.extend(findings),
+        Err(_) if session.is_interrupted() => {}
+        Err(why) => {
+            let message = format!("the schedules could not be compared: {why:#}");
+            report.gaps.push(Gap { message, ..Gap::default() });
         }
     }
+    report.findings.sort_by_key(|finding| finding.severity);
+    report.drop_allowed_findings();
     crate::gpus::compare(&session, arguments, &mut report);
     Ok(report)
 }
 
-fn exit_status(arguments: &Run, report: &Report) -> u8 {
-    let failed = !report.gaps.is_empty() || report.findings.iter().any(|finding| finding.severity == Severity::Error);
-    let denied = report.findings.iter().any(|it| it.severity != Severity::Note && arguments.deny.contains(&it.kind));
-    match report.exit {
-        _ if denied => arguments.error_exitcode.unwrap_or(1),
-        _ if let Some(status) = arguments.error_exitcode.filter(|_| failed) => status,
-        Exit::Status(status) => status as u8,
-        Exit::Signal(signal) => signals::exit_status(signal),
-    }
+/// A file by its whole path, as the report's other files are.
+fn program_name(program: &Program) -> String {
+    let given = program.inputs.first().map(AsRef::as_ref).or(program.arguments.first().map(Path::new));
+    let given = given.unwrap_or(Path::new(""));
+    given.canonicalize().unwrap_or(given.into()).to_string_lossy().into()
 }

@@ -9,7 +9,7 @@ mod measured;
 mod race_repairs;
 mod rules;
 
-pub use measured::advise_measured;
+pub use measured::{advise_measured, is_found_by_measuring};
 
 use case::Case;
 use std::collections::BTreeMap;

@@ -50,6 +50,11 @@ pub fn kinds() -> Vec<&'static str> {
     findings().into_iter().map(|page| page.name).collect()
 }
 
+/// The kinds that the rules of performance advice give.
+pub fn performance_kinds() -> impl Iterator<Item = &'static str> {
+    rules::ALL.iter().map(|rule| rule.kind)
+}
+
 /// Each row's names, which may end in `*`, its basis and its meaning.
 fn metrics() -> impl Iterator<Item = (Vec<&'static str>, &'static str, &'static str)> {
     METRICS.lines().skip(2).filter_map(|row| match row.split('|').map(str::trim).collect::<Vec<_>>()[..] {

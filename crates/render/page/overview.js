@@ -2,7 +2,9 @@
 
 const MOST_CARDS = 20;
 const ofSeverity = severity => findings.filter(finding => finding.severity === severity);
-const isPartial = report.gaps.length > 0 || report.exit.signal != null;
+const shortCuts = report.short_cuts ?? {};
+const leftOutWork = Boolean(shortCuts.unanalysed_launches || shortCuts.invalid_from_launch);
+const isPartial = report.gaps.length > 0 || report.exit.signal != null || leftOutWork || shortCuts.ended_by != null;
 
 function verdict() {
   const [errors, warnings] = ["error", "warning"].map(severity => ofSeverity(severity).length);
@@ -29,6 +31,8 @@ function notices() {
   const { signal, status } = report.exit;
   const sentences = [
     signal != null && `The program was ended by signal ${signal}. The report covers what ran until then.`,
+    leftOutWork && "Some blocks or launches were left out to save time, and were not checked.",
+    shortCuts.ended_by && "warpsight ended the program early, as asked. The report covers what ran until then.",
     status && `The program exited with status ${status}.`,
     report.gaps.length && "The run met something that warpsight does not support, so this report is incomplete.",
     ...(report.measured?.notes ?? []).map(capital),

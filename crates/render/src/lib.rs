@@ -22,7 +22,6 @@ pub use trace::trace;
 
 use anstyle::{AnsiColor, Style};
 use std::fmt::{self, Display, Formatter};
-use warpsight_report::metric::BLOCKS_LEFT_OUT;
 use warpsight_report::words::{counted, list};
 use warpsight_report::{Analysis, Exit, Report, Severity};
 
@@ -89,11 +88,13 @@ fn summary(f: &mut Formatter, report: &Report) -> fmt::Result {
     Ok(())
 }
 
-/// A filter may have left out other launches, and a sample or a signal some of their blocks.
+/// A filter may have left out other launches, and a short cut or a signal some of their blocks.
 fn what_was_checked(report: &Report) -> String {
     let launches = counted(report.kernels.iter().map(|kernel| kernel.launches).sum(), "launch");
-    let is_partial = report.totals.get(BLOCKS_LEFT_OUT) > 0.0 || report.launches.iter().any(|launch| launch.incomplete);
-    if is_partial { format!("what ran of {launches}") } else { launches }
+    match report.shortfall() {
+        Some(why) => format!("what ran of {launches}, but the run {why}"),
+        None => launches,
+    }
 }
 
 /// The user's text must not steer the terminal.

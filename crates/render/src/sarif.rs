@@ -3,9 +3,11 @@
 use crate::{Manual, findings, repair};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::collections::BTreeSet;
 use std::path::Path;
-use warpsight_report::{Edit, Exit, Finding, Gap, Location, Report, Safety};
+use warpsight_report::words::place;
+use warpsight_report::{Edit, Exit, Finding, Gap, Kernel, Location, Racer, Report, Safety};
 
 const SCHEMA: &str = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ROOT: &str = "%SRCROOT%";
@@ -16,14 +18,17 @@ pub fn sarif(report: &Report, manual: Manual, root: &Path) -> String {
     let writer = Writer { report, root };
     let kinds: BTreeSet<_> = report.findings.iter().map(|finding| &*finding.kind).collect();
     let rules: Vec<_> = kinds.into_iter().map(|kind| rule(kind, manual(kind).as_deref().unwrap_or(kind))).collect();
+    let mut notifications: Vec<_> = report.gaps.iter().map(|gap| writer.notification(gap)).collect();
+    notifications.extend(report.shortfall().map(|why| {
+        writer.notification(&Gap { message: format!("results may be missing, as the run {why}"), ..Gap::default() })
+    }));
+    // GitHub drops every result of a run that failed. A gap or the program's crash is no failure of the tool's.
+    let was_interrupted = matches!(report.exit, Exit::Signal(SIGINT | SIGTERM | SIGHUP));
     let run = json!({
         "tool": {"driver": {"name": "warpsight", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
         "originalUriBaseIds": {ROOT: {"uri": format!("file://{}", uri(&root.join("")))}},
         "columnKind": "utf16CodeUnits",
-        "invocations": [{
-            "executionSuccessful": report.gaps.is_empty() && matches!(report.exit, Exit::Status(_)),
-            "toolExecutionNotifications": report.gaps.iter().map(|gap| writer.notification(gap)).collect::<Vec<_>>(),
-        }],
+        "invocations": [{"executionSuccessful": !was_interrupted, "toolExecutionNotifications": notifications}],
         "results": report.findings.iter().map(|finding| writer.result(finding)).collect::<Vec<_>>(),
     });
     format!("{:#}\n", json!({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}))
@@ -44,9 +49,31 @@ fn uri(path: &Path) -> String {
 }
 
 /// In a message, brackets would make a link and braces a placeholder.
+fn escaped(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
+}
+
 fn message(text: &str) -> Value {
-    let escaped = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
-    json!({"text": escaped.replace('{', "{{").replace('}', "}}")})
+    json!({"text": escaped(text)})
+}
+
+/// Services show a related location only where the message links to it.
+fn link(id: usize, at: &Location) -> String {
+    let label = if at.label.is_empty() { "see also" } else { &at.label };
+    format!("[{}]({id})", escaped(&format!("{}: {label}", place(&at.file, at.line))))
+}
+
+/// Its locations after the first. Where a line races with itself, the other thread is at that line too.
+fn related(finding: &Finding) -> Vec<Location> {
+    let mut related: Vec<_> = finding.locations.iter().skip(1).cloned().collect();
+    if let [_, Racer { thread, at: Some(at) }] = &finding.racers[..] {
+        let is_at = |known: &Location| (&known.file, known.line) == (&at.file, at.line);
+        let is_one_line = finding.racers.iter().all(|racer| racer.at.as_ref().is_some_and(is_at));
+        if is_one_line && !related.iter().any(is_at) {
+            related.push(Location { label: format!("{} by {thread}", at.label), ..at.clone() });
+        }
+    }
+    related
 }
 
 /// The line and column, from 1, that follow some text. A byte-order mark takes no column.
@@ -70,19 +97,28 @@ impl Writer<'_> {
             .chain(finding.notes.clone())
             .chain(finding.gain.map(|it| findings::gain(self.report, it)))
             .chain(help);
-        let mut locations = (0..).zip(&finding.locations).map(|(id, at)| self.location(id, at));
-        // Services refuse a result with no place, so one about the whole run names the first source file.
-        let whole_file = |file: &String| json!({"physicalLocation": {"artifactLocation": self.artifact(file)}});
-        let main = locations.next().or_else(|| self.report.sources.keys().next().map(whole_file));
+        let related = related(finding);
+        let links = (1..).zip(&related).map(|(id, at)| link(id, at));
+        let lines: Vec<_> = text.map(|line| escaped(&line)).chain(links).collect();
+        let main = finding.locations.first().cloned().unwrap_or_else(|| self.place_for_whole(kernel));
         json!({
             "ruleId": finding.kind,
             "level": finding.severity,
-            "message": message(&text.collect::<Vec<_>>().join("\n")),
-            "locations": main.as_slice(),
-            "relatedLocations": locations.collect::<Vec<_>>(),
+            "message": {"text": lines.join("\n")},
+            "locations": [self.location(0, &main)],
+            "relatedLocations": (1..).zip(&related).map(|(id, at)| self.location(id, at)).collect::<Vec<_>>(),
             "occurrenceCount": finding.count.max(1),
             "fixes": self.fix(finding).as_slice(),
         })
+    }
+
+    /// Services refuse a result with no place, so one about a whole kernel or run names where that starts.
+    fn place_for_whole(&self, kernel: Option<&Kernel>) -> Location {
+        let lines = kernel.into_iter().flat_map(|kernel| &kernel.lines);
+        let kernels_first = lines.filter_map(|line| Some(Location::new(line.file.as_ref()?, line.line?, ""))).min();
+        let program = Some(&self.report.program).filter(|program| !program.is_empty());
+        let file = program.or(self.report.sources.keys().next()).map_or("program", String::as_str);
+        kernels_first.unwrap_or_else(|| Location::new(file, 1, ""))
     }
 
     fn notification(&self, gap: &Gap) -> Value {

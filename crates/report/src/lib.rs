@@ -37,6 +37,12 @@ pub struct Report {
     #[serde(skip_serializing_if = "is_default")]
     pub other_gpus: Vec<Report>,
     pub analyses: Vec<Analysis>,
+    /// The first file or the command that was given. Empty in a report that does not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub program: String,
+    /// How many of its processes used CUDA. 0 also in a report that does not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub processes: u32,
     pub exit: Exit,
     /// In order. Past a limit, launches count only in their kernel's totals.
     pub launches: Vec<Launch>,
@@ -95,6 +101,20 @@ impl Report {
         };
         let kept = self.findings.iter().filter(|it| !it.locations.iter().any(|at| allows(at, &it.kind) == Some(true)));
         self.findings = kept.cloned().collect();
+    }
+
+    /// Why the figures and checks may miss part of the program, as the rest of a sentence about the run.
+    pub fn shortfall(&self) -> Option<&'static str> {
+        let short_cuts = &self.short_cuts;
+        Some(match short_cuts.ended_by {
+            _ if matches!(self.exit, Exit::Signal(_)) => "was ended by a signal",
+            Some(Ending::Budget) => "was ended by --budget",
+            Some(Ending::LastLaunch) => "was ended by --kill",
+            None if short_cuts.left_something_out() => "left out blocks or launches to save time",
+            None if self.launches.iter().any(|launch| launch.incomplete) => "has a launch that was stopped early",
+            None if !self.gaps.is_empty() => "met something that is not supported",
+            None => return None,
+        })
     }
 
     pub fn source_line(&self, file: &str, line: u32) -> Option<&str> {

@@ -15,6 +15,11 @@ use warpsight_source::Source;
 const BY_LINE: [&str; 4] = ["divergent-branch", "slow-math", "fp64-promotion", "local-memory"];
 const BY_BOUND: [&str; 3] = ["low-occupancy", "small-grid", "stall"];
 
+/// Whether Nsight Compute's counters can show this kind of finding.
+pub fn is_found_by_measuring(kind: &str) -> bool {
+    memory::RULES.iter().any(|&(known, _)| known == kind) || BY_LINE.contains(&kind) || BY_BOUND.contains(&kind)
+}
+
 /// Warnings come first, by the time to gain.
 pub fn advise_measured(report: &mut Report, gpu: &Gpu) {
     let is_listing = |file: &str| file.ends_with(".sass");

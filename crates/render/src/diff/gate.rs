@@ -4,7 +4,7 @@ use super::measure::{Measure, change};
 use super::{Comparison, kernel_name};
 use std::str::FromStr;
 use warpsight_report::words::list;
-use warpsight_report::{Analysis, Exit, Report, Severity};
+use warpsight_report::{Analysis, Ending, Exit, Report, Severity};
 
 /// The percentage by which a measure may grow. With none named, it is for each counted one.
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +53,11 @@ impl Gate {
 
 /// Why a run's counts may be too low.
 pub(super) fn shortfall(report: &Report) -> Option<&'static str> {
+    let short_cuts = &report.short_cuts;
+    let lacks_launches = short_cuts.unanalysed_launches + short_cuts.skipped_launches > 0;
     match report.exit {
         Exit::Signal(_) => Some("was ended by a signal"),
+        _ if lacks_launches || short_cuts.ended_by == Some(Ending::Budget) => Some("was cut short by --budget"),
         _ if report.launches.iter().any(|launch| launch.incomplete) => Some("has a launch that was stopped early"),
         _ if !report.gaps.is_empty() => Some("met something that is not supported"),
         _ => None,
@@ -88,6 +91,9 @@ impl Comparison<'_> {
         let mut needed = self.old.analyses.iter().chain(needs_checks.then_some(&Analysis::Checks));
         if gate.new_findings.is_some() && needed.any(|analysis| !self.new.analyses.contains(analysis)) {
             failures.push("the new run left out an analysis, so it may lack findings".into());
+        }
+        if needs_checks && self.new.short_cuts.invalid_from_launch.is_some() {
+            failures.push("the new run left out blocks, so it may lack errors".into());
         }
         if gate.is_set() {
             if matches!(self.new.exit, Exit::Status(1..)) && self.new.exit != self.old.exit {
