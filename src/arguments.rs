@@ -62,10 +62,10 @@ pub struct Run {
     /// Run only the checks of these compute-sanitizer tools
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     pub tool: Vec<Tool>,
-    /// Exit with this status if there is an error, or a gap in what was checked
+    /// Exit with this status if there is an error, or if the run was incomplete or had nothing to check
     #[arg(long, value_name = "N")]
     pub error_exitcode: Option<u8>,
-    /// Exit with status 1, or that of --error-exitcode, if there is an error or a warning of one of these kinds
+    /// Exit with status 1, or that of --error-exitcode, if there is an error or a warning of one of these kinds, or if the run could not tell
     #[arg(long, value_delimiter = ',', value_name = "KIND", value_parser = PossibleValuesParser::new(warpsight_advice::manual::kinds()), hide_possible_values = true)]
     pub deny: Vec<String>,
     #[command(flatten)]
@@ -211,7 +211,8 @@ fn seconds(text: &str) -> Result<Duration, String> {
     seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds, from 0.01 to a year".into())
 }
 
-pub fn parse() -> Command {
+/// `--help` and `--version` are errors too.
+pub fn parse() -> Result<Command, clap::Error> {
     crate::defaults::parse(with_compiler_flags_marked(std::env::args_os()))
 }
 

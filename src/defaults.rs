@@ -17,10 +17,10 @@ const COMPILER_FLAGS: &str = "nvcc";
 /// As clap has for a wrong command line.
 const USAGE_STATUS: i32 = 2;
 
-pub fn parse(words: Vec<OsString>) -> Command {
-    let matches = Command::command().get_matches_from(&words);
-    let Some(file) = find() else { return Command::parse_from(words) };
-    with_defaults(&file, words, &matches).unwrap_or_else(|error| {
+pub fn parse(words: Vec<OsString>) -> Result<Command, clap::Error> {
+    let matches = Command::command().try_get_matches_from(&words)?;
+    let Some(file) = find() else { return Command::try_parse_from(words) };
+    with_defaults(&file, words, &matches).or_else(|error| {
         eprintln!("warpsight: error: in {}: {error:#}", file.display());
         std::process::exit(USAGE_STATUS)
     })

@@ -14,16 +14,18 @@ pub fn doctor(tools: &Tools) -> Result<u8> {
         ("SIMD", simd_level().map(String::from)),
         ("cache", search.cache.check().map(|()| search.cache.root.display().to_string())),
     ];
+    let mut text = String::new();
     for (name, outcome) in &checks {
-        match outcome {
-            Ok(found) => println!("ok       {name}: {found}"),
-            Err(problem) => println!("MISSING  {name}: {problem:#}"),
-        }
+        text += &match outcome {
+            Ok(found) => format!("ok       {name}: {found}\n"),
+            Err(problem) => format!("MISSING  {name}: {problem:#}\n"),
+        };
     }
-    match fortran_compiler() {
-        Ok(path) => println!("ok       gfortran: {}", path.display()),
-        Err(problem) => println!("optional gfortran: {problem:#}"),
-    }
+    text += &match fortran_compiler() {
+        Ok(path) => format!("ok       gfortran: {}\n", path.display()),
+        Err(problem) => format!("optional gfortran: {problem:#}\n"),
+    };
+    crate::output::print(&text)?;
     Ok(checks.iter().any(|(_, outcome)| outcome.is_err()).into())
 }
 

@@ -1,8 +1,9 @@
 //! The user's files with some repairs made, kept apart from the files themselves.
 
-use crate::output::PendingFile;
-use anyhow::{Context, Result, ensure};
+use crate::rewrite::{self, Change};
+use anyhow::{Context, Result};
 use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use warpsight_report::Edit;
 use warpsight_toolchain::Job;
@@ -61,15 +62,12 @@ impl Draft {
         let mut draft = self.clone();
         for edit in edits.iter().rev() {
             let path = self.original_of(&edit.file);
-            let before = &self
-                .files
-                .get(&path)
-                .filter(|file| {
-                    texts.get(&edit.file).is_some_and(|text| *text == String::from_utf8_lossy(&file.current))
-                })?
-                .current;
-            let range = byte_offset(before, edit.start)..byte_offset(before, edit.end);
-            draft.files.get_mut(&path)?.current.splice(range, edit.text.bytes());
+            let file = self.files.get(&path)?;
+            if *texts.get(&edit.file)? != warpsight_source::text_of(&file.current) {
+                return None;
+            }
+            let range = byte_offset(&file.current, edit.start)..byte_offset(&file.current, edit.end);
+            draft.files.get_mut(&path)?.current.splice(range, file.with_own_line_ends(&edit.text).bytes());
         }
         Some(draft)
     }
@@ -103,29 +101,45 @@ impl Draft {
 
     /// A unified diff, in the files' own bytes.
     pub fn diff(&self) -> Result<Vec<u8>> {
-        let (mut diff, here) = (Vec::new(), std::env::current_dir()?);
-        for (path, file) in self.changed() {
-            let name = path.strip_prefix(&here).unwrap_or(path).to_string_lossy();
-            similar::TextDiff::from_lines(&file.original[..], &file.current[..])
-                .unified_diff()
-                .header(&name, &name)
-                .to_writer(&mut diff)?;
-        }
-        Ok(diff)
+        let here = std::env::current_dir()?;
+        let diffs = self.changed().map(|(path, file)| file.diff(path.strip_prefix(&here).unwrap_or(path)));
+        Ok(diffs.flatten().collect())
     }
 
-    /// Changes the user's files, unless any of them has changed since it was read.
+    /// Changes the user's files, unless any of them is read-only or has changed since it was read.
     pub fn write(&self) -> Result<()> {
-        let mut pending = Vec::new();
-        for (path, file) in self.changed() {
-            ensure!(
-                std::fs::read(path).is_ok_and(|now| now == file.original),
-                "{} has changed meanwhile, so nothing was written",
-                path.display()
-            );
-            pending.push((PendingFile::new(path, &[])?, &file.current));
+        let changes = self.changed().map(|(path, file)| Change { path, old: &file.original, new: &file.current });
+        rewrite::apply(&changes.collect::<Vec<_>>())
+    }
+}
+
+impl File {
+    /// `similar`'s own text would replace bytes that are not UTF-8, and end lines at a lone CR, which `patch` does not.
+    fn diff(&self, name: &Path) -> Vec<u8> {
+        let name = name.as_os_str().as_bytes();
+        // `patch` takes a name with spaces only up to a tab.
+        let end: &[u8] = if name.contains(&b' ') { b"\t\n" } else { b"\n" };
+        let mut text = [b"--- ", name, end, b"+++ ", name, end].concat();
+        let [old, new] = [&self.original, &self.current]
+            .map(|bytes| bytes.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
+        let diff = similar::TextDiff::from_slices(&old, &new);
+        for hunk in diff.unified_diff().iter_hunks() {
+            text.extend(format!("{}\n", hunk.header()).bytes());
+            for change in hunk.iter_changes() {
+                text.extend(change.tag().to_string().bytes());
+                text.extend(change.value());
+                if !change.value().ends_with(b"\n") {
+                    text.extend(b"\n\\ No newline at end of file\n");
+                }
+            }
         }
-        pending.into_iter().try_for_each(|(file, bytes)| file.finish(bytes))
+        text
+    }
+
+    /// New text, with a CR for each LF if that is how this file's lines end.
+    fn with_own_line_ends(&self, text: &str) -> String {
+        let has_only_cr = self.original.contains(&b'\r') && !self.original.contains(&b'\n');
+        if has_only_cr { text.replace('\n', "\r") } else { text.into() }
     }
 }
 
@@ -145,6 +159,6 @@ mod tests {
         let draft = Draft { root: "/nowhere".into(), ..draft }.with(&[edit], &[(file, text)].into()).unwrap();
         draft.write().unwrap();
         assert_eq!(std::fs::read(&path).unwrap(), b"// caf\xe9\r\nx[33];\r\n");
-        assert!(draft.write().unwrap_err().to_string().contains("has changed meanwhile"));
+        assert!(format!("{:#}", draft.write().unwrap_err()).contains("has changed meanwhile"));
     }
 }

@@ -5,7 +5,6 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use clap::builder::PossibleValuesParser;
 use std::ffi::OsString;
-use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use warpsight_gpu::Gpu;
@@ -49,7 +48,7 @@ pub fn environment(arguments: &Environment) -> Result<u8> {
     }
     for (name, value) in settings {
         let quoted = value.as_encoded_bytes().split(|&byte| byte == b'\'').collect::<Vec<_>>().join(&b"'\\''"[..]);
-        std::io::stdout().write_all(&[format!("export {name}='").as_bytes(), &quoted, b"'\n"].concat())?;
+        crate::output::print_bytes(&[format!("export {name}='").as_bytes(), &quoted, b"'\n"].concat())?;
     }
     Ok(0)
 }

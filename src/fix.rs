@@ -8,7 +8,6 @@ use crate::trials::Trials;
 use crate::{output, signals};
 use anyhow::Result;
 use std::collections::BTreeSet;
-use std::io::Write;
 use warpsight_report::metric::{FP64_CONVERSIONS, FP64_INSTRUCTIONS, GLOBAL_SECTORS, INSTRUCTIONS, WAVEFRONTS};
 use warpsight_report::timing::DURATION;
 use warpsight_report::words::{counted, number, place};
@@ -91,7 +90,7 @@ pub fn fix(arguments: &Fix) -> Result<u8> {
     }
 
     let last = &repaired.as_ref().unwrap_or(&original).report;
-    let _ = std::io::stdout().write_all(&draft.diff()?);
+    output::print_bytes(&draft.diff()?)?;
     repaired.iter().for_each(|repaired| compare(&original, repaired, &trials));
     trials.caveat(&original.report).iter().for_each(|caveat| eprintln!("{caveat}"));
     left_over(last, arguments.allow_rounding);

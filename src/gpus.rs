@@ -4,7 +4,7 @@ use crate::arguments::{Only, Run};
 use crate::session::Session;
 use anyhow::{Context, Error, Result, ensure};
 use std::ffi::OsString;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::Path;
 use std::process::Stdio;
 use warpsight_gpu::{BlockNeeds, Gpu, OLDEST_ARCHITECTURE};
@@ -40,8 +40,7 @@ pub fn list() -> Result<u8> {
             &row([&gpu.id, &gpu.name, gpu.generation(), &architecture, &sms, &shared, &bandwidth.to_string(), basis]);
     }
     text += "\n--gpu also takes a generation, an sm_XX, a description file, or a list such as k40,t4,h100.\n";
-    let _ = std::io::stdout().write_all(text.as_bytes());
-    Ok(0)
+    crate::output::print(&text)
 }
 
 pub fn read_small(path: &Path) -> Result<String> {

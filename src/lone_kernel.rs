@@ -62,11 +62,10 @@ pub fn launch(arguments: &Launch) -> Result<u8> {
     let cubin = std::fs::read(&arguments.cubin)?;
     let plan = Plan::new(&cubin, arguments.lone.kernel.as_deref().unwrap_or_default(), &arguments.arguments)?;
     match plan.launch(&cubin, arguments.lone.shape()) {
-        Ok(lines) => lines.iter().for_each(|line| println!("{line}")),
+        Ok(lines) => crate::output::print(&lines.into_iter().map(|line| line + "\n").collect::<String>()),
         Err(why) => {
             eprintln!("{why:#}");
-            return Ok(1);
+            Ok(1)
         }
     }
-    Ok(0)
 }

@@ -5,13 +5,17 @@ mod defaults;
 mod diff;
 mod doctor;
 mod draft;
+mod duplicates;
 mod environment;
 mod fix;
+mod gate;
 mod gpus;
 mod lone_kernel;
 mod measure;
 mod metrics;
 mod output;
+mod pending_file;
+mod rewrite;
 mod run;
 mod saved;
 mod schedules;
@@ -29,7 +33,12 @@ use std::process::ExitCode;
 const FAILURE: u8 = 125;
 
 fn main() -> ExitCode {
-    let outcome = perform(arguments::parse());
+    let outcome = match arguments::parse() {
+        Ok(command) => perform(command),
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        // clap would not notice that the help could not be written.
+        Err(help) => output::print(&help.render().ansi().to_string()),
+    };
     let signal = signals::received();
     if signal.is_some() {
         signals::kill();
@@ -37,7 +46,7 @@ fn main() -> ExitCode {
     ExitCode::from(match (outcome, signal) {
         (Ok(status), _) => status,
         // The error is only that of a tool that we killed.
-        (Err(error), Some(signal)) if !error.is::<output::WriteFailure>() => {
+        (Err(error), Some(signal)) if !error.is::<pending_file::WriteFailure>() => {
             output::tell(&format!("interrupted by {}", signal_name(signal).unwrap_or("a signal")));
             signals::exit_status(signal)
         }

@@ -1,6 +1,7 @@
 //! `--metrics`, `--events` and `--query-metrics`, and the older profilers' outputs.
 
-use crate::output::PendingFile;
+use crate::output;
+use crate::pending_file::{Format, PendingFile};
 use anyhow::{Context, Error, Result};
 use clap::Args;
 use clap::builder::FalseyValueParser;
@@ -92,7 +93,8 @@ impl Wanted {
     pub fn prepare(&self, inputs: &[PathBuf]) -> Result<Prepared> {
         let variable = |name| std::env::var_os(name).filter(|_| self.compute_profile).map(PathBuf::from);
         let default_log = variable("COMPUTE_PROFILE_LOG").or(self.compute_profile.then(|| TEXT_PROFILERS_LOG.into()));
-        let pending = |path: Option<&PathBuf>| path.map(|path| PendingFile::new(path, inputs)).transpose();
+        let pending =
+            |path: Option<&PathBuf>, format| path.map(|path| PendingFile::new(path, format, inputs)).transpose();
         let needs_default = (self.csv || self.log_file.is_some()) && self.metrics.is_empty() && self.events.is_empty();
         Ok(Prepared {
             events: choices(&self.events, |origin| origin == Origin::NvprofEvent)?,
@@ -102,8 +104,8 @@ impl Wanted {
             },
             counters: variable("COMPUTE_PROFILE_CONFIG").map_or(Ok(Vec::new()), |file| configured_counters(&file))?,
             csv: self.csv,
-            log_file: pending(self.log_file.as_ref())?,
-            profile_log: pending(self.profile_log.as_ref().or(default_log.as_ref()))?,
+            log_file: pending(self.log_file.as_ref(), Format::Metrics)?,
+            profile_log: pending(self.profile_log.as_ref().or(default_log.as_ref()), Format::ProfileLog)?,
             program: inputs.first().and_then(|input| input.file_stem()).unwrap_or_default().to_string_lossy().into(),
         })
     }
@@ -158,12 +160,12 @@ impl Prepared {
             };
             file.finish(reports().map(log).collect::<String>().as_bytes())?;
         }
-        let _ = match self.log_file {
-            Some(file) => return file.finish(text.as_bytes()),
-            None if self.csv => std::io::stdout().write_all(text.as_bytes()),
-            None => anstream::stderr().write_all(text.as_bytes()),
-        };
-        Ok(())
+        match self.log_file {
+            Some(file) => file.finish(text.as_bytes()),
+            None if self.csv => output::print_bytes(text.as_bytes()).map(drop),
+            // As with the report, the exit status matters even if no one reads stderr any more.
+            None => anstream::stderr().write_all(text.as_bytes()).or(Ok(())),
+        }
     }
 }
 
@@ -184,8 +186,7 @@ pub fn list(query: &Query) -> Result<u8> {
             }
         }
     }
-    let _ = std::io::stdout().write_all(text.as_bytes());
-    Ok(0)
+    output::print(&text)
 }
 
 /// `warpsight run --query-metrics` needs no program, and keeps only its `--gpu`. `words` have nvcc's flags marked.

@@ -1,10 +1,10 @@
 //! Where reports go.
 
+use crate::pending_file::{Format, PendingFile, WriteFailure};
 use anyhow::{Context, Result, ensure};
 use clap::CommandFactory;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use warpsight_advice::manual;
 use warpsight_render::{Terminal, page, sarif, trace};
 use warpsight_report::Report;
@@ -32,16 +32,17 @@ pub struct PendingOutputs(Vec<(PendingFile, Render)>);
 
 impl Outputs {
     pub fn prepare(&self, inputs: &[PathBuf]) -> Result<PendingOutputs> {
-        let formats: [(_, Render); _] = [
-            (&self.json, |report| Ok(serde_json::to_string(report)?)),
-            (&self.html, |report| Ok(page(report, &explanation))),
-            (&self.sarif, |report| Ok(sarif(report, &explanation, &repository_root()?))),
-            (&self.trace, |report| Ok(trace(report))),
+        let formats: [(_, _, Render); _] = [
+            (&self.json, Format::Json, |report| Ok(serde_json::to_string(report)?)),
+            (&self.html, Format::Html, |report| Ok(page(report, &explanation))),
+            (&self.sarif, Format::Sarif, |report| Ok(sarif(report, &explanation, &repository_root()?))),
+            (&self.trace, Format::Trace, |report| Ok(trace(report))),
         ];
         let mut files: Vec<(PendingFile, _)> = Vec::new();
-        for (path, render) in formats.into_iter().filter_map(|(path, render)| Some((path.as_ref()?, render))) {
-            let file = PendingFile::new(path, inputs)?;
-            let is_taken = !file.is_stream && files.iter().any(|(other, _)| other.path == file.path);
+        for (path, format, render) in formats {
+            let Some(path) = path else { continue };
+            let file = PendingFile::new(path, format, inputs)?;
+            let is_taken = files.iter().any(|(other, _)| file.collides_with(other));
             ensure!(!is_taken, "can't write two formats to {}", path.display());
             files.push((file, render));
         }
@@ -100,69 +101,20 @@ pub fn completions(shell: clap_complete::Shell) -> Result<u8> {
     print(&String::from_utf8_lossy(&script))
 }
 
-/// A reader that stops early, as `head` does, is no failure.
+/// In colour only on a terminal.
 pub fn print(text: &str) -> Result<u8> {
-    match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context("can't write the output"),
+    write_stdout(anstream::stdout(), text.as_bytes())
+}
+
+/// Exactly these bytes.
+pub fn print_bytes(bytes: &[u8]) -> Result<u8> {
+    write_stdout(std::io::stdout(), bytes)
+}
+
+/// A reader that stops early, as `head` does, is no failure.
+fn write_stdout(mut stdout: impl Write, bytes: &[u8]) -> Result<u8> {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error).context(WriteFailure("to stdout".into())),
         _ => Ok(0),
-    }
-}
-
-/// A file that appears whole or not at all.
-pub struct PendingFile {
-    path: PathBuf,
-    is_stream: bool,
-}
-
-/// The shell may have pointed these at a file, which must not be replaced.
-const OPEN_FILES: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
-
-impl PendingFile {
-    /// Fails now, and not after a long run, if the file can't be written or is one of the `inputs`.
-    pub fn new(path: &Path, inputs: &[PathBuf]) -> Result<Self> {
-        let is_open = OPEN_FILES.iter().any(|it| path.starts_with(it));
-        let path = &if is_open { path.into() } else { path.canonicalize().or_else(|_| std::path::absolute(path))? };
-        let file = PendingFile { path: path.clone(), is_stream: is_open || path.exists() && !path.is_file() };
-        ensure!(!file.path.is_dir(), "can't write {}: it is a folder", path.display());
-        file.spare(inputs)?;
-        if !file.is_stream {
-            file.draft()?;
-        }
-        Ok(file)
-    }
-
-    fn spare(&self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-        let is_input = inputs.into_iter().any(|it| it.as_ref().canonicalize().is_ok_and(|input| input == self.path));
-        ensure!(!is_input, "won't write over {}, which is an input", self.path.display());
-        Ok(())
-    }
-
-    fn draft(&self) -> Result<tempfile::NamedTempFile> {
-        let permissions = self.path.metadata().map_or(PermissionsExt::from_mode(0o666), |old| old.permissions());
-        let draft =
-            tempfile::Builder::new().permissions(permissions).tempfile_in(self.path.parent().unwrap_or(&self.path));
-        draft
-            .map_err(|error| std::io::Error::from(error.kind()))
-            .with_context(|| format!("can't write {}", self.path.display()))
-    }
-
-    pub fn finish(self, bytes: &[u8]) -> Result<()> {
-        let written = if self.is_stream {
-            std::fs::File::options().append(true).open(&self.path).and_then(|mut stream| stream.write_all(bytes))
-        } else {
-            let mut draft = self.draft()?;
-            draft.write_all(bytes).and_then(|()| Ok(draft.persist(&self.path).map(drop)?))
-        };
-        written.context(WriteFailure(self.path.display().to_string()))
-    }
-}
-
-/// What was being written when an error came. It is shown even after Ctrl-C, as a result has been lost.
-#[derive(Debug)]
-pub struct WriteFailure(pub String);
-
-impl std::fmt::Display for WriteFailure {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "can't write {}", self.0)
     }
 }

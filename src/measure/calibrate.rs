@@ -2,7 +2,7 @@
 
 use super::Counters;
 use crate::arguments::Tools;
-use crate::output::PendingFile;
+use crate::pending_file::{Format, PendingFile};
 use anyhow::{Result, ensure};
 use clap::Args;
 use std::path::PathBuf;
@@ -35,7 +35,7 @@ pub fn calibrate(arguments: &Calibrate) -> Result<u8> {
         "{} exists: to replace it, name it with --output",
         path.display()
     );
-    let file = PendingFile::new(&path, &[])?;
+    let file = PendingFile::new(&path, Format::GpuDescription, &[])?;
     eprintln!("warpsight: building the microbenchmarks for {name}");
     let bench = Bench::build(&meter, &tools.toolkit_for(&meter.driver)?)?;
 

@@ -31,6 +31,11 @@ pub fn warpsight(arguments: &[&str]) -> Run {
     finish(command(TOOL).args(arguments))
 }
 
+/// The words of `line` have no spaces.
+pub fn in_folder(folder: &Path, line: &str) -> Run {
+    finish(command(TOOL).current_dir(folder).args(line.split(' ')))
+}
+
 pub fn finish(command: &mut Command) -> Run {
     let output = command.output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

@@ -14,9 +14,16 @@ pub use model::{Expr, ExprKind, Language, Operator, Span, Statement, StatementKi
 
 use std::collections::BTreeMap;
 
-/// Bytes that are not UTF-8, as in a Latin-1 comment, become U+FFFD.
 pub fn read(path: &str) -> std::io::Result<String> {
-    Ok(String::from_utf8_lossy(&std::fs::read(path)?).into_owned())
+    Ok(text_of(&std::fs::read(path)?))
+}
+
+/// Bytes that are not UTF-8, as in a Latin-1 comment, become U+FFFD. A lone CR ends a line for the compiler, so it
+/// becomes LF.
+pub fn text_of(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    let between_crlf: Vec<_> = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect();
+    between_crlf.join("\r\n")
 }
 
 pub struct Source {

@@ -77,6 +77,11 @@ impl FortranFlags {
     fn read(&self, path: &Path, compiler: &Path) -> Result<File> {
         let name = path.to_string_lossy().into_owned();
         let mut bytes = std::fs::read(path).with_context(|| format!("can't read {name}"))?;
+        let has_only_cr = bytes.trim_ascii_end().contains(&b'\r') && !bytes.trim_ascii_end().contains(&b'\n');
+        ensure!(
+            !has_only_cr,
+            "the lines of {name} end in CR alone, which Fortran compilers can't read: save it with LF"
+        );
         let form = match (Form::of(&name), self.form) {
             (Some(Form::Free), Some(Form::Extended)) => Form::Free,
             (implied, chosen) => chosen.or(implied).unwrap_or(Form::Free),
