@@ -1,5 +1,6 @@
-//! What the checks remember about each word of global memory: at most 17 bytes, in pages that exist only once touched.
+//! What the checks remember about each word of global memory: at most 19 bytes, in pages that exist only once touched.
 
+use crate::race::Stamps;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -16,7 +17,7 @@ pub struct Shadow {
     pub poisoned: AtomicBool,
     pub host_visible: bool,
     states: OnceLock<Box<[AtomicU8]>>,
-    stamps: OnceLock<[Box<[AtomicU64]>; 2]>,
+    stamps: OnceLock<Stamps>,
     has_readers: AtomicBool,
     has_room: OnceLock<bool>,
     /// The number of the last launch that left stamps here.
@@ -34,7 +35,7 @@ pub struct Shadows {
 }
 
 /// Zeros that cost nothing until touched, in huge pages if the system has them.
-fn zeroed<T: bytemuck::Zeroable>(count: usize) -> Box<[T]> {
+pub fn zeroed<T: bytemuck::Zeroable>(count: usize) -> Box<[T]> {
     const HUGE_PAGE: usize = 2 << 20;
     let cells: Box<[T]> = bytemuck::zeroed_slice_box(count);
     let range = cells.as_ptr_range();
@@ -58,8 +59,7 @@ impl Shadow {
 
     /// For memory that has a new owner.
     pub fn forget(&self, bytes: &Range<u64>) {
-        let stamps = self.stamps.get().into_iter().flatten().flat_map(|stamps| &stamps[self.words_of(bytes)]);
-        stamps.for_each(|stamp| stamp.store(0, Relaxed));
+        self.stamps.get().into_iter().for_each(|stamps| stamps.forget(self.words_of(bytes)));
     }
 
     /// Which bytes of each word have been written.
@@ -68,11 +68,9 @@ impl Shadow {
         self.states.get_or_init(|| zeroed(self.words()))
     }
 
-    /// The race detector's two slots for each word.
     #[inline(always)]
-    pub fn stamps(&self) -> [&[AtomicU64]; 2] {
-        let [last, read] = self.stamps.get_or_init(|| [zeroed(self.words()), zeroed(self.words())]);
-        [last, read]
+    pub fn stamps(&self) -> &Stamps {
+        self.stamps.get_or_init(|| Stamps::new(self.words()))
     }
 
     /// Whether the second slots may hold anything.

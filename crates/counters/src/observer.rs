@@ -3,7 +3,7 @@
 use crate::samples::Sample;
 use crate::{Caused, Counts, SPACES, Traffic, older};
 use std::ops::Range;
-use warpsight_engine::{Access, At, Launch, Observer, Pattern, WarpView};
+use warpsight_engine::{Access, At, ByPattern, Launch, Observer, Pattern, WarpView};
 use warpsight_gpu::rules::{KEPLER_ROW_BYTES, Rules};
 use warpsight_gpu::sectors::{self, LINE_BYTES};
 use warpsight_gpu::{Cost, banks};
@@ -56,15 +56,34 @@ struct Site {
 struct MemorySite {
     /// The pattern's version, its space and its alignment, when the cost was last worked out.
     key: (u64, usize, u32),
-    cost: Cost,
-    tags: u32,
-    bytes: u32,
-    older: older::Figures,
+    price: Price,
+    prices: [ByPattern<Price>; SPACES.len()],
     /// Requests at that cost which are not yet in `traffic`.
     repeats: u64,
     /// The block last seen here, and how many more of its requests to keep.
     sampling: (u64, u32),
     traffic: [Traffic; SPACES.len()],
+}
+
+/// Of one request.
+#[derive(Clone, Copy, Default)]
+struct Price {
+    cost: Cost,
+    tags: u32,
+    bytes: u32,
+    older: older::Figures,
+}
+
+impl Price {
+    #[inline(never)]
+    fn of(access: &Access, rules: Rules) -> Price {
+        let mask = access.pattern.mask;
+        let (cost, older) =
+            if rules == Rules::Volta { (access.cost(), older::Figures::default()) } else { older::cost(rules, access) };
+        let is_global = access.space == Space::Global;
+        let tags = if is_global { sectors::units(&access.addresses(LINE_BYTES), mask, LINE_BYTES) } else { 0 };
+        Price { cost, tags, bytes: mask.count_ones() * u32::from(access.op.bytes), older }
+    }
 }
 
 impl Counters {
@@ -151,11 +170,11 @@ impl MemorySite {
     fn flush(&mut self) {
         let (traffic, repeats) = (&mut self.traffic[self.key.1], std::mem::take(&mut self.repeats));
         traffic.requests += repeats;
-        traffic.actual += repeats * u64::from(self.cost.actual);
-        traffic.ideal += repeats * u64::from(self.cost.ideal);
-        traffic.tags += repeats * u64::from(self.tags);
-        traffic.bytes += repeats * u64::from(self.bytes);
-        traffic.older.add(self.older, repeats);
+        traffic.actual += repeats * u64::from(self.price.cost.actual);
+        traffic.ideal += repeats * u64::from(self.price.cost.ideal);
+        traffic.tags += repeats * u64::from(self.price.tags);
+        traffic.bytes += repeats * u64::from(self.price.bytes);
+        traffic.older.add(self.price.older, repeats);
     }
 
     /// Keeps the request if its block is sampled, or if it is the first to waste anything.
@@ -165,12 +184,12 @@ impl MemorySite {
             self.sampling = (block + 1, if sampled { SAMPLED_REQUESTS } else { 0 });
         }
         let samples = &mut self.traffic[self.key.1].samples;
-        if self.cost.actual > self.cost.ideal && samples.wants_costly(block) {
-            samples.first_costly = Some(Sample::new(access, block, self.cost));
+        if self.price.cost.actual > self.price.cost.ideal && samples.wants_costly(block) {
+            samples.first_costly = Some(Sample::new(access, block, self.price.cost));
         }
         if self.sampling.1 > 0 {
             self.sampling.1 -= 1;
-            samples.taken.push(Sample::new(access, block, self.cost));
+            samples.taken.push(Sample::new(access, block, self.price.cost));
         }
     }
 }
@@ -192,14 +211,14 @@ impl Observer for Counters {
             self.full_steps[sites.start] = self.full_steps[sites.start].wrapping_add(1);
             return self.full_steps[sites.end] = self.full_steps[sites.end].wrapping_sub(1);
         }
-        let figures = [1, active.count_ones(), (active != live).into(), (live & !active).count_ones()].map(u64::from);
+        let figures = [1, active.count_ones().into(), (active != live).into(), (live & !active).count_ones().into()];
         shift(&mut self.steps[sites.start], figures, u64::wrapping_add);
         shift(&mut self.steps[sites.end], figures, u64::wrapping_sub);
     }
 
     #[inline(always)]
     fn predicated_off(&mut self, sites: Range<usize>, lanes: Mask) {
-        let figures = [lanes.count_ones(), lanes.count_ones() % LANES as u32].map(u64::from);
+        let figures = [lanes.count_ones().into(), u64::from(lanes.count_ones()) % LANES as u64];
         shift(&mut self.off_steps[sites.start], figures, u64::wrapping_add);
         shift(&mut self.off_steps[sites.end], figures, u64::wrapping_sub);
     }
@@ -246,18 +265,16 @@ impl Observer for Counters {
         if key != site.key || matches!(access.op.route, Route::Async { .. }) {
             site.flush();
             site.key = key;
-            if self.rules == Rules::Volta {
-                site.cost = access.cost();
-            } else {
-                (site.cost, site.older) = older::cost(self.rules, access);
-            }
-            site.bytes = access.pattern.mask.count_ones() * u32::from(access.op.bytes);
-            site.tags = if space == 0 { sectors::units(&access.addresses(unit), access.pattern.mask, unit) } else { 0 };
+            let price = || Price::of(access, self.rules);
+            site.price = match access.op.route {
+                Route::Async { .. } => price(),
+                _ => *site.prices[space].get(access, unit, |known| *known = price()),
+            };
         }
         site.repeats += 1;
         let sampled = self.sampled_blocks.contains(&self.block);
         if sampled && site.sampling != (self.block + 1, 0)
-            || site.cost.actual > site.cost.ideal && site.traffic[space].samples.wants_costly(self.block)
+            || site.price.cost.actual > site.price.cost.ideal && site.traffic[space].samples.wants_costly(self.block)
         {
             site.sample(access, self.block, sampled);
         } else {

@@ -23,7 +23,7 @@ mod touched;
 pub use fault::{BadAccess, Fault, FaultKind, WarpPosition};
 pub use grid::{Execution, Options, Outcome, Prepared, Progress, Share, Status, Turn};
 pub use launch::{Dim3, Launch};
-pub use memory::{Allocation, AllocationKind, DEVICE_ADDRESSES, Digest, Memory, Pattern, Version};
+pub use memory::{Allocation, AllocationKind, ByPattern, DEVICE_ADDRESSES, Digest, Memory, Pattern, Version};
 pub use module::{LoadError, Module, Variable};
 pub use observer::{Access, At, Observer, Signal, Sync};
 pub use program::Program;

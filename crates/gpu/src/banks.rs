@@ -75,7 +75,7 @@ fn deepest_bank(units: &Row, phase: Mask, units_per_turn: u32, direction: Direct
     }
     let mut depths = [0u8; BANKS as usize];
     each(served).for_each(|lane| depths[(banks[lane] % BANKS) as usize] += 1);
-    depths.into_iter().max().unwrap_or(0).into()
+    depths.into_iter().fold(0, u8::max).into()
 }
 
 #[cfg(test)]

@@ -24,7 +24,14 @@ pub fn local(addresses: &Row, mask: Mask, bytes: u32) -> Cost {
 pub fn units(addresses: &Row, mask: Mask, unit_bytes: u32) -> u32 {
     vectorized(
         #[inline(always)]
-        || addresses.map(|address| address & !(unit_bytes - 1)).distinct(mask).count_ones(),
+        || {
+            let units = addresses.map(|address| address >> unit_bytes.trailing_zeros()).select(mask, &Row::ZERO);
+            if units.0.into_iter().fold(0, u32::max) >= u32::BITS {
+                return units.distinct(mask).count_ones();
+            }
+            let bits = units.map(|unit| 1u32.wrapping_shl(unit)).select(mask, &Row::ZERO);
+            bits.0.into_iter().fold(0, |all, bit| all | bit).count_ones()
+        },
     )
 }
 

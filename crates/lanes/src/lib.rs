@@ -70,12 +70,21 @@ impl Row {
         if gapless && mask_where(|lane| self[lane] < before[lane]) & mask == 0 {
             return (mask_where(|lane| self[lane] != before[lane]) | 1) & mask;
         }
-        let repeats = each(mask).fold(
-            0,
-            #[inline(always)]
-            |repeats, lane| repeats | self.equal_to(self[lane]) & (ALL << lane << 1),
-        );
-        mask & !repeats
+        let leaders = self.leaders(mask);
+        mask_where(|lane| leaders[lane] == lane as u32) & mask
+    }
+
+    /// For each lane of `mask`, the lowest one that has its value.
+    #[inline(always)]
+    pub fn leaders(&self, mask: Mask) -> Row {
+        let mut leaders = Row::splat(LANES as u32);
+        for leader in each(mask) {
+            let value = self[leader];
+            for lane in 0..LANES {
+                leaders[lane] = leaders[lane].min(if self[lane] == value { leader as u32 } else { !0 });
+            }
+        }
+        leaders
     }
 
     /// The lanes of `mask` by value, in the order of their lowest lanes.

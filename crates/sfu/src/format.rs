@@ -18,30 +18,30 @@ impl<const FRACTION_BITS: u32> Format<FRACTION_BITS> {
     pub const INFINITY: u32 = SIGN - Self::MIN_NORMAL;
 
     /// The unbiased exponent.
-    #[inline]
+    #[inline(always)]
     pub fn exponent(x: u32) -> i32 {
         ((x & !SIGN) >> FRACTION_BITS) as i32 - Self::BIAS
     }
 
     /// The fraction, widened to 23 bits.
-    #[inline]
+    #[inline(always)]
     pub fn fraction(x: u32) -> u32 {
         (x & (Self::MIN_NORMAL - 1)) << (23 - FRACTION_BITS)
     }
 
     /// True of denormals too, which the unit reads as zeros.
-    #[inline]
+    #[inline(always)]
     pub fn is_zero(x: u32) -> bool {
         x & !SIGN < Self::MIN_NORMAL
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_nan(x: u32) -> bool {
         x & !SIGN > Self::INFINITY
     }
 
     /// The low 32 bits of `|x| * 2^fraction_bits`, truncated.
-    #[inline]
+    #[inline(always)]
     pub fn to_fixed(x: u32, fraction_bits: i32) -> u32 {
         let significand = u64::from(Self::fraction(x) | 1 << 23) << 32;
         let shift = 32 + 23 - fraction_bits - Self::exponent(x);
@@ -49,7 +49,7 @@ impl<const FRACTION_BITS: u32> Format<FRACTION_BITS> {
     }
 
     /// `sum * 2^scale` for a non-negative interpolator sum, truncated, and zero if that is denormal.
-    #[inline]
+    #[inline(always)]
     pub fn from_sum(sum: i64, scale: i32) -> u32 {
         let leading_bit = (sum as u64 | 1).ilog2();
         let significand = ((sum as u64) << (63 - leading_bit) >> (63 - FRACTION_BITS)) as u32;

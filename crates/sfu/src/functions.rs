@@ -8,31 +8,31 @@ const SUM_ONE: i64 = 1 << SUM_FRACTION_BITS;
 const FRACTION_MASK: u32 = (1 << 23) - 1;
 
 /// `MUFU.RCP`: 1/x.
-#[inline]
+#[inline(always)]
 pub fn rcp(x: u32) -> u32 {
     Single::reciprocal(x)
 }
 
 /// `MUFU.RCP64H`: 1/x, from the high word of a double to the high word of a double.
-#[inline]
+#[inline(always)]
 pub fn rcp64h(x: u32) -> u32 {
     DoubleHighWord::reciprocal(x)
 }
 
 /// `MUFU.RSQ`: 1/√x.
-#[inline]
+#[inline(always)]
 pub fn rsq(x: u32) -> u32 {
     Single::reciprocal_root(x)
 }
 
 /// `MUFU.RSQ64H`: 1/√x, from the high word of a double to the high word of a double.
-#[inline]
+#[inline(always)]
 pub fn rsq64h(x: u32) -> u32 {
     DoubleHighWord::reciprocal_root(x)
 }
 
 impl<const FRACTION_BITS: u32> Format<FRACTION_BITS> {
-    #[inline]
+    #[inline(always)]
     fn reciprocal(x: u32) -> u32 {
         if Self::is_nan(x) {
             return NAN;
@@ -46,7 +46,7 @@ impl<const FRACTION_BITS: u32> Format<FRACTION_BITS> {
         x & SIGN | Self::from_sum(sum, -Self::exponent(x))
     }
 
-    #[inline]
+    #[inline(always)]
     fn reciprocal_root(x: u32) -> u32 {
         if Self::is_zero(x) {
             return x & SIGN | Self::INFINITY;
@@ -60,14 +60,14 @@ impl<const FRACTION_BITS: u32> Format<FRACTION_BITS> {
     }
 
     /// The tables of the roots span [1, 4): even exponents first, then odd ones.
-    #[inline]
+    #[inline(always)]
     fn root_position(x: u32) -> u32 {
         (Self::exponent(x) as u32 & 1) << 23 | Self::fraction(x)
     }
 }
 
 /// `MUFU.SQRT`: √x.
-#[inline]
+#[inline(always)]
 pub fn sqrt(x: u32) -> u32 {
     if Single::is_zero(x) {
         return x & SIGN;
@@ -79,7 +79,7 @@ pub fn sqrt(x: u32) -> u32 {
 }
 
 /// `MUFU.EX2`: 2^x.
-#[inline]
+#[inline(always)]
 pub fn ex2(x: u32) -> u32 {
     let negative = x & SIGN != 0;
     if Single::is_nan(x) {
@@ -96,7 +96,7 @@ pub fn ex2(x: u32) -> u32 {
 }
 
 /// `MUFU.LG2`: log₂ x.
-#[inline]
+#[inline(always)]
 pub fn lg2(x: u32) -> u32 {
     /// The exponent is added in a word that has only 36 fraction bits.
     const DROPPED_BITS: i64 = (1 << (SUM_FRACTION_BITS - 36)) - 1;
@@ -115,19 +115,19 @@ pub fn lg2(x: u32) -> u32 {
 }
 
 /// `MUFU.SIN`: sin 2πx. The argument is in revolutions.
-#[inline]
+#[inline(always)]
 pub fn sin(x: u32) -> u32 {
     sine_wave(x, 0, x & SIGN)
 }
 
 /// `MUFU.COS`: cos 2πx. The argument is in revolutions.
-#[inline]
+#[inline(always)]
 pub fn cos(x: u32) -> u32 {
     sine_wave(x, 1, 0)
 }
 
 /// The sine of `|x|` revolutions plus `quadrants_ahead` right angles, with `sign` flipped in.
-#[inline]
+#[inline(always)]
 fn sine_wave(x: u32, quadrants_ahead: u32, sign: u32) -> u32 {
     if x & !SIGN >= Single::INFINITY {
         return NAN;
@@ -139,7 +139,7 @@ fn sine_wave(x: u32, quadrants_ahead: u32, sign: u32) -> u32 {
 }
 
 /// `MUFU.TANH`: tanh x. Unlike the other functions, it keeps denormals.
-#[inline]
+#[inline(always)]
 pub fn tanh(x: u32) -> u32 {
     const LOWEST_EXPONENT: i32 = -8;
     /// The first segment of each binade and the log₂ of its number of segments.

@@ -18,7 +18,7 @@ impl Segment {
 }
 
 /// Evaluates a table at `position`: a segment number followed by `OFFSET_BITS` bits of offset.
-#[inline]
+#[inline(always)]
 pub fn interpolate(table: &[Segment], position: u32) -> i64 {
     let segment = &table[(position >> OFFSET_BITS) as usize];
     let offset = position & ((1 << OFFSET_BITS) - 1);
@@ -57,7 +57,7 @@ static SQUARE_PARTS: [[[u16; 16]; 2]; 128] = {
     parts
 };
 
-#[inline]
+#[inline(always)]
 fn truncated_square(offset: u32) -> u16 {
     let offset = offset as usize;
     let parts = &SQUARE_PARTS[offset >> 10];

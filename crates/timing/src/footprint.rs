@@ -5,14 +5,15 @@
 use crate::hash::{AddressMap, fraction};
 use crate::trace::{FILL_BYTES, REGION_LINES, Touch};
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use warpsight_engine::Memory;
 
 pub const PAGE_LINES: u64 = 256;
 const HALVES: usize = 2 * PAGE_LINES as usize;
 const REGIONS: usize = (PAGE_LINES / REGION_LINES) as usize;
+const RECENT_PAGES: usize = 256;
 const NEVER: u32 = u32::MAX;
 /// Atomic work is summed in whole fractions of a cycle, as a sum of floats would depend on its order.
 const TICKS_PER_CYCLE: f64 = 128.0;
@@ -29,6 +30,7 @@ impl Stamp {
         Stamp((wave.min(u64::from(NEVER >> Stamp::PROGRESS_BITS) - 1) as u32) << Stamp::PROGRESS_BITS)
     }
 
+    #[inline(always)]
     pub fn advance(&mut self) {
         self.0 += u32::from(self.0 & Stamp::LAST_PROGRESS != Stamp::LAST_PROGRESS);
     }
@@ -39,20 +41,23 @@ impl Stamp {
 }
 
 pub struct Page {
-    /// For each half-line, the first read and the first write.
-    first: [[AtomicU32; HALVES]; 2],
+    /// The first read and the first write of each line, with a stamp for each of its halves.
+    first: [[AtomicU64; PAGE_LINES as usize]; 2],
     atomic_ticks: OnceLock<Box<[AtomicU64; REGIONS]>>,
 }
 
 impl Page {
     #[inline(always)]
     pub fn touch(&self, line: u64, halves: u8, stamp: Stamp, writes: bool) {
-        for half in 0..2 {
-            let first = &self.first[usize::from(writes)][(line % PAGE_LINES) as usize * 2 + half];
-            if halves >> half & 1 == 1 && first.load(Relaxed) > stamp.0 {
-                first.fetch_min(stamp.0, Relaxed);
-            }
-        }
+        let first = &self.first[usize::from(writes)][(line % PAGE_LINES) as usize];
+        // The halves that it does not touch get `NEVER`.
+        let low = stamp.0 | u32::from(halves & 1 == 0).wrapping_neg();
+        let high = stamp.0 | u32::from(halves & 2 == 0).wrapping_neg();
+        let earlier = |old: u64| {
+            let new = u64::from(high.min((old >> 32) as u32)) << 32 | u64::from(low.min(old as u32));
+            (new != old).then_some(new)
+        };
+        _ = first.fetch_update(Relaxed, Relaxed, earlier);
     }
 
     pub fn add_atomic_work(&self, line: u64, cycles: f64) {
@@ -60,8 +65,60 @@ impl Page {
         regions[(line % PAGE_LINES / REGION_LINES) as usize].fetch_add((cycles * TICKS_PER_CYCLE) as u64, Relaxed);
     }
 
+    #[inline(always)]
     fn stamps(&self, half: usize) -> [u32; 2] {
-        [0, 1].map(|writes| self.first[writes][half].load(Relaxed))
+        let [reads, writes] = &self.first;
+        let shift = half % 2 * 32;
+        [(reads[half / 2].load(Relaxed) >> shift) as u32, (writes[half / 2].load(Relaxed) >> shift) as u32]
+    }
+
+    fn totals(&self, kept: Option<&KeptPage>) -> Totals {
+        let mut totals = Totals::default();
+        for (line, (reads, writes)) in self.first[0].iter().zip(&self.first[1]).enumerate() {
+            if reads.load(Relaxed) & writes.load(Relaxed) == u64::MAX {
+                continue;
+            }
+            for half in [2 * line, 2 * line + 1] {
+                let [read, written] = self.stamps(half);
+                totals.touched += u64::from(read.min(written) != NEVER);
+                totals.fetched += u64::from(read != NEVER && read <= written && !kept.is_some_and(|it| it.has(half)));
+                totals.written += u64::from(written != NEVER);
+            }
+        }
+        totals
+    }
+}
+
+/// The pages that one observer has used, which it finds without a lock.
+pub struct KnownPages<'a> {
+    all: &'a Pages,
+    pages: Vec<Arc<Page>>,
+    indices: AddressMap<usize>,
+    /// Some of `indices`, by a hash of the page's number. No page has the number 0.
+    recent: Box<[(u64, usize); RECENT_PAGES]>,
+}
+
+impl<'a> KnownPages<'a> {
+    pub fn new(all: &'a Pages) -> Self {
+        KnownPages { all, pages: Vec::new(), indices: AddressMap::default(), recent: Box::new([(0, 0); RECENT_PAGES]) }
+    }
+
+    #[inline(always)]
+    pub fn holding(&mut self, line: u64) -> &Page {
+        let number = line / PAGE_LINES;
+        let place = (number.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_PAGES.ilog2())) as usize;
+        if self.recent[place].0 != number {
+            self.recent[place] = (number, self.index_of(number));
+        }
+        &self.pages[self.recent[place].1]
+    }
+
+    #[inline(never)]
+    fn index_of(&mut self, number: u64) -> usize {
+        *self.indices.entry(number).or_insert_with(|| {
+            self.pages.push(self.all.get(number));
+            self.pages.len() - 1
+        })
     }
 }
 
@@ -72,7 +129,7 @@ pub struct Pages(Mutex<AddressMap<Arc<Page>>>);
 impl Pages {
     pub fn get(&self, page: u64) -> Arc<Page> {
         let new = || {
-            let first = [const { [const { AtomicU32::new(NEVER) }; HALVES] }; 2];
+            let first = [const { [const { AtomicU64::new(u64::MAX) }; PAGE_LINES as usize] }; 2];
             Arc::new(Page { first, atomic_ticks: OnceLock::new() })
         };
         self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(page).or_insert_with(new).clone()
@@ -93,7 +150,7 @@ fn growth_by_page(pages: &AddressMap<Arc<Page>>, scale: f64, memory: &Memory) ->
     let buffer_of = |number: u64| memory.holding(number * HALVES as u64 * FILL_BYTES, 1);
     let mut touched = AddressMap::<f64>::default();
     for (&number, page) in pages {
-        let halves = (0..HALVES).filter(|&half| page.stamps(half) != [NEVER; 2]).count();
+        let halves = page.totals(None).touched;
         buffer_of(number).into_iter().for_each(|buffer| *touched.entry(buffer.start).or_default() += halves as f64);
     }
     let growth = |number: u64| {
@@ -126,14 +183,7 @@ impl Footprint {
     pub fn totals(&self, kept: &Kept) -> Totals {
         let mut totals = Totals::default();
         for (&number, page) in &self.pages {
-            let kept = kept.pages.get(&number);
-            let mut own = Totals::default();
-            for half in 0..HALVES {
-                let [read, written] = page.stamps(half);
-                own.touched += u64::from(read.min(written) != NEVER);
-                own.fetched += u64::from(read != NEVER && read <= written && !kept.is_some_and(|it| it.has(half)));
-                own.written += u64::from(written != NEVER);
-            }
+            let own = page.totals(kept.pages.get(&number));
             let grown = |halves: u64| (halves as f64 * self.growth(number)).round() as u64;
             totals.touched += grown(own.touched);
             totals.fetched += grown(own.fetched);

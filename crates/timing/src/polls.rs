@@ -44,7 +44,7 @@ impl Poll {
         }
     }
 
-    /// If the access starts yet another round of a wait, returns where the round before began, and its code.
+    /// If the load starts yet another round of a wait, returns where the round before began, and its code.
     #[inline(always)]
     pub fn access(
         &mut self,
@@ -52,14 +52,8 @@ impl Poll {
         code: &Code,
         mark: impl FnOnce() -> Mark,
     ) -> Option<(Mark, Vec<Range<usize>>)> {
-        if access.op.writes() {
-            self.forget();
-        }
         let load = (access.at.site, access.origin);
-        if access.op.writes()
-            || access.op.scope < Some(Scope::Device)
-            || self.load.is_some_and(|(site, _)| site != load.0)
-        {
+        if access.op.scope < Some(Scope::Device) || self.load.is_some_and(|(site, _)| site != load.0) {
             return None;
         }
         let runs = std::mem::take(&mut self.runs);

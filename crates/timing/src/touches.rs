@@ -2,35 +2,40 @@
 
 use crate::trace::Touch;
 use warpsight_gpu::sectors::{LINE_BYTES, SECTOR_BYTES};
-use warpsight_lanes::{Mask, Row, each, vectorized};
+use warpsight_lanes::{LANES, Mask, Row, each, mask_where, vectorized};
 use warpsight_sass::isa::{Action, MemoryOp};
 
 const SECTORS: usize = (LINE_BYTES / SECTOR_BYTES) as usize;
 
-/// Replaces `lines` with those of these addresses.
+/// Replaces `lines` with those of these addresses, in the order of their lowest lanes.
+#[inline(never)]
 pub fn global(addresses: &Row, mask: Mask, op: &MemoryOp, lines: &mut Vec<Touch>) {
     lines.clear();
     vectorized(
         #[inline(always)]
         || {
-            for (line, lanes) in addresses.map(|address| address / LINE_BYTES).groups(mask) {
-                let offsets = each(lanes).map(|lane| addresses[lane] % LINE_BYTES);
-                let sectors = offsets.fold(0, |all, offset| all | 1 << (offset / SECTOR_BYTES));
+            let leaders = addresses.map(|address| address / LINE_BYTES).leaders(mask);
+            // By leader, a bit for each word of its line.
+            let mut words = [0u32; LANES];
+            for lane in each(mask) {
+                words[leaders[lane] as usize % LANES] |= 1 << (addresses[lane] % LINE_BYTES / 4);
+            }
+            let stored = if let Action::Store { .. } = op.action { addresses.distinct(mask) } else { 0 };
+            for leader in each(mask_where(|lane| leaders[lane] == lane as u32) & mask) {
+                let by_sector = words[leader].to_le_bytes();
+                let sectors = (0..SECTORS).fold(0u8, |all, sector| all | u8::from(by_sector[sector] != 0) << sector);
                 let turns = match op.action {
                     Action::Load { .. } => 0,
-                    Action::Store { .. } => leaves_gaps(addresses, lanes, op.bytes, sectors).into(),
-                    Action::Atomic { .. } => atomic_turns(addresses, lanes),
+                    Action::Store { .. } => {
+                        let written = (leaders.equal_to(leader as u32) & stored).count_ones() * u32::from(op.bytes);
+                        u8::from(written < sectors.count_ones() * SECTOR_BYTES)
+                    }
+                    Action::Atomic { .. } => atomic_turns(addresses, leaders.equal_to(leader as u32) & mask),
                 };
-                lines.push(Touch { line: line.into(), sectors, turns, ..Touch::default() });
+                lines.push(Touch { line: (addresses[leader] / LINE_BYTES).into(), sectors, turns, ..Touch::default() });
             }
         },
     );
-}
-
-#[inline(always)]
-fn leaves_gaps(addresses: &Row, lanes: Mask, bytes: u8, sectors: u8) -> bool {
-    let needed = sectors.count_ones() * SECTOR_BYTES / u32::from(bytes);
-    lanes.count_ones() < needed || addresses.distinct(lanes).count_ones() < needed
 }
 
 /// A sector is updated once for each lane that shares its most popular address.

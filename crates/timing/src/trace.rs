@@ -95,6 +95,7 @@ impl Touch {
     }
 
     /// A bit for each half of the line that `sectors` lie in.
+    #[inline(always)]
     pub fn halves(sectors: u8) -> u8 {
         u8::from(sectors & 0b11 != 0) | u8::from(sectors & 0b1100 != 0) << 1
     }

@@ -1,7 +1,6 @@
 //! Watches a launch. Every block adds to the footprint and is weighed, and the chosen ones are traced.
 
-use crate::footprint::{PAGE_LINES, Page, Stamp};
-use crate::hash::AddressMap;
+use crate::footprint::{KnownPages, Stamp};
 use crate::plan::{Operand, Plan};
 use crate::polls::{Mark, Poll};
 use crate::step::{constant_address, is_float};
@@ -9,8 +8,7 @@ use crate::touches;
 use crate::trace::{BlockTrace, Detail, Note, Touch, WarpTrace};
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
-use warpsight_engine::{Access, At, Observer, Signal, Sync, WarpView};
+use warpsight_engine::{Access, At, ByPattern, Observer, Signal, Sync, WarpView};
 use warpsight_gpu::banks::{self, Direction};
 use warpsight_gpu::sectors::LINE_BYTES;
 use warpsight_lanes::{LANES, Mask};
@@ -28,10 +26,9 @@ pub struct Tracer<'a> {
     warps: Vec<TracedWarp>,
     phases: HashMap<Signal, Phases>,
     phase_count: u32,
-    /// By site.
-    shapes: Vec<Shape>,
-    pages: Vec<Arc<Page>>,
-    page_indices: AddressMap<usize>,
+    /// By site, the lines of its global accesses, counted from that of their origin.
+    lines: Vec<ByPattern<Vec<Touch>>>,
+    pages: KnownPages<'a>,
     pub(crate) traces: Vec<BlockTrace>,
     /// Each block and the instructions that it ran.
     pub(crate) weights: Vec<(u64, u64)>,
@@ -53,17 +50,9 @@ struct Phases {
     last: Option<(u32, u32)>,
 }
 
-/// The lines of a site's last global access, counted from that of its origin, and the page last used.
-#[derive(Clone, Default)]
-struct Shape {
-    key: (u64, u32),
-    lines: Vec<Touch>,
-    page: Option<(u64, usize)>,
-}
-
 impl<'a> Tracer<'a> {
     pub(crate) fn new(plan: &'a Plan<'a>) -> Self {
-        let (warps, shapes, pages, page_indices, traces, weights) = Default::default();
+        let (warps, traces, weights) = Default::default();
         let stamps = vec![Stamp(0); plan.warps_per_block];
         Tracer {
             plan,
@@ -75,9 +64,8 @@ impl<'a> Tracer<'a> {
             warps,
             phases: HashMap::new(),
             phase_count: 0,
-            shapes,
-            pages,
-            page_indices,
+            lines: vec![ByPattern::default(); plan.code.sites.len()],
+            pages: KnownPages::new(&plan.pages),
             traces,
             weights,
         }
@@ -129,8 +117,31 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn global_access(&mut self, access: &Access) {
+        let warp = access.at.warp;
+        if access.op.writes() {
+            self.polls[warp].forget();
+        } else if access.op.scope.is_some() {
+            self.note_poll(access);
+        }
+        let lines = self.lines[access.at.site].get(access, LINE_BYTES, |lines| {
+            touches::global(&access.addresses(LINE_BYTES), access.pattern.mask, access.op, lines)
+        });
+        let (base, stamp) = (access.origin / u64::from(LINE_BYTES), self.stamps[warp]);
+        self.stamps[warp].advance();
+        let writes = access.op.writes();
+        for touch in lines {
+            let line = base + touch.line;
+            self.pages.holding(line).touch(line, Touch::halves(touch.sectors), stamp, writes);
+        }
+        if access.op.is_atomic() || self.is_tracing(warp) {
+            self.note_details(access, stamp);
+        }
+    }
+
+    #[inline(never)]
+    fn note_poll(&mut self, access: &Access) {
         let warp = access.at.warp;
         let mark = || {
             let lengths =
@@ -141,54 +152,39 @@ impl<'a> Tracer<'a> {
         if let Some((mark, runs)) = self.polls[warp].access(access, self.plan.code, mark) {
             self.drop_round(warp, mark, runs);
         }
-        if self.shapes.len() <= access.at.site {
-            self.shapes.resize_with(access.at.site + 1, Shape::default);
-        }
-        let shape = &mut self.shapes[access.at.site];
-        let key = (access.pattern.version, access.origin as u32 % LINE_BYTES);
-        if shape.key != key {
-            shape.key = key;
-            touches::global(&access.addresses(LINE_BYTES), access.pattern.mask, access.op, &mut shape.lines);
-        }
-        let (base, stamp) = (access.origin / u64::from(LINE_BYTES), self.stamps[access.at.warp]);
-        self.stamps[access.at.warp].advance();
-        for touch in &shape.lines {
-            let (line, halves) = (base + touch.line, Touch::halves(touch.sectors));
-            let number = line / PAGE_LINES;
-            let index = shape.page.filter(|page| page.0 == number).map(|page| page.1).unwrap_or_else(|| {
-                *self.page_indices.entry(number).or_insert_with(|| {
-                    self.pages.push(self.plan.pages.get(number));
-                    self.pages.len() - 1
-                })
-            });
-            shape.page = Some((number, index));
-            let page = &self.pages[index];
-            page.touch(line, halves, stamp, access.op.writes());
-            if let Action::Atomic { update, .. } = access.op.action {
-                page.touch(line, halves, stamp, false);
+    }
+
+    /// What only an atomic or a traced warp needs.
+    #[inline(never)]
+    fn note_details(&mut self, access: &Access, stamp: Stamp) {
+        let is_tracing = self.is_tracing(access.at.warp);
+        let base = access.origin / u64::from(LINE_BYTES);
+        let lines = self.lines[access.at.site].get(access, LINE_BYTES, |_| ());
+        if let Action::Atomic { update, .. } = access.op.action {
+            for touch in lines {
+                let line = base + touch.line;
+                let page = self.pages.holding(line);
+                page.touch(line, Touch::halves(touch.sectors), stamp, false);
                 page.add_atomic_work(line, touch.atomic_cycles(&self.plan.timing.memory, is_float(update)));
             }
         }
-        if self.is_tracing(access.at.warp) {
-            let lines = &self.shapes[access.at.site].lines;
-            let placed = lines.iter().map(|touch| Touch { line: base + touch.line, stamp: stamp.0, ..*touch });
-            if access.op.route == Route::Texture {
-                let placed: Vec<_> = placed.collect();
-                return self.texels(access, placed);
-            }
-            self.warps[access.at.warp].trace.lines.extend(placed);
-            // L1 keeps its data in the banks of shared memory.
-            let direction = if access.op.writes() { Direction::Store } else { Direction::Load };
-            let passes = banks::wavefronts(
-                &access.addresses(LINE_BYTES),
-                access.pattern.mask,
-                access.op.bytes.into(),
-                direction,
-            );
-            // A lane's copy has its passes counted where it is written.
-            let passes = if let Route::Async { .. } = access.op.route { 1 } else { passes.actual as u8 };
-            self.note(access.at, Detail::Global { passes, lines: lines.len() as u8 });
+        if !is_tracing {
+            return;
         }
+        let placed = lines.iter().map(|touch| Touch { line: base + touch.line, stamp: stamp.0, ..*touch });
+        if access.op.route == Route::Texture {
+            let placed: Vec<_> = placed.collect();
+            return self.texels(access, placed);
+        }
+        self.warps[access.at.warp].trace.lines.extend(placed);
+        // L1 keeps its data in the banks of shared memory.
+        let direction = if access.op.writes() { Direction::Store } else { Direction::Load };
+        let passes =
+            banks::wavefronts(&access.addresses(LINE_BYTES), access.pattern.mask, access.op.bytes.into(), direction);
+        // A lane's copy has its passes counted where it is written.
+        let passes = if let Route::Async { .. } = access.op.route { 1 } else { passes.actual as u8 };
+        let lines = lines.len() as u8;
+        self.note(access.at, Detail::Global { passes, lines });
     }
 
     fn last_note(&mut self, at: At) -> Option<&mut Detail> {

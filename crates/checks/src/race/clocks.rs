@@ -162,8 +162,8 @@ impl Clocks {
     /// Whether `thread` is ordered after what `earlier`, of the same block, did at `time`.
     #[inline(always)]
     pub fn knows(&self, thread: u32, earlier: u32, time: u32, was_read: bool) -> bool {
-        let [(warp, lane), (its_warp, its_lane)] =
-            [thread, earlier].map(|thread| (thread as usize / LANES, thread as usize % LANES));
+        let (warp, lane) = (thread as usize / LANES, thread as usize % LANES);
+        let (its_warp, its_lane) = (earlier as usize / LANES, earlier as usize % LANES);
         time < self.floor || {
             let own = &self.warps[warp];
             time < own.knowledge.warps[its_warp]

@@ -4,6 +4,7 @@ use super::cells::{Cells, Touch};
 use super::clocks::Clocks;
 use super::copies::InFlight;
 use super::deferred::DeferredReads;
+use super::sectors::SectorAccess;
 use super::stamp::{BYTES, LAST_LAUNCH, Layout, Stamp, WRITE};
 use super::{Example, Found, LaunchRaces, Other, Pair};
 use crate::shadow::Shadow;
@@ -24,6 +25,8 @@ pub struct Detector<'a> {
     shared: SharedMemory,
     in_flight: InFlight,
     agreed: Mask,
+    /// The present store, if it needs only stamps for its sectors.
+    sector_store: Option<SectorAccess>,
     /// The global word whose old value the block's last atomic returned.
     ticket: Option<u64>,
 }
@@ -105,6 +108,7 @@ impl<'a> Detector<'a> {
             shared,
             in_flight: InFlight::default(),
             agreed: 0,
+            sector_store: None,
             ticket: None,
         }
     }
@@ -220,21 +224,46 @@ impl<'a> Detector<'a> {
 
     #[inline(never)]
     pub fn global(&mut self, access: &Access, shadow: &Shadow) {
-        vectorized(
-            #[inline(always)]
-            || self.check_global(access, shadow),
-        )
-    }
-
-    #[inline(always)]
-    fn check_global(&mut self, access: &Access, shadow: &Shadow) {
-        self.check_transfers(access);
+        if !self.races.transfers.is_empty() {
+            self.check_transfers(access);
+        }
         let Some(layout) = self.races.layout else { return };
-        let touch = self.touch(access, layout, self.races.number, self.block);
         if !access.op.writes() {
             shadow.note_reader();
         }
-        let cells = global_cells(shadow, layout, &self.clocks, self.races);
+        if !self.check_sectors(access, shadow, layout) {
+            vectorized(
+                #[inline(always)]
+                || self.check_words(access, shadow, layout),
+            )
+        }
+    }
+
+    /// Returns false if the access must be checked word by word.
+    #[inline(always)]
+    fn check_sectors(&mut self, access: &Access, shadow: &Shadow, layout: Layout) -> bool {
+        self.sector_store = None;
+        if access.op.scope.is_some() || !self.races.is_alone() {
+            return false;
+        }
+        let stamp = self.stamp(access, layout, self.races.number, self.block);
+        let sectors = SectorAccess::of(access, (access.origin - shadow.range.start) as usize, stamp, layout);
+        let stamps = shadow.stamps();
+        match sectors.filter(|sectors| stamps.is_free_for(sectors, shadow.has_readers())) {
+            Some(sectors) if access.op.writes() => {
+                self.agreed = 0;
+                self.sector_store = Some(sectors);
+                true
+            }
+            Some(sectors) => stamps.stamp(&sectors),
+            None => false,
+        }
+    }
+
+    #[inline(always)]
+    fn check_words(&mut self, access: &Access, shadow: &Shadow, layout: Layout) {
+        let touch = self.touch(access, layout, self.races.number, self.block);
+        let cells = global_cells(access, shadow, layout, &self.clocks, self.races);
         if access.op.is_atomic() {
             let returns = !self.launch.program.code.sites[access.at.site].instruction.uses.writes.is_empty();
             self.ticket = if returns { Some(access.origin) } else { self.ticket };
@@ -259,6 +288,11 @@ impl<'a> Detector<'a> {
     /// A global store is stamped only now, so that whoever sees the stamp also sees the value.
     #[inline(never)]
     pub fn accessed(&mut self, access: &Access, shadow: Option<&Shadow>) {
+        if let (Some(sectors), Some(shadow)) = (self.sector_store.take(), shadow)
+            && shadow.stamps().stamp(&sectors)
+        {
+            return;
+        }
         vectorized(
             #[inline(always)]
             || self.stamp_and_acquire(access, shadow),
@@ -269,7 +303,7 @@ impl<'a> Detector<'a> {
     fn stamp_and_acquire(&mut self, access: &Access, shadow: Option<&Shadow>) {
         if let (Some(shadow), Some(layout), true) = (shadow, self.races.layout, access.op.writes()) {
             let touch = self.touch(access, layout, self.races.number, self.block);
-            global_cells(shadow, layout, &self.clocks, self.races).note_write(
+            global_cells(access, shadow, layout, &self.clocks, self.races).note_write(
                 &touch,
                 self.agreed,
                 access.op.is_atomic(),
@@ -413,8 +447,15 @@ fn touch_of(access: &Access, lanes: Mask, stamp: Stamp) -> Touch {
 }
 
 #[inline(always)]
-fn global_cells<'c>(shadow: &'c Shadow, layout: Layout, clocks: &'c Clocks, launch: &'c LaunchRaces) -> Cells<'c> {
-    let [last, read] = shadow.stamps();
+fn global_cells<'c>(
+    access: &Access,
+    shadow: &'c Shadow,
+    layout: Layout,
+    clocks: &'c Clocks,
+    launch: &'c LaunchRaces,
+) -> Cells<'c> {
+    let offset = (access.origin - shadow.range.start) as usize;
+    let [last, read] = shadow.stamps().words_under(offset, access.pattern, access.op.bytes);
     let has_readers = shadow.has_readers();
     Cells { last, read, has_readers, shared: false, start: shadow.range.start, cell_shift: 2, layout, clocks, launch }
 }

@@ -16,12 +16,14 @@ mod detector;
 mod polls;
 mod report;
 mod runs;
+mod sectors;
 mod stamp;
 mod streams;
 mod unstamped;
 
 pub use detector::Detector;
 pub use report::report;
+pub use sectors::Stamps;
 pub use streams::{LaunchRaces, Record, StreamWork, Transfer};
 
 use crate::findings::Tally;

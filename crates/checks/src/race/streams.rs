@@ -349,8 +349,7 @@ impl StreamWork {
             };
             let whole_words =
                 region.rows().flat_map(|row| shadow.words_of(&(row.start.next_multiple_of(4)..row.end & !3)));
-            let mut stamps =
-                whole_words.flat_map(|word| shadow.stamps().map(|slots| (word, slots[word].load(Relaxed))));
+            let mut stamps = whole_words.flat_map(|word| shadow.stamps().of_word(word).map(|stamp| (word, stamp)));
             let conflict = stamps.find_map(|(word, stamp)| {
                 let launch = launches
                     .get((stamp >> LAUNCH_SHIFT) as usize)?

@@ -31,10 +31,14 @@ impl Record {
             };
             let stamp = layout.stamp(self.number, 0, 0, 0, number as u32) | if extent.writes { WRITE } else { 0 };
             shadow.note_reader();
-            let slots = shadow.stamps()[usize::from(!extent.writes)];
             for offset in [extent.range.start, extent.range.end - 1].map(|address| address - shadow.range.start) {
-                let slot = slots.get(offset as usize / 4).filter(|slot| !matters(slot.load(Relaxed) >> LAUNCH_SHIFT));
-                slot.into_iter().for_each(|slot| slot.store(stamp | 1 << (offset % 4), Relaxed));
+                if offset >= shadow.range.end - shadow.range.start {
+                    continue;
+                }
+                let slot = shadow.stamps().slots_of(offset as usize / 4)[usize::from(!extent.writes)];
+                if !matters(slot.load(Relaxed) >> LAUNCH_SHIFT) {
+                    slot.store(stamp | 1 << (offset % 4), Relaxed);
+                }
             }
         }
     }

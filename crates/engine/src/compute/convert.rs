@@ -1,6 +1,7 @@
 use super::Handler;
 use super::integer::field;
 use super::narrow::{from_float8, to_float8, to_tensor32};
+use super::quick_half;
 use super::rounding::*;
 use crate::registers::{Dst, Layout};
 use warpsight_sass::isa::ConvertOp::*;
@@ -35,6 +36,12 @@ pub fn convert(op: ConvertOp, l: &mut Layout) -> Handler {
                 encode(to_whole(decode(src, format, mode.flush), mode.rounding), format, Rounding::Nearest)
             })
         }
+        ToInteger { dst, src, to, from: F32, mode } if to.bits <= 32 => {
+            let (dst, src, range) = (l.dst(dst), l.single(src), range(to));
+            by_rounding!(mode.rounding, ROUNDING => lanewise!(dst, [src] => {
+                to_integer(flushed(src, mode.flush).into(), range, ROUNDING).unwrap_or(0)
+            }))
+        }
         ToInteger { dst, src, to, from, mode } => {
             let src = l.float_bits(src, from);
             let on_nan = if from == F64 || to.bits == 64 { 1 << (to.bits - 1) } else { 0 };
@@ -54,6 +61,15 @@ pub fn convert(op: ConvertOp, l: &mut Layout) -> Handler {
                 if to == F64 { directed_sum(high, low, rounding) } else { encode(odd_sum(high, low, Rounding::Nearest), to, rounding) }
             })
         }
+        FromInteger { dst, src, to: F32, from, rounding, .. } if from.bits == 32 => {
+            let (dst, src) = (l.dst(dst), l.plain(src));
+            match (rounding, from.signed) {
+                (Rounding::Nearest, true) => lanewise!(dst, [src] => (src as i32 as f32).to_bits()),
+                (Rounding::Nearest, false) => lanewise!(dst, [src] => (src as f32).to_bits()),
+                (_, true) => lanewise!(dst, [src] => to_single((src as i32).into(), rounding).to_bits()),
+                (_, false) => lanewise!(dst, [src] => to_single(src.into(), rounding).to_bits()),
+            }
+        }
         FromInteger { dst, src, to, from, rounding, .. } => {
             let start = match src.part {
                 Part::Byte(byte) => 8 * u32::from(byte),
@@ -65,6 +81,14 @@ pub fn convert(op: ConvertOp, l: &mut Layout) -> Handler {
                 F32 => lanewise!(l.dst(dst), [src] => to_single(exact(src), rounding).to_bits()),
                 F64 => lanewise!(l.wide_dst(dst), [src] => exact(src).to_bits()),
                 F16 | BF16 => lanewise!(l.dst(dst), [src] => to_half(exact(src), to, rounding)),
+            }
+        }
+        PackHalves { dst, high, low, to, rounding: Rounding::Nearest, relu: false, keep_finite: false } => {
+            let (dst, high, low) = (l.dst(dst), l.single(high), l.single(low));
+            if to == F16 {
+                lanewise!(dst, [high, low] => quick_half::narrow::<false>(high) << 16 | quick_half::narrow::<false>(low))
+            } else {
+                lanewise!(dst, [high, low] => quick_half::narrow::<true>(high) << 16 | quick_half::narrow::<true>(low))
             }
         }
         PackHalves { dst, high, low, to, rounding, relu, keep_finite } => {
@@ -122,7 +146,9 @@ fn range(ty: IntType) -> (f64, f64) {
 fn to_integer(value: f64, (least, most): (f64, f64), rounding: Rounding) -> Option<u32> {
     // Adding this leaves a whole number's two's complement in the low bits, and vectorises where `as` does not.
     const SHIFTER: f64 = (3u64 << 51) as f64;
-    let clamped = to_whole(value, rounding).max(least).min(most);
+    let whole = to_whole(value, rounding);
+    let raised = if whole > least { whole } else { least };
+    let clamped = if raised < most { raised } else { most };
     (!value.is_nan()).then_some((clamped + SHIFTER).to_bits() as u32)
 }
 

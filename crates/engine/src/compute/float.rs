@@ -78,16 +78,16 @@ pub fn float(op: FloatOp, l: &mut Layout) -> Handler {
         Special { dst, src, function } => {
             let (dst, src) = (l.dst(dst), l.single(src));
             match function {
-                SpecialFunction::Reciprocal => lanewise!(dst, [src] => sfu::rcp(src.to_bits())),
-                SpecialFunction::ReciprocalRoot => lanewise!(dst, [src] => sfu::rsq(src.to_bits())),
-                SpecialFunction::Root => lanewise!(dst, [src] => sfu::sqrt(src.to_bits())),
-                SpecialFunction::Exp2 => lanewise!(dst, [src] => sfu::ex2(src.to_bits())),
-                SpecialFunction::Log2 => lanewise!(dst, [src] => sfu::lg2(src.to_bits())),
-                SpecialFunction::Sin => lanewise!(dst, [src] => sfu::sin(src.to_bits())),
-                SpecialFunction::Cos => lanewise!(dst, [src] => sfu::cos(src.to_bits())),
-                SpecialFunction::Tanh => lanewise!(dst, [src] => sfu::tanh(src.to_bits())),
-                SpecialFunction::ReciprocalOfDouble => lanewise!(dst, [src] => sfu::rcp64h(src.to_bits())),
-                SpecialFunction::ReciprocalRootOfDouble => lanewise!(dst, [src] => sfu::rsq64h(src.to_bits())),
+                SpecialFunction::Reciprocal => once_if_uniform!(dst, src, sfu::rcp),
+                SpecialFunction::ReciprocalRoot => once_if_uniform!(dst, src, sfu::rsq),
+                SpecialFunction::Root => once_if_uniform!(dst, src, sfu::sqrt),
+                SpecialFunction::Exp2 => once_if_uniform!(dst, src, sfu::ex2),
+                SpecialFunction::Log2 => once_if_uniform!(dst, src, sfu::lg2),
+                SpecialFunction::Sin => once_if_uniform!(dst, src, sfu::sin),
+                SpecialFunction::Cos => once_if_uniform!(dst, src, sfu::cos),
+                SpecialFunction::Tanh => once_if_uniform!(dst, src, sfu::tanh),
+                SpecialFunction::ReciprocalOfDouble => once_if_uniform!(dst, src, sfu::rcp64h),
+                SpecialFunction::ReciprocalRootOfDouble => once_if_uniform!(dst, src, sfu::rsq64h),
             }
         }
     }
@@ -95,7 +95,8 @@ pub fn float(op: FloatOp, l: &mut Layout) -> Handler {
 
 #[inline(always)]
 fn needs_slow_division(numerator: f32, divisor: f32) -> bool {
-    let [a, b] = [numerator, divisor].map(|value| (value.to_bits() >> 23 & 0xff) as i32 - 127);
+    let a = (numerator.to_bits() >> 23 & 0xff) as i32 - 127;
+    let b = (divisor.to_bits() >> 23 & 0xff) as i32 - 127;
     (a <= -103) | (a >= 128) | (b <= -126) | (b >= 125) | (a - b <= -125) | (a - b >= 127)
 }
 
@@ -122,6 +123,17 @@ fn single(dst: Reg, what: Arithmetic, mode: FloatMode, scale: i8, l: &mut Layout
             return lanewise!(dst, [a, b, c] => canonical(f32::from_bits(a).mul_add(f32::from_bits(b), f32::from_bits(c))));
         }
         return lanewise!(dst, [a, b, c] => canonical(a.mul_add(b, c)));
+    }
+    if mode == (FloatMode { saturate: true, ..FloatMode::default() }) && scale == 0 {
+        return lanewise!(dst, [a, b, c] => {
+            let nearest = a.mul_add(b, c);
+            (if nearest > 0.0 { nearest.min(1.0) } else { 0.0 }).to_bits()
+        });
+    }
+    if !mode.flush && !mode.saturate && scale == 0 {
+        return by_rounding!(mode.rounding, ROUNDING => lanewise!(dst, [a, b, c] => {
+            canonical(to_single(odd_sum(f64::from(a) * f64::from(b), c.into(), ROUNDING), ROUNDING))
+        }));
     }
     if mode == (FloatMode { flush: true, ..FloatMode::default() }) && scale == 0 {
         // Only a result at the edge of the normal range needs the exact way.

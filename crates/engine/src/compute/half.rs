@@ -1,9 +1,10 @@
 use super::float::{as_multiply_add, extremum};
 use super::operand::{Halves, Input, Verdict, pred, pred_out};
+use super::quick_half::{self, OUT_OF_RANGE, widen};
 use super::rounding::{HALF_NAN, canonical, from_half, odd_sum, saturated, to_half};
 use super::{Handler, copy};
-use crate::registers::{Layout, Registers};
-use warpsight_lanes::{Mask, Row};
+use crate::registers::{Dst, Layout, Registers};
+use warpsight_lanes::{Mask, Row, mask_where};
 use warpsight_sass::isa::*;
 
 pub fn half(op: HalfOp, l: &mut Layout) -> Handler {
@@ -18,29 +19,37 @@ pub fn half(op: HalfOp, l: &mut Layout) -> Handler {
                 let folded = compute(0x8000, 0, bits & 0xffff) | compute(0x8000, 0, bits >> 16) << 16;
                 return copy(dst, Value::Immediate(folded), false, l);
             }
-            let (a, b, c) = (l.halves(a), l.halves(b), l.halves(c));
-            lanewise!(l.dst(dst), [a, b, c] => compute(a[0], b[0], c[0]) | compute(a[1], b[1], c[1]) << 16)
+            let (dst, a, b, c) = (l.dst(dst), l.halves(a), l.halves(b), l.halves(c));
+            let exactly = lanewise!(dst, [a, b, c] => {
+                let low = multiply_add([a[0], b[0], c[0]], format, mode, relu);
+                low | multiply_add([a[1], b[1], c[1]], format, mode, relu) << 16
+            });
+            match format {
+                _ if mode != FloatMode::default() || relu => exactly,
+                Format::F16 => quick_multiply_add::<false>(dst, [a, b, c], exactly),
+                _ => quick_multiply_add::<true>(dst, [a, b, c], exactly),
+            }
         }
         HalfOp::AddToSingle { dst, a, b, flush } => {
             let (a, b) = (l.halves(a), l.halves(b));
-            lanewise!(l.dst(dst), [a, b] => canonical((value(a[0], Format::F16, flush) + value(b[0], Format::F16, flush)) as f32))
+            lanewise!(l.dst(dst), [a, b] => canonical(single(a[0], Format::F16, flush) + single(b[0], Format::F16, flush)))
         }
         HalfOp::MinMax { dst, a, b, c, format, how } => {
             let (signs_a, signs_b, signs) = (l.plain(a), l.plain(b), 0x8000 * u32::from(how.xor_sign));
             let (a, b, c, min) = (l.halves(a), l.halves(b), l.halves(c), pred(how.min));
-            lanewise!(l.dst(dst), [a, b, c, min, signs_a, signs_b] => [0, 1].into_iter().fold(0, |both, at| {
-                let single = |bits| value(bits, format, how.flush) as f32;
-                let of_two = extremum(single(a[at]), single(b[at]), min, how);
-                let chosen = to_half(extremum(of_two, single(c[at]), min, how).into(), format, Rounding::Nearest);
-                let sign = if chosen == HALF_NAN { 0 } else { (signs_a ^ signs_b) >> (16 * at) & signs };
-                both | (chosen | sign) << (16 * at)
-            }))
+            lanewise!(l.dst(dst), [a, b, c, min, signs_a, signs_b] => {
+                let signed = |chosen: u32, differences: u32| chosen | if chosen == HALF_NAN { 0 } else { differences & signs };
+                let low = signed(extreme_half([a[0], b[0], c[0]], min, format, how), signs_a ^ signs_b);
+                let high = signed(extreme_half([a[1], b[1], c[1]], min, format, how), (signs_a ^ signs_b) >> 16);
+                low | high << 16
+            })
         }
         HalfOp::Set { dst, a, b, format, test, flush, as_float } => {
             let (dst, pair, verdict) = (l.dst(dst), [l.halves(a), l.halves(b)], Verdict::from(test));
             let truth = Row::splat(if as_float { to_half(1.0, format, Rounding::Nearest) } else { 0xffff });
             handler!(|r, mask| {
-                let [low, high] = compare(r, pair, verdict, format, flush).map(|holds| truth.select(holds, &Row::ZERO));
+                let [low, high] = compare(r, pair, verdict, format, flush);
+                let (low, high) = (truth.select(low, &Row::ZERO), truth.select(high, &Row::ZERO));
                 r.write(dst, mask, Row::from_fn(|lane| low[lane] | high[lane] << 16))
             })
         }
@@ -53,6 +62,38 @@ pub fn half(op: HalfOp, l: &mut Layout) -> Handler {
             })
         }
     }
+}
+
+fn quick_multiply_add<const BFLOAT: bool>(dst: Dst, [a, b, c]: [Halves; 3], exactly: Handler) -> Handler {
+    handler!(|r, mask| {
+        let (a, b, c) = (a.read(r), b.read(r), c.read(r));
+        let mut halves = [Row::ZERO; 2];
+        for (half, results) in halves.iter_mut().enumerate() {
+            *results = Row::from_fn(
+                #[inline(always)]
+                |lane| quick_half::multiply_add::<BFLOAT>(a(lane)[half], b(lane)[half], c(lane)[half]),
+            );
+        }
+        let [low, high] = &halves;
+        if mask_where(|lane| (low[lane] | high[lane]) & OUT_OF_RANGE != 0) & mask == 0 {
+            r.write(dst, mask, Row::from_fn(|lane| low[lane] | high[lane] << 16))
+        } else {
+            exactly(r, mask)
+        }
+    })
+}
+
+#[inline(always)]
+fn single(bits: u32, format: Format, flush: bool) -> f32 {
+    let bits = flushed(bits, flush);
+    if format == Format::F16 { widen::<false>(bits) } else { widen::<true>(bits) }
+}
+
+#[inline(always)]
+fn extreme_half([a, b, c]: [u32; 3], min: bool, format: Format, how: Extremum) -> u32 {
+    let of_two = extremum(single(a, format, how.flush), single(b, format, how.flush), min, how);
+    let chosen = extremum(of_two, single(c, format, how.flush), min, how);
+    if format == Format::F16 { quick_half::narrow::<false>(chosen) } else { quick_half::narrow::<true>(chosen) }
 }
 
 #[inline(always)]
@@ -73,11 +114,17 @@ fn multiply_add([a, b, c]: [u32; 3], format: Format, mode: FloatMode, relu: bool
     flushed(to_half(if relu && exact <= 0.0 { 0.0 } else { exact }, format, rounding), flush)
 }
 
-fn compare(registers: &Registers, pair: [Halves; 2], verdict: Verdict, format: Format, flush: bool) -> [Mask; 2] {
-    let [a, b] = pair.map(|halves| halves.read(registers));
-    [0, 1].map(|half| {
-        let holds =
-            verdict.relate_floats(|at| value(a(at)[half], format, flush), |at| value(b(at)[half], format, flush));
-        verdict.combine(registers, holds)
-    })
+#[inline(always)]
+fn compare(registers: &Registers, [a, b]: [Halves; 2], verdict: Verdict, format: Format, flush: bool) -> [Mask; 2] {
+    let (a, b, mut results) = (a.read(registers), b.read(registers), [0; 2]);
+    for (half, result) in results.iter_mut().enumerate() {
+        let holds = verdict.relate_floats(
+            #[inline(always)]
+            |lane| single(a(lane)[half], format, flush),
+            #[inline(always)]
+            |lane| single(b(lane)[half], format, flush),
+        );
+        *result = verdict.combine(registers, holds);
+    }
+    results
 }

@@ -26,6 +26,38 @@ macro_rules! lanewise {
     }};
 }
 
+/// As `lanewise!`, for a dear function of one float. Its operand is often the same in all lanes, as a divisor is.
+macro_rules! once_if_uniform {
+    ($dst:expr, $src:expr, $function:path) => {{
+        let (dst, src) = ($dst, $src);
+        handler!(|registers, mask| {
+            let src = src.read(registers);
+            let bits = Row::from_fn(|lane| src(lane).to_bits());
+            let first = bits.first(mask);
+            let mut results = Row::splat($function(first));
+            for lane in warpsight_lanes::each(mask & !bits.equal_to(first)) {
+                results[lane] = $function(bits[lane]);
+            }
+            registers.write(dst, mask, results)
+        })
+    }};
+}
+
+/// Compiles `$body` once for each direction, with `$rounding` as a constant.
+macro_rules! by_rounding {
+    ($chosen:expr, $rounding:ident => $body:expr) => {
+        by_rounding!($chosen, $rounding => $body, Nearest Zero Down Up)
+    };
+    ($chosen:expr, $rounding:ident => $body:expr, $($direction:ident)*) => {
+        match $chosen {
+            $(Rounding::$direction => {
+                const $rounding: Rounding = Rounding::$direction;
+                $body
+            })*
+        }
+    };
+}
+
 mod blackwell;
 mod convert;
 pub(crate) mod dot;
@@ -35,6 +67,7 @@ mod integer;
 pub(crate) mod matrix;
 pub(crate) mod narrow;
 mod operand;
+mod quick_half;
 pub(crate) mod rounding;
 
 pub(crate) use convert::convert;

@@ -337,25 +337,49 @@ impl<O: Observer> Machine<'_, O> {
     }
 
     #[inline(always)]
-    fn run_stretch(&mut self, warp: &mut Warp, mut at: At, steps: &[Step], active: Mask, enabled: Mask) {
-        for step in steps {
-            if self.observer.follows(at.warp) {
-                self.observer.stepping(at, active, enabled, self.view(warp));
-                if enabled == 0 {
-                    at.site += 1;
-                    continue;
-                }
-            } else if enabled == 0 {
-                return;
-            }
+    fn run_stretch(&mut self, warp: &mut Warp, at: At, steps: &[Step], active: Mask, enabled: Mask) {
+        if self.observer.follows(at.warp) {
+            return self.step_through(warp, at, steps, active, enabled);
+        }
+        for (index, step) in steps.iter().enumerate() {
             match &step.work {
                 Work::Compute(compute) => compute(&mut warp.registers, enabled),
-                Work::Memory(access) => self.access(warp, at, access, enabled),
+                Work::Memory(access) => {
+                    let site = at.site + index;
+                    self.access(warp, At { site, ..at }, access, enabled);
+                    // Within a stretch, only an access can make an observer want to follow.
+                    if self.observer.follows(at.warp) {
+                        let next = At { site: site + 1, ..at };
+                        return self.step_through(warp, next, &steps[index + 1..], active, enabled);
+                    }
+                }
                 Work::Index(index) => self.read_index(warp, index, enabled),
                 Work::Control(_) | Work::Other(_) => {}
             }
-            at.site += 1;
         }
+    }
+
+    /// Runs a stretch for an observer that may want to see each instruction.
+    #[inline(never)]
+    fn step_through(&mut self, warp: &mut Warp, at: At, steps: &[Step], active: Mask, enabled: Mask) {
+        vectorized(
+            #[inline(always)]
+            || {
+                for (site, step) in (at.site..).zip(steps) {
+                    let at = At { site, ..at };
+                    if self.observer.follows(at.warp) {
+                        self.observer.stepping(at, active, enabled, self.view(warp));
+                    }
+                    match &step.work {
+                        _ if enabled == 0 => {}
+                        Work::Compute(compute) => compute(&mut warp.registers, enabled),
+                        Work::Memory(access) => self.access(warp, at, access, enabled),
+                        Work::Index(index) => self.read_index(warp, index, enabled),
+                        Work::Control(_) | Work::Other(_) => {}
+                    }
+                }
+            },
+        )
     }
 
     #[inline(always)]

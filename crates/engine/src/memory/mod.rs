@@ -1,6 +1,7 @@
 //! Device memory: one sparse shared file that the host program maps too, and the allocations in it.
 
 mod arena;
+mod by_pattern;
 mod bytes;
 mod heap;
 mod movers;
@@ -8,6 +9,7 @@ mod pattern;
 mod versions;
 
 pub(crate) use arena::Window;
+pub use by_pattern::ByPattern;
 pub(crate) use bytes::{Bytes, BytesMut, Contents, in_order};
 pub(crate) use movers::{Mover, Operands};
 pub(crate) use pattern::HALF;
