@@ -16,6 +16,7 @@ pub struct LaunchChecks {
 
 pub struct Checks<'a> {
     shadows: &'a Shadows,
+    awaits_access: bool,
     launch_races: Option<&'a race::LaunchRaces>,
     /// The buffer that each site used last.
     buffers: Vec<Option<Buffer<'a>>>,
@@ -37,6 +38,7 @@ impl<'a> Checks<'a> {
         let LaunchChecks { tools, marks, .. } = *checks;
         Checks {
             shadows,
+            awaits_access: false,
             launch_races: checks.races.as_ref(),
             buffers: vec![None; launch.program.code.sites.len()],
             extents: (tools.memory && launch.program.shared_variables.len() > 1).then(Default::default),
@@ -85,6 +87,7 @@ impl Observer for Checks<'_> {
 
     #[inline(always)]
     fn accessing(&mut self, access: &Access) {
+        self.awaits_access = self.races.as_ref().is_some_and(|races| races.awaits(access));
         match access.space {
             // Its shadows are the other block's.
             Space::Shared if access.remote => {}
@@ -119,6 +122,11 @@ impl Observer for Checks<'_> {
             let shadow = buffer.filter(|buffer| buffer.is_stamped).map(|buffer| buffer.shadow);
             self.races.iter_mut().for_each(|races| races.accessed(access, shadow));
         }
+    }
+
+    #[inline(always)]
+    fn awaits_access(&self) -> bool {
+        self.awaits_access
     }
 
     #[inline(never)]

@@ -81,12 +81,12 @@ impl Counts {
         self.sites.iter_mut().flat_map(|site| &mut site.traffic).for_each(|traffic| traffic.samples.settle(launch));
     }
 
-    pub fn add(&mut self, other: Counts) {
+    pub fn add(&mut self, other: &Counts) {
         self.margins.add(&other.margins);
-        for (site, more) in self.sites.iter_mut().zip(other.sites) {
-            site.add(&more);
-            for (traffic, more) in site.traffic.iter_mut().zip(more.traffic) {
-                traffic.samples.keep_costlier(more.samples, more.actual - more.ideal);
+        for (site, more) in self.sites.iter_mut().zip(&other.sites) {
+            site.add(more);
+            for (traffic, more) in site.traffic.iter_mut().zip(&more.traffic) {
+                traffic.samples.keep_costlier(&more.samples, more.actual - more.ideal);
             }
         }
     }

@@ -195,6 +195,8 @@ impl MemorySite {
 }
 
 impl Observer for Counters {
+    const COUNTS_REPEATS: bool = true;
+
     fn block_started(&mut self, block: u64) {
         if std::mem::replace(&mut self.block, block) > block || self.sampled_blocks.contains(&block) {
             self.repeats.iter_mut().for_each(|repeats| repeats.key.0 = 0);

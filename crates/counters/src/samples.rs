@@ -107,9 +107,9 @@ impl Samples {
     }
 
     /// Keeps the patterns of the launch that wasted most.
-    pub fn keep_costlier(&mut self, other: Samples, waste: u64) {
+    pub fn keep_costlier(&mut self, other: &Samples, waste: u64) {
         if self.patterns.is_empty() || waste > self.waste {
-            *self = Samples { waste, ..other };
+            *self = Samples { waste, ..other.clone() };
         }
     }
 }

@@ -10,7 +10,9 @@ use warpsight_sass::isa::{self, Action, ConvertOp, FloatOp, Format, MemoryOp, Op
 impl SiteCounts {
     /// The metrics that count only some kinds of instruction.
     fn add_by_kind(&self, op: &Op, metrics: &mut Metrics) {
-        metrics.count(PARTLY_PREDICATED, if matches!(op, Op::Control(_)) { 0 } else { self.partly_predicated });
+        if self.partly_predicated > 0 && !matches!(op, Op::Control(_)) {
+            metrics.count(PARTLY_PREDICATED, self.partly_predicated);
+        }
         if let Op::Matrix(isa::MatrixOp::GroupMultiply(op)) = op {
             let (actual, ideal) = Space::Shared.metrics();
             [actual, ideal].into_iter().for_each(|name| metrics.count(name, self.executed * u64::from(op.passes())));

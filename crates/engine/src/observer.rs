@@ -165,6 +165,9 @@ pub enum Signal {
 /// Dispatch is static: an event that is ignored costs nothing.
 #[expect(unused_variables)]
 pub trait Observer: Send {
+    /// It has a [`Observer::counts_repeat`] of its own.
+    const COUNTS_REPEATS: bool = false;
+
     /// `block` counts through the grid, x first.
     fn block_started(&mut self, block: u64) {}
 
@@ -192,6 +195,11 @@ pub trait Observer: Send {
 
     fn accessed(&mut self, access: &Access) {}
 
+    /// Whether [`Observer::accessed`] is wanted for the present access.
+    fn awaits_access(&self) -> bool {
+        false
+    }
+
     fn synchronized(&mut self, at: At, event: Sync) {}
 
     /// Whether [`Observer::stepping`] is wanted for this warp's next instruction.
@@ -216,6 +224,11 @@ macro_rules! forward {
             fn follows(&self, warp: usize) -> bool {
                 self.0.follows(warp) || self.1.follows(warp)
             }
+
+            #[inline(always)]
+            fn awaits_access(&self) -> bool {
+                self.0.awaits_access() || self.1.awaits_access()
+            }
         }
 
         impl<A: Observer> Observer for Option<A> {
@@ -229,6 +242,11 @@ macro_rules! forward {
             #[inline(always)]
             fn follows(&self, warp: usize) -> bool {
                 self.as_ref().is_some_and(|observer| observer.follows(warp))
+            }
+
+            #[inline(always)]
+            fn awaits_access(&self) -> bool {
+                self.as_ref().is_some_and(Observer::awaits_access)
             }
         }
     };

@@ -26,8 +26,6 @@ pub struct Program {
     pub(crate) may_recurse: bool,
     pub(crate) uses_heap: bool,
     pub(crate) takes_parameters_address: bool,
-    /// Where a copy keeps the addresses on its other side.
-    pub(crate) other_side: Slot,
     pub(crate) steps: Vec<Step>,
     pub(crate) layout: Layout,
     pub(crate) memory_steps: usize,
@@ -40,6 +38,8 @@ pub(crate) struct Step {
     pub guard: Option<PredIn>,
     /// How many steps from here on only compute or access memory, under this same guard. 0 for any other step.
     pub stretch: u32,
+    /// How many of those only compute, before any other comes.
+    pub computing: u32,
     pub work: Work,
 }
 
@@ -132,6 +132,7 @@ impl Program {
             steps.push(Step {
                 guard: Some(site.instruction.guard).filter(|&guard| guard != Pred::TRUE).map(PredIn::from),
                 stretch: 0,
+                computing: 0,
                 work,
             });
         }
@@ -145,7 +146,6 @@ impl Program {
         Program {
             uses_heap: false,
             takes_parameters_address: layout.pool.iter().any(|value| matches!(*value, Value::Constant { bank: 0, offset } if as_on_sm_90(architecture, offset.into()) == Some(driver::PARAMETERS))),
-            other_side: layout.reg(Reg::STAGED_ADDRESS.plus(2)),
             kernel,
             code,
             shared_variables,
@@ -162,7 +162,7 @@ impl Program {
 }
 
 fn measure_stretches(steps: &mut [Step], code: &Code) {
-    let mut next = (None, 0);
+    let mut next = (None, 0, 0);
     for (step, site) in steps.iter_mut().zip(&code.sites).rev() {
         let changes_guard =
             site.instruction.uses.predicate_writes.iter().any(|pred| pred.index == site.instruction.guard.index);
@@ -171,7 +171,10 @@ fn measure_stretches(steps: &mut [Step], code: &Code) {
             Work::Compute(_) | Work::Memory(_) | Work::Index(_) => 1,
             Work::Control(_) | Work::Other(_) => 0,
         };
-        next = (step.guard, step.stretch);
+        if let Work::Compute(_) = step.work {
+            step.computing = step.stretch.min(next.2 + 1);
+        }
+        next = (step.guard, step.stretch, step.computing);
     }
 }
 

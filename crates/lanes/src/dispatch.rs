@@ -56,6 +56,12 @@ mod x86 {
                     work()
                 }
 
+                #[inline(never)]
+                $(#[target_feature(enable = $feature)])*
+                pub fn call_apart<R>(work: impl FnOnce() -> R) -> R {
+                    work()
+                }
+
                 $(#[target_feature(enable = $feature)])*
                 pub fn boxed<T>(work: impl Fn(&mut T, Mask) + Send + Sync + 'static) -> LaneFn<T> {
                     // The new closure inherits the target features.
@@ -94,6 +100,17 @@ macro_rules! widest {
 pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     widest!(call(work));
     work()
+}
+
+/// As [`vectorized`], in a function of its own even where the caller has the same instructions.
+#[inline(always)]
+pub fn vectorized_apart<R>(work: impl FnOnce() -> R) -> R {
+    #[inline(never)]
+    fn call_apart<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+    widest!(call_apart(work));
+    call_apart(work)
 }
 
 /// Compiles `work` for the widest instructions, so that calling it needs no further choice.

@@ -6,7 +6,9 @@
 mod dispatch;
 pub mod shadow;
 
-pub use dispatch::{LaneFn, MoveFn, SIMD_LEVELS, SIMD_VARIABLE, boxed, boxed_move, simd_level, vectorized};
+pub use dispatch::{
+    LaneFn, MoveFn, SIMD_LEVELS, SIMD_VARIABLE, boxed, boxed_move, simd_level, vectorized, vectorized_apart,
+};
 
 pub const LANES: usize = 32;
 

@@ -44,7 +44,7 @@ impl KernelProfile {
         &mut self,
         launch: &Launch,
         extent: Extent,
-        counts: Counts,
+        counts: &Counts,
         estimate: Option<&Estimate>,
     ) -> report::Launch {
         let mut metrics = counts.totals(&self.program);
@@ -67,7 +67,7 @@ impl KernelProfile {
         }
         let detailed = self.summary.launches <= LAUNCHES_WITH_INSTRUCTIONS;
         let instructions =
-            if detailed { self.instructions(by_site(&self.program, &counts, estimate)) } else { Vec::new() };
+            if detailed { self.instructions(by_site(&self.program, counts, estimate)) } else { Vec::new() };
         self.counts.add(counts);
         report::Launch {
             kernel: self.summary.kernel.clone(),

@@ -97,6 +97,7 @@ pub fn profile(
     settings: &Settings,
     interrupt: &Interrupt,
 ) -> std::io::Result<(Report, Snapshots)> {
+    keep_freed_memory();
     let matching_launches = AtomicU64::new(0);
     let run = &Run { settings, interrupt, matching_launches, started: Instant::now(), ended_by: OnceLock::new() };
     let (status, processes) = std::thread::scope(|scope| {
@@ -129,6 +130,16 @@ pub fn profile(
     label_metrics(&mut report);
     keep_sources(&mut report);
     Ok((report, snapshots.into_iter().next().unwrap_or_default()))
+}
+
+/// Each launch frees what the next will allocate, and fresh pages from the system cost more than a small launch.
+fn keep_freed_memory() {
+    // SAFETY: these only set thresholds of the allocator.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 256 << 20);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
+    }
 }
 
 fn label_metrics(report: &mut Report) {

@@ -232,7 +232,7 @@ impl<'a> ProcessProfile<'a> {
             self.kernels.push(KernelProfile::new(program.clone()));
         }
         let kernel = &mut self.kernels[index];
-        let listed = kernel.add(launch, done.extent, figures.counts.clone(), figures.estimate.as_deref());
+        let listed = kernel.add(launch, done.extent, &figures.counts, figures.estimate.as_deref());
         match place {
             Some(_) => self.launches.push(report::Launch { on_invalid_data, ranges: call.ranges.to_vec(), ..listed }),
             None => kernel.has_unlisted_launch = true,

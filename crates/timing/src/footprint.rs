@@ -2,7 +2,7 @@
 //!
 //! Only minima and sums are kept, so the result does not depend on the order in which blocks run.
 
-use crate::hash::{AddressMap, fraction};
+use crate::hash::{AddressMap, fraction, mix};
 use crate::trace::{FILL_BYTES, REGION_LINES, Touch};
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
@@ -14,6 +14,7 @@ pub const PAGE_LINES: u64 = 256;
 const HALVES: usize = 2 * PAGE_LINES as usize;
 const REGIONS: usize = (PAGE_LINES / REGION_LINES) as usize;
 const RECENT_PAGES: usize = 256;
+const RECENT_ACCESSES: usize = 64;
 const NEVER: u32 = u32::MAX;
 /// Atomic work is summed in whole fractions of a cycle, as a sum of floats would depend on its order.
 const TICKS_PER_CYCLE: f64 = 128.0;
@@ -96,11 +97,31 @@ pub struct KnownPages<'a> {
     indices: AddressMap<usize>,
     /// Some of `indices`, by a hash of the page's number. No page has the number 0.
     recent: Box<[(u64, usize); RECENT_PAGES]>,
+    /// Some recent accesses, by a hash of the half-lines that they touched, each with its stamp.
+    accesses: Box<[(u64, u32); RECENT_ACCESSES]>,
 }
 
 impl<'a> KnownPages<'a> {
     pub fn new(all: &'a Pages) -> Self {
-        KnownPages { all, pages: Vec::new(), indices: AddressMap::default(), recent: Box::new([(0, 0); RECENT_PAGES]) }
+        KnownPages {
+            all,
+            pages: Vec::new(),
+            indices: AddressMap::default(),
+            recent: Box::new([(0, 0); RECENT_PAGES]),
+            accesses: Box::new([(0, NEVER); RECENT_ACCESSES]),
+        }
+    }
+
+    /// False if these same half-lines were touched no later, as they are when each lane walks along a row.
+    #[inline(always)]
+    pub fn is_news(&mut self, digest: u64, base: u64, stamp: Stamp) -> bool {
+        let key = digest ^ mix(base);
+        let known = &mut self.accesses[key as usize % RECENT_ACCESSES];
+        let is_news = known.0 != key || known.1 > stamp.0;
+        if is_news {
+            *known = (key, stamp.0);
+        }
+        is_news
     }
 
     #[inline(always)]

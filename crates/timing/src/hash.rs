@@ -5,6 +5,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 pub type AddressMap<V> = HashMap<u64, V, BuildHasherDefault<Mixer>>;
 
+#[inline(always)]
 pub fn mix(value: u64) -> u64 {
     let product = u128::from(value ^ 0x2545_f491_4f6c_dd1d) * 0x9e37_79b9_7f4a_7c15;
     let folded = (product >> 64) as u64 ^ product as u64;
@@ -28,6 +29,18 @@ impl Hasher for Mixer {
         for chunk in bytes.chunks(8) {
             self.write_u64(chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)));
         }
+    }
+
+    fn write_u8(&mut self, value: u8) {
+        self.write_u64(value.into());
+    }
+
+    fn write_u32(&mut self, value: u32) {
+        self.write_u64(value.into());
+    }
+
+    fn write_usize(&mut self, value: usize) {
+        self.write_u64(value as u64);
     }
 
     fn write_u64(&mut self, value: u64) {

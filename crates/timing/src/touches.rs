@@ -1,15 +1,50 @@
 //! Sorts the lanes of an access into lines and sectors.
 
+use crate::hash::mix;
 use crate::trace::Touch;
+use std::cell::OnceCell;
+use warpsight_engine::Access;
+use warpsight_gpu::banks::{self, Direction};
 use warpsight_gpu::sectors::{LINE_BYTES, SECTOR_BYTES};
 use warpsight_lanes::{LANES, Mask, Row, each, mask_where, vectorized};
-use warpsight_sass::isa::{Action, MemoryOp};
+use warpsight_sass::isa::{Action, MemoryOp, Route};
 
 const SECTORS: usize = (LINE_BYTES / SECTOR_BYTES) as usize;
 
+/// The lines of a global access, counted from that of its origin.
+#[derive(Clone, Default)]
+pub struct Lines {
+    pub touches: Vec<Touch>,
+    /// Of the half-lines, and of whether they are written.
+    pub digest: u64,
+    passes: OnceCell<u8>,
+}
+
+impl Lines {
+    #[inline(never)]
+    pub fn describe(&mut self, access: &Access) {
+        global(&access.addresses(LINE_BYTES), access.pattern.mask, access.op, &mut self.touches);
+        let digest = |touch: &Touch| mix(touch.line << 2 | u64::from(Touch::halves(touch.sectors)));
+        self.digest = self.touches.iter().map(digest).fold(access.op.writes().into(), u64::wrapping_add);
+        self.passes = OnceCell::new();
+    }
+
+    /// L1 keeps its data in the banks of shared memory.
+    pub fn passes(&self, access: &Access) -> u8 {
+        // A lane's copy has its passes counted where it is written.
+        if let Route::Async { .. } = access.op.route {
+            return 1;
+        }
+        let direction = if access.op.writes() { Direction::Store } else { Direction::Load };
+        let (mask, bytes) = (access.pattern.mask, access.op.bytes.into());
+        *self
+            .passes
+            .get_or_init(|| banks::wavefronts(&access.addresses(LINE_BYTES), mask, bytes, direction).actual as u8)
+    }
+}
+
 /// Replaces `lines` with those of these addresses, in the order of their lowest lanes.
-#[inline(never)]
-pub fn global(addresses: &Row, mask: Mask, op: &MemoryOp, lines: &mut Vec<Touch>) {
+fn global(addresses: &Row, mask: Mask, op: &MemoryOp, lines: &mut Vec<Touch>) {
     lines.clear();
     vectorized(
         #[inline(always)]

@@ -4,12 +4,12 @@ use crate::footprint::{KnownPages, Stamp};
 use crate::plan::{Operand, Plan};
 use crate::polls::{Mark, Poll};
 use crate::step::{constant_address, is_float};
-use crate::touches;
+use crate::touches::{self, Lines};
 use crate::trace::{BlockTrace, Detail, Note, Touch, WarpTrace};
 use std::collections::HashMap;
 use std::ops::Range;
 use warpsight_engine::{Access, At, ByPattern, Observer, Signal, Sync, WarpView};
-use warpsight_gpu::banks::{self, Direction};
+use warpsight_gpu::banks;
 use warpsight_gpu::sectors::LINE_BYTES;
 use warpsight_lanes::{LANES, Mask};
 use warpsight_sass::isa::{Action, Route, Space};
@@ -27,7 +27,9 @@ pub struct Tracer<'a> {
     phases: HashMap<Signal, Phases>,
     phase_count: u32,
     /// By site, the lines of its global accesses, counted from that of their origin.
-    lines: Vec<ByPattern<Vec<Touch>>>,
+    lines: Vec<ByPattern<Lines>>,
+    /// By site, the passes of its shared accesses.
+    passes: Vec<ByPattern<u8>>,
     pages: KnownPages<'a>,
     pub(crate) traces: Vec<BlockTrace>,
     /// Each block and the instructions that it ran.
@@ -65,6 +67,7 @@ impl<'a> Tracer<'a> {
             phases: HashMap::new(),
             phase_count: 0,
             lines: vec![ByPattern::default(); plan.code.sites.len()],
+            passes: vec![ByPattern::default(); plan.code.sites.len()],
             pages: KnownPages::new(&plan.pages),
             traces,
             weights,
@@ -125,15 +128,15 @@ impl<'a> Tracer<'a> {
         } else if access.op.scope.is_some() {
             self.note_poll(access);
         }
-        let lines = self.lines[access.at.site].get(access, LINE_BYTES, |lines| {
-            touches::global(&access.addresses(LINE_BYTES), access.pattern.mask, access.op, lines)
-        });
+        let lines = self.lines[access.at.site].get(access, LINE_BYTES, |lines| lines.describe(access));
         let (base, stamp) = (access.origin / u64::from(LINE_BYTES), self.stamps[warp]);
         self.stamps[warp].advance();
         let writes = access.op.writes();
-        for touch in lines {
-            let line = base + touch.line;
-            self.pages.holding(line).touch(line, Touch::halves(touch.sectors), stamp, writes);
+        if lines.touches.len() <= 2 || self.pages.is_news(lines.digest, base, stamp) {
+            for touch in &lines.touches {
+                let line = base + touch.line;
+                self.pages.holding(line).touch(line, Touch::halves(touch.sectors), stamp, writes);
+            }
         }
         if access.op.is_atomic() || self.is_tracing(warp) {
             self.note_details(access, stamp);
@@ -161,7 +164,7 @@ impl<'a> Tracer<'a> {
         let base = access.origin / u64::from(LINE_BYTES);
         let lines = self.lines[access.at.site].get(access, LINE_BYTES, |_| ());
         if let Action::Atomic { update, .. } = access.op.action {
-            for touch in lines {
+            for touch in &lines.touches {
                 let line = base + touch.line;
                 let page = self.pages.holding(line);
                 page.touch(line, Touch::halves(touch.sectors), stamp, false);
@@ -171,20 +174,14 @@ impl<'a> Tracer<'a> {
         if !is_tracing {
             return;
         }
-        let placed = lines.iter().map(|touch| Touch { line: base + touch.line, stamp: stamp.0, ..*touch });
+        let placed = lines.touches.iter().map(|touch| Touch { line: base + touch.line, stamp: stamp.0, ..*touch });
         if access.op.route == Route::Texture {
             let placed: Vec<_> = placed.collect();
             return self.texels(access, placed);
         }
         self.warps[access.at.warp].trace.lines.extend(placed);
-        // L1 keeps its data in the banks of shared memory.
-        let direction = if access.op.writes() { Direction::Store } else { Direction::Load };
-        let passes =
-            banks::wavefronts(&access.addresses(LINE_BYTES), access.pattern.mask, access.op.bytes.into(), direction);
-        // A lane's copy has its passes counted where it is written.
-        let passes = if let Route::Async { .. } = access.op.route { 1 } else { passes.actual as u8 };
-        let lines = lines.len() as u8;
-        self.note(access.at, Detail::Global { passes, lines });
+        let detail = Detail::Global { passes: lines.passes(access), lines: lines.touches.len() as u8 };
+        self.note(access.at, detail);
     }
 
     fn last_note(&mut self, at: At) -> Option<&mut Detail> {
@@ -256,7 +253,13 @@ impl<'a> Tracer<'a> {
                 touches::local(&depths, access.pattern.mask, access.op, lines);
                 Detail::Local { passes: access.op.words() as u8, lines: (lines.len() - before) as u8 }
             }
-            _ => Detail::Shared { passes: access.cost().actual as u8 },
+            _ if matches!(access.op.route, Route::Async { .. }) => {
+                Detail::Shared { passes: access.cost().actual as u8 }
+            }
+            _ => {
+                let count = |passes: &mut u8| *passes = access.cost().actual as u8;
+                Detail::Shared { passes: *self.passes[access.at.site].get(access, banks::BANK_BYTES, count) }
+            }
         };
         self.note(access.at, detail);
     }

@@ -183,7 +183,8 @@ impl Workload {
             for touch in &warp.lines {
                 // Far steps are between allocations, which may lie anywhere.
                 let step = touch.line.abs_diff(std::mem::replace(&mut before, touch.line)).min(REGION_LINES);
-                hasher.write(&[step as u8, touch.sectors, touch.turns, touch.first, touch.stale.into()]);
+                let fields = [step as u8, touch.sectors, touch.turns, touch.first, touch.stale.into(), 0, 0, 0];
+                hasher.write_u64(u64::from_le_bytes(fields));
             }
         }
         hasher.finish()

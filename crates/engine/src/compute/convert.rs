@@ -105,10 +105,9 @@ pub fn convert(op: ConvertOp, l: &mut Layout) -> Handler {
             lanewise!(l.dst(dst), [high, low, rest] => rest[0] << 16 | narrow(high) << 8 | narrow(low))
         }
         FromFloat8 { dst, src, format, relu } => {
-            let (src, widen) = (l.halves(src), move |bits| {
-                to_half(rectified(from_float8(bits, format), relu), F16, Rounding::Nearest)
-            });
-            lanewise!(l.dst(dst), [src] => widen(src[0] >> 8) << 16 | widen(src[0]))
+            let widen = |bits| to_half(rectified(from_float8(bits as u32, format), relu), F16, Rounding::Nearest);
+            let (src, halves) = (l.halves(src), std::array::from_fn::<u32, 256, _>(widen));
+            lanewise!(l.dst(dst), [src] => halves[(src[0] >> 8 & 0xff) as usize] << 16 | halves[(src[0] & 0xff) as usize])
         }
         ToTensor32 { dst, src, rounding, relu } => {
             let src = l.single(src);

@@ -4,7 +4,7 @@ use super::quick_half::{self, OUT_OF_RANGE, widen};
 use super::rounding::{HALF_NAN, canonical, from_half, odd_sum, saturated, to_half};
 use super::{Handler, copy};
 use crate::registers::{Dst, Layout, Registers};
-use warpsight_lanes::{Mask, Row, mask_where};
+use warpsight_lanes::{LANES, Mask, Row, mask_where};
 use warpsight_sass::isa::*;
 
 pub fn half(op: HalfOp, l: &mut Layout) -> Handler {
@@ -116,15 +116,20 @@ fn multiply_add([a, b, c]: [u32; 3], format: Format, mode: FloatMode, relu: bool
 
 #[inline(always)]
 fn compare(registers: &Registers, [a, b]: [Halves; 2], verdict: Verdict, format: Format, flush: bool) -> [Mask; 2] {
-    let (a, b, mut results) = (a.read(registers), b.read(registers), [0; 2]);
-    for (half, result) in results.iter_mut().enumerate() {
-        let holds = verdict.relate_floats(
-            #[inline(always)]
-            |lane| single(a(lane)[half], format, flush),
-            #[inline(always)]
-            |lane| single(b(lane)[half], format, flush),
-        );
-        *result = verdict.combine(registers, holds);
+    let (a, b) = (widened(registers, a, format, flush), widened(registers, b, format, flush));
+    let low = verdict.relate_floats(|lane| f32::from_bits(a[0][lane]), |lane| f32::from_bits(b[0][lane]));
+    let high = verdict.relate_floats(|lane| f32::from_bits(a[1][lane]), |lane| f32::from_bits(b[1][lane]));
+    [verdict.combine(registers, low), verdict.combine(registers, high)]
+}
+
+/// The low halves and the high ones, as singles.
+#[inline(always)]
+fn widened(registers: &Registers, halves: Halves, format: Format, flush: bool) -> [Row; 2] {
+    let (halves, mut rows) = (halves.read(registers), [Row::ZERO; 2]);
+    for lane in 0..LANES {
+        let [low, high] = halves(lane);
+        rows[0][lane] = single(low, format, flush).to_bits();
+        rows[1][lane] = single(high, format, flush).to_bits();
     }
-    results
+    rows
 }

@@ -324,8 +324,18 @@ fn add3(dst: Reg, carry_out: [Pred; 2], terms: [Src; 3], carry_in: [Pred; 2], l:
         ([Pred::TRUE, Pred::TRUE], [Pred::FALSE, Pred::FALSE]) => {
             lanewise!(dst, [a, b, c] => a.wrapping_add(b).wrapping_add(c))
         }
+        // Its high word.
+        ([Pred::TRUE, Pred::TRUE], [_, Pred::FALSE]) => {
+            lanewise!(dst, [a, b, c, x] => a.wrapping_add(b).wrapping_add(c).wrapping_add(x.into()))
+        }
         ([Pred::TRUE, Pred::TRUE], _) => {
             lanewise!(dst, [a, b, c, x, y] => a.wrapping_add(b).wrapping_add(c).wrapping_add(u32::from(x) + u32::from(y)))
+        }
+        // The low word of a 64-bit sum.
+        ([carry, Pred::TRUE], [Pred::FALSE, Pred::FALSE])
+            if let ([Some(a), Some(b)], Src::ZERO) = ([a.plain(), b.plain()], terms[2]) =>
+        {
+            lanewise!((dst, pred_out(carry)), [a, b] => (a.wrapping_add(b), a.wrapping_add(b) < a))
         }
         _ => {
             let (ones, [a, b, c]) = (a.one + b.one + c.one, [a, b, c].map(Flipped));

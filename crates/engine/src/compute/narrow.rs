@@ -21,7 +21,8 @@ pub fn to_float8(value: f64, format: Float8) -> u32 {
     let (fraction, bias, largest) = if format == Float8::E4M3 { (3, 7, 448.0) } else { (2, 15, 57344.0) };
     let size = value.abs().min(largest);
     let exponent = ((size.to_bits() >> 52) as i32 - 1023).max(1 - bias);
-    let steps = (size * power_of_two(fraction - exponent)).round_ties_even() as u32;
+    // Adding this rounds to a whole number and leaves it in the low bits, and vectorises where `as` does not.
+    let steps = (size * power_of_two(fraction - exponent) + power_of_two(52)).to_bits() as u32;
     let bits = (((exponent + bias - 1) as u32) << fraction) + steps;
     if value.is_nan() { NAN } else { bits | u32::from(value.is_sign_negative()) << 7 }
 }

@@ -161,13 +161,23 @@ input!(Term => u32, |self, r| Flipped(self).read(r), |flipped, lane| flipped(lan
 input!(Signed => u32, |self, r| *r.row(self.slot), |row, lane| row[lane] & self.keep ^ self.flip);
 input!(Single => f32, |self, r| self.0.read(r), |bits, lane| f32::from_bits(bits(lane)));
 input!(Halves => [u32; 2], |self, r| self.0.read(r), |bits, lane| [bits(lane) >> self.1[0] & 0xffff, bits(lane) >> self.1[1] & 0xffff]);
-input!(Long => u64, |self, r| (Flipped(self.0).read(r), Flipped(self.1).read(r)), |(low, high), lane| join(low(lane), high(lane)));
-input!(Double => f64, |self, r| (self.0.read(r), self.1.read(r)), |(low, high), lane| f64::from_bits(join(low(lane), high(lane))));
+input!(Long => u64, |self, r| joined(Flipped(self.0).read(r), Flipped(self.1).read(r)), |pairs, lane| pairs[lane]);
+input!(Double => f64, |self, r| joined(self.0.read(r), self.1.read(r)), |pairs, lane| f64::from_bits(pairs[lane]));
 input!(FloatBits => u64, |self, r| (self.low.read(r), self.high.read(r)), |(low, high), lane| join(low(lane) >> self.shift, high(lane)));
 
 #[inline(always)]
 pub fn join(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
+}
+
+/// Written so, it takes one shuffle a vector.
+#[inline(always)]
+fn joined(low: impl Fn(usize) -> u32, high: impl Fn(usize) -> u32) -> [u64; LANES] {
+    let mut pairs = [[0; 2]; LANES];
+    for (lane, pair) in pairs.iter_mut().enumerate() {
+        *pair = [low(lane), high(lane)];
+    }
+    bytemuck::cast(pairs)
 }
 
 impl Output<u32> for Dst {
@@ -180,13 +190,13 @@ impl Output<u32> for Dst {
 impl Output<u64> for [Dst; 2] {
     #[inline(always)]
     fn write(self, registers: &mut Registers, mask: Mask, value: impl Fn(usize) -> u64) {
-        let (mut low, mut high) = (Row::ZERO, Row::ZERO);
-        for lane in 0..LANES {
-            let both = value(lane);
-            (low[lane], high[lane]) = (both as u32, (both >> 32) as u32);
+        let mut values = [0; LANES];
+        for (lane, both) in values.iter_mut().enumerate() {
+            *both = value(lane);
         }
-        registers.write(self[0], mask, low);
-        registers.write(self[1], mask, high);
+        let pairs: [[u32; 2]; LANES] = bytemuck::cast(values);
+        registers.write(self[0], mask, Row::from_fn(|lane| pairs[lane][0]));
+        registers.write(self[1], mask, Row::from_fn(|lane| pairs[lane][1]));
     }
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct MemoryStep {
     pub(super) index: usize,
     pub(super) address: AddressRows,
     pub(super) operands: Operands,
+    /// Where a copy keeps the addresses on its other side.
+    pub(super) other_side: Slot,
     pub(super) mover: &'static Mover,
     /// Its space, if it may take the short way.
     pub(super) repeats_in: Option<Space>,
@@ -152,6 +154,7 @@ impl MemoryStep {
                 values: std::array::from_fn(|index| l.reg(word(if index < 4 { src } else { expected }, index % 4))),
                 signed: matches!(op.action, Action::Load { signed: true, .. }),
             },
+            other_side: l.reg(Reg::STAGED_ADDRESS.plus(2)),
             mover: Mover::of(op.bytes, op.writes()),
             repeats_in: op.space.filter(|space| matches!(space, Space::Shared | Space::Global) && !op.is_atomic()),
         }
@@ -334,7 +337,7 @@ impl<O: Observer> Machine<'_, O> {
     }
 
     #[inline(always)]
-    fn perform(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, space: Space, origin: u64) {
+    pub(super) fn perform(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, space: Space, origin: u64) {
         let (op, first_turn) = (&step.op, if step.op.writes() { self.first_turn() } else { 0 });
         let site = &mut self.sites[step.index];
         let contents = match space {
@@ -354,7 +357,7 @@ impl<O: Observer> Machine<'_, O> {
                     pattern,
                     remote: self.peer.is_some(),
                     issuer: self.issuer,
-                    other_side: self.context.launch.program.other_side,
+                    other_side: step.other_side,
                     contents: $contents,
                     registers: &warp.registers,
                     values: &step.operands.values,
@@ -378,7 +381,9 @@ impl<O: Observer> Machine<'_, O> {
 
             _ => transfer.stack(warp, origin as u32),
         }
-        self.observer.accessed(&access!(Contents::Private));
+        if self.observer.awaits_access() {
+            self.observer.accessed(&access!(Contents::Private));
+        }
         if let Some(rank) = self.peer.filter(|_| op.writes()) {
             let written = origin as u32..origin as u32 + pattern.span;
             self.announce(rank, at, News::Written(written));

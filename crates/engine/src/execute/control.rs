@@ -73,6 +73,14 @@ enum Action {
     Trap,
 }
 
+/// Where lanes go that stay together.
+pub(super) enum Course {
+    Onward,
+    To(usize),
+    /// They may split or wait.
+    Other,
+}
+
 impl ControlStep {
     pub fn new(
         op: ControlOp,
@@ -135,6 +143,23 @@ impl ControlStep {
     #[inline(always)]
     pub fn is_for_whole_block(&self) -> bool {
         matches!(self.action, Action::WholeBlock)
+    }
+
+    /// Carries out the common cases, in which the `active` lanes stay together. Doing that twice does no harm.
+    #[inline(always)]
+    pub(super) fn follow(&self, warp: &mut Warp, active: Mask, enabled: Mask) -> Course {
+        let lanes = enabled & warp.registers.test(self.when);
+        match self.action {
+            Action::BranchOnConvergence { .. } => Course::Other,
+            _ if lanes == 0 => Course::Onward,
+            Action::Branch(Target { site: Some(site), .. }) if lanes == active => Course::To(site),
+            Action::ExpectRejoin(barrier) => {
+                warp.expect(barrier, lanes, Row::splat(lanes));
+                Course::Onward
+            }
+            Action::Rejoin(barrier) if warp.are_all_present(lanes, barrier) => Course::Onward,
+            _ => Course::Other,
+        }
     }
 
     pub fn await_group() -> Self {

@@ -34,10 +34,11 @@ use crate::grid::Remains;
 use crate::program::{OtherStep, OtherWork, Step, Work};
 use crate::registers::{Slot, WarpView};
 use crate::{At, Fault, FaultKind, Launch, Observer, Sync, Touched, WarpPosition};
+use control::Course;
 use std::ops::Range;
 use std::sync::Arc;
 use warp::{Split, Warp};
-use warpsight_lanes::{LANES, Mask, Row, each, vectorized};
+use warpsight_lanes::{LANES, Mask, Row, each, vectorized, vectorized_apart};
 use warpsight_sass::isa::Value;
 
 /// Generic addresses with these high words mean shared and local memory.
@@ -139,6 +140,8 @@ pub(crate) struct Machine<'a, O> {
     barriers_in_use: u32,
     live_warps: u32,
     random: Option<fastrand::Rng>,
+    /// A run of instructions goes on past a branch that is not taken. The clock and seeded turns need it to end.
+    joins_runs: bool,
     printed_bytes: usize,
     failed_accesses: u32,
     failed: bool,
@@ -180,6 +183,7 @@ impl<'a, O: Observer> Block<'a, O> {
             barriers_in_use: 0,
             live_warps: 0,
             random: None,
+            joins_runs: context.seed.is_none() && !launch.program.reads_clock,
             printed_bytes: 0,
             failed_accesses: 0,
             failed: false,
@@ -304,7 +308,22 @@ impl<O: Observer> Machine<'_, O> {
                     self.reach_together(warp, at, split.manner);
                     return self.finish_run(warp, first..site, active, live);
                 }
-                Work::Control(control) => self.control(warp, at, Split { site, ..split }, control, enabled),
+                Work::Control(control) => match control.follow(warp, active, enabled) {
+                    Course::Onward if self.joins_runs => continue,
+                    Course::To(target) if self.joins_runs => {
+                        self.finish_run(warp, first..site, active, live);
+                        if warp.executed >= warp.turn_ends {
+                            return warp.pause(Split { site: target, ..split });
+                        }
+                        site = target;
+                        first = target;
+                        continue;
+                    }
+                    _ => vectorized_apart(
+                        #[inline(always)]
+                        || self.control(warp, at, Split { site, ..split }, control, enabled),
+                    ),
+                },
             };
             self.finish_run(warp, first..site, active, live);
             let Next::Go(next) = next else { return };
@@ -341,21 +360,29 @@ impl<O: Observer> Machine<'_, O> {
         if self.observer.follows(at.warp) {
             return self.step_through(warp, at, steps, active, enabled);
         }
-        for (index, step) in steps.iter().enumerate() {
-            match &step.work {
-                Work::Compute(compute) => compute(&mut warp.registers, enabled),
-                Work::Memory(access) => {
-                    let site = at.site + index;
-                    self.access(warp, At { site, ..at }, access, enabled);
-                    // Within a stretch, only an access can make an observer want to follow.
-                    if self.observer.follows(at.warp) {
-                        let next = At { site: site + 1, ..at };
-                        return self.step_through(warp, next, &steps[index + 1..], active, enabled);
+        let mut index = 0;
+        while let Some(step) = steps.get(index) {
+            if step.computing > 0 {
+                let end = index + step.computing as usize;
+                for step in &steps[index..end] {
+                    if let Work::Compute(compute) = &step.work {
+                        compute(&mut warp.registers, enabled);
                     }
                 }
-                Work::Index(index) => self.read_index(warp, index, enabled),
-                Work::Control(_) | Work::Other(_) => {}
+                index = end;
+                continue;
             }
+            if let Work::Memory(access) = &step.work {
+                self.access(warp, At { site: at.site + index, ..at }, access, enabled);
+                // Within a stretch, only an access can make an observer want to follow.
+                if self.observer.follows(at.warp) {
+                    let next = At { site: at.site + index + 1, ..at };
+                    return self.step_through(warp, next, &steps[index + 1..], active, enabled);
+                }
+            } else if let Work::Index(read) = &step.work {
+                self.read_index(warp, read, enabled);
+            }
+            index += 1;
         }
     }
 

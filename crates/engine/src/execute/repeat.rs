@@ -6,7 +6,7 @@ use super::warp::Warp;
 use crate::memory::{Pattern, Window};
 use crate::{At, Observer};
 use std::ops::Range;
-use warpsight_lanes::{Mask, Row, mask_where};
+use warpsight_lanes::{Mask, Row, mask_where, vectorized_apart};
 use warpsight_sass::isa::Space;
 
 /// What an access must be like to repeat the last.
@@ -33,13 +33,24 @@ impl<O: Observer> Machine<'_, O> {
     #[inline(always)]
     pub(super) fn access(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, lanes: Mask) {
         let repeated = match step.repeats_in {
-            Some(Space::Shared) => self.repeat(warp, at, step, lanes, Space::Shared),
-            Some(_) => self.repeat(warp, at, step, lanes, Space::Global),
+            Some(Space::Shared) if O::COUNTS_REPEATS => self.repeat(warp, at, step, lanes, Space::Shared),
+            Some(_) if O::COUNTS_REPEATS => self.repeat(warp, at, step, lanes, Space::Global),
+            Some(Space::Shared) => self.repeat_apart::<true>(warp, at, step, lanes),
+            Some(_) => self.repeat_apart::<false>(warp, at, step, lanes),
             None => false,
         };
         if !repeated {
             self.access_anew(warp, at, step, lanes);
         }
+    }
+
+    /// Inlined, the observers' work would crowd the main loop's registers.
+    #[inline(always)]
+    fn repeat_apart<const SHARED: bool>(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, lanes: Mask) -> bool {
+        vectorized_apart(
+            #[inline(always)]
+            move || self.repeat(warp, at, step, lanes, if SHARED { Space::Shared } else { Space::Global }),
+        )
     }
 
     /// Does nothing and returns false unless the access repeats the last.
@@ -70,6 +81,10 @@ impl<O: Observer> Machine<'_, O> {
             || origin as u8 & (step.op.bytes - 1) != 0
         {
             return false;
+        }
+        if !O::COUNTS_REPEATS {
+            self.perform(warp, at, step, space, origin);
+            return true;
         }
         if self.random.is_some() || !self.observer.counts_repeat(at.site, space, origin, pattern) {
             self.perform_repeat(warp, at, step, space, origin);

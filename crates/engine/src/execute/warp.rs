@@ -260,14 +260,21 @@ impl Warp {
         *masks = masks.map(|mask| if mask == theirs { mask & !lanes } else { mask });
     }
 
+    /// Whether these lanes are all that they expect at a convergence barrier.
+    #[inline(always)]
+    pub fn are_all_present(&self, lanes: Mask, barrier: u8) -> bool {
+        let masks = &self.rejoin_masks[usize::from(barrier)];
+        let expected = masks.first(lanes);
+        expected & self.live & !lanes == 0 && lanes & !masks.equal_to(expected) == 0
+    }
+
     /// Returns whether the lanes must wait.
     #[inline(always)]
     pub fn rejoin(&mut self, split: Split, barrier: u8) -> bool {
-        let masks = self.rejoin_masks[usize::from(barrier)];
-        let (expected, mut rest) = (masks.first(split.lanes), split.lanes);
-        if expected & self.live & !rest == 0 && rest & !masks.equal_to(expected) == 0 {
+        if self.are_all_present(split.lanes, barrier) {
             return false;
         }
+        let (masks, mut rest) = (self.rejoin_masks[usize::from(barrier)], split.lanes);
         while rest != 0 {
             let expected = masks.first(rest);
             let lanes = rest & masks.equal_to(expected);
