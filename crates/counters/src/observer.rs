@@ -220,9 +220,14 @@ impl Observer for Counters {
 
     #[inline(always)]
     fn predicated_off(&mut self, sites: Range<usize>, lanes: Mask) {
-        let figures = [lanes.count_ones().into(), u64::from(lanes.count_ones()) % LANES as u64];
-        shift(&mut self.off_steps[sites.start], figures, u64::wrapping_add);
-        shift(&mut self.off_steps[sites.end], figures, u64::wrapping_sub);
+        let count = u64::from(lanes.count_ones());
+        self.were_predicated_off(sites, [count, count % LANES as u64]);
+    }
+
+    #[inline(always)]
+    fn were_predicated_off(&mut self, sites: Range<usize>, sums: [u64; 2]) {
+        shift(&mut self.off_steps[sites.start], sums, u64::wrapping_add);
+        shift(&mut self.off_steps[sites.end], sums, u64::wrapping_sub);
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@ mod execute;
 mod fault;
 mod flow;
 mod grid;
+mod jit;
 mod launch;
 mod memory;
 mod module;

@@ -180,6 +180,10 @@ pub trait Observer: Send {
     /// These active lanes skip these instructions, as their guard is false.
     fn predicated_off(&mut self, sites: Range<usize>, lanes: Mask) {}
 
+    /// The same for compiled code, as sums over all of the observer's blocks, after the last: all such lanes, and
+    /// those of them that were not a whole warp.
+    fn were_predicated_off(&mut self, sites: Range<usize>, sums: [u64; 2]) {}
+
     /// The active lanes went `ways` ways. At a two-way branch, `taken` of them jumped.
     fn diverged(&mut self, at: At, ways: u32, active: Mask, taken: Mask, registers: WarpView) {}
 
@@ -257,6 +261,7 @@ forward! {
     block_ended();
     ran(warp: usize, sites: Range<usize>, active: Mask, live: Mask);
     predicated_off(sites: Range<usize>, lanes: Mask);
+    were_predicated_off(sites: Range<usize>, sums: [u64; 2]);
     diverged(at: At, ways: u32, active: Mask, taken: Mask, registers: WarpView);
     accessing(access: &Access);
     accessed(access: &Access);

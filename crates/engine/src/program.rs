@@ -3,6 +3,7 @@
 use crate::compute;
 use crate::driver_layout::{INDEXED_ON_BLACKWELL, as_on_sm_90};
 use crate::execute::{CompoundStep, ControlStep, ExchangeStep, IndexStep, MemoryStep, SystemStep};
+use crate::jit::{Compiled, Run};
 use crate::launch::{driver, is_known_driver_constant};
 use crate::provenance::Constant;
 use crate::registers::{Layout, PredIn, Registers, Slot};
@@ -27,6 +28,7 @@ pub struct Program {
     pub(crate) uses_heap: bool,
     pub(crate) takes_parameters_address: bool,
     pub(crate) steps: Vec<Step>,
+    pub(crate) compiled: Option<Compiled>,
     pub(crate) layout: Layout,
     pub(crate) memory_steps: usize,
     /// By site, those that it reads at a fixed address.
@@ -40,7 +42,16 @@ pub(crate) struct Step {
     pub stretch: u32,
     /// How many of those only compute, before any other comes.
     pub computing: u32,
+    /// The compiled code of the steps from here on, if there is any.
+    pub run: Option<Run>,
     pub work: Work,
+}
+
+impl Step {
+    pub fn new(guard: Pred, work: Work) -> Step {
+        let guard = (guard != Pred::TRUE).then(|| guard.into());
+        Step { guard, stretch: 0, computing: 0, run: None, work }
+    }
 }
 
 pub(crate) enum Work {
@@ -129,13 +140,10 @@ impl Program {
                 work = unsupported("it reads a value of the driver's that we do not know");
             }
             constants.push(std::mem::take(&mut layout.constants));
-            steps.push(Step {
-                guard: Some(site.instruction.guard).filter(|&guard| guard != Pred::TRUE).map(PredIn::from),
-                stretch: 0,
-                computing: 0,
-                work,
-            });
+            steps.push(Step::new(site.instruction.guard, work));
         }
+        let instructions: Vec<_> = code.sites.iter().map(|site| &*site.instruction).collect();
+        let compiled = Compiled::new(&mut steps, &instructions, &mut layout);
         measure_stretches(&mut steps, &code);
         let may_recurse = code.sites.iter().any(|site| {
             matches!(site.instruction.op, Op::Control(ControlOp::Jump { kind: JumpKind::Return, .. }))
@@ -153,6 +161,7 @@ impl Program {
             reads_clock,
             may_recurse,
             steps,
+            compiled,
             layout,
             memory_steps,
             constants,
@@ -174,12 +183,13 @@ fn measure_stretches(steps: &mut [Step], code: &Code) {
         if let Work::Compute(_) = step.work {
             step.computing = step.stretch.min(next.2 + 1);
         }
-        next = (step.guard, step.stretch, step.computing);
+        // A stretch ends where compiled code can take over.
+        next = if step.run.is_some() { (None, 0, 0) } else { (step.guard, step.stretch, step.computing) };
     }
 }
 
 /// A load of whole words from a constant address is a move from the pool.
-fn fixed_constant(op: MemoryOp) -> Option<(Reg, Value)> {
+pub(crate) fn fixed_constant(op: MemoryOp) -> Option<(Reg, Value)> {
     let (Action::Load { dst, .. }, Some(Space::Constant(bank))) = (op.action, op.space) else { return None };
     let fixed = op.address.base == Reg::Zero && op.address.uniform == Reg::Zero && op.bytes >= 4;
     Some((dst, Value::Constant { bank, offset: op.address.offset.try_into().ok().filter(|_| fixed)? }))

@@ -12,11 +12,11 @@ use warpsight_lanes::{ALL, Mask, Row};
 use warpsight_sass::isa::{Pred, Reg, Value};
 
 /// A row to read.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Slot {
     /// In bytes, as is a [`Dst`]'s.
-    offset: u32,
-    pooled: bool,
+    pub offset: u32,
+    pub pooled: bool,
 }
 
 /// A row to write.
@@ -28,6 +28,10 @@ pub(crate) struct Dst {
 }
 
 impl Dst {
+    pub fn slot(self) -> Slot {
+        Slot { offset: self.offset, pooled: false }
+    }
+
     #[inline(always)]
     pub fn always(self) -> Mask {
         self.always
@@ -125,11 +129,19 @@ pub(crate) struct Registers {
 }
 
 impl Registers {
+    pub const PREDICATES_OFFSET: usize = std::mem::offset_of!(Registers, predicates);
+
     pub fn new(layout: &Layout, pool: Arc<[Row]>) -> Self {
         assert_eq!(pool.len(), layout.pool.len());
         let mut predicates = [0; Pred::COUNT];
         predicates[usize::from(Pred::TRUE.index)] = ALL;
         Registers { rows: vec![Row::ZERO; layout.registers.len() + 1].into(), pool, predicates }
+    }
+
+    /// Of its rows and of the pool, for compiled code.
+    #[inline(always)]
+    pub fn addresses(&mut self) -> (*mut Row, *const Row) {
+        (self.rows.as_mut_ptr(), self.pool.as_ptr())
     }
 
     pub fn hash_state(&self, hasher: &mut impl Hasher) {

@@ -108,7 +108,7 @@ pub(super) fn extremum(a: f32, b: f32, min: bool, how: Extremum) -> f32 {
 }
 
 /// As a product and an addend. Adding -0, or 0 when rounding down, changes nothing.
-pub(super) fn as_multiply_add(what: Arithmetic, one: u32, rounding: Rounding) -> [Src; 3] {
+pub(crate) fn as_multiply_add(what: Arithmetic, one: u32, rounding: Rounding) -> [Src; 3] {
     match what {
         Arithmetic::Add(a, b) => [a, Src::plain(Value::Immediate(one)), b],
         Arithmetic::Multiply(a, b) => [a, b, Src { negate: rounding != Rounding::Down, ..Src::ZERO }],

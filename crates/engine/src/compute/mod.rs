@@ -71,8 +71,9 @@ mod quick_half;
 pub(crate) mod rounding;
 
 pub(crate) use convert::convert;
-pub(crate) use float::{float, with_nan_payload};
+pub(crate) use float::{as_multiply_add, float, with_nan_payload};
 pub(crate) use half::half;
 pub(crate) use integer::{copy, copy_four, integer};
+pub(crate) use operand::next_word;
 
 type Handler = warpsight_lanes::LaneFn<crate::registers::Registers>;

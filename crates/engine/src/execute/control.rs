@@ -162,6 +162,16 @@ impl ControlStep {
         }
     }
 
+    /// The site that it may branch to, if that is fixed.
+    pub fn target(&self) -> Option<usize> {
+        match self.action {
+            Action::Branch(target) | Action::BranchTogether(target) | Action::BranchOnConvergence { target, .. } => {
+                target.site
+            }
+            _ => None,
+        }
+    }
+
     pub fn await_group() -> Self {
         ControlStep { when: Pred::TRUE.into(), sync: None, action: Action::AwaitGroup }
     }

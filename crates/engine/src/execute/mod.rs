@@ -31,6 +31,7 @@ pub(crate) use system::{IndexStep, SystemStep};
 
 use crate::fault::Faults;
 use crate::grid::Remains;
+use crate::jit::{Compiled, Run, Surroundings};
 use crate::program::{OtherStep, OtherWork, Step, Work};
 use crate::registers::{Slot, WarpView};
 use crate::{At, Fault, FaultKind, Launch, Observer, Sync, Touched, WarpPosition};
@@ -112,6 +113,9 @@ pub(crate) struct Block<'a, O> {
 pub(crate) struct Machine<'a, O> {
     context: &'a Context<'a>,
     steps: &'a [Step],
+    compiled: Option<&'a Compiled>,
+    /// What [`Surroundings::predicated_off`] points to.
+    predicated_off: Vec<[u64; 2]>,
     pub observer: O,
     pub faults: Faults,
     /// Device `printf` output, by block.
@@ -162,6 +166,8 @@ impl<'a, O: Observer> Block<'a, O> {
         let machine = Machine {
             context,
             steps: &launch.program.steps,
+            compiled: launch.program.compiled.as_ref(),
+            predicated_off: vec![[0; 2]; launch.program.compiled.as_ref().map_or(0, |compiled| compiled.guarded.len())],
             observer,
             faults: Faults::default(),
             printed: Vec::new(),
@@ -256,7 +262,10 @@ impl<O: Observer> Machine<'_, O> {
         touched
     }
 
-    pub fn into_remains(self) -> Remains<O> {
+    pub fn into_remains(mut self) -> Remains<O> {
+        for (sites, &sums) in self.compiled.iter().flat_map(|compiled| &compiled.guarded).zip(&self.predicated_off) {
+            self.observer.were_predicated_off(sites.clone(), sums);
+        }
         let touched = self.touched();
         let Machine { observer, faults, printed, complaints, called_driver, .. } = self;
         Remains { observer, faults, printed, complaints, touched, called_driver }
@@ -278,6 +287,13 @@ impl<O: Observer> Machine<'_, O> {
         let (mut site, mut first) = (split.site, split.site);
         loop {
             let Some(step) = steps.get(site) else { return self.ran_off_the_end(warp, split.lanes) };
+            if let Some(run) = step.run
+                && !self.observer.follows(warp.index)
+            {
+                self.run_compiled(warp, run, split.lanes);
+                site += run.length as usize;
+                continue;
+            }
             let (at, active) = (At { warp: warp.index, site }, split.lanes);
             let enabled = step.guard.map_or(active, |guard| active & warp.registers.test(guard));
             let sites = site..site + step.stretch.max(1) as usize;
@@ -331,6 +347,21 @@ impl<O: Observer> Machine<'_, O> {
                 return warp.pause(next);
             }
             (split, site, first) = (next, next.site, next.site);
+        }
+    }
+
+    #[inline(always)]
+    fn run_compiled(&mut self, warp: &mut Warp, run: Run, active: Mask) {
+        let [x, y, z] = self.coordinates;
+        let surroundings = Surroundings {
+            steps: self.steps.as_ptr(),
+            thread_indices: &self.context.thread_indices[warp.index],
+            block: [x, y, z, self.rank],
+            predicated_off: self.predicated_off.as_mut_ptr(),
+        };
+        if let Some(compiled) = self.compiled {
+            // SAFETY: the steps, the warps' registers and the sums were all made for this launch's program.
+            unsafe { compiled.run(run, &mut warp.registers, active, &surroundings) }
         }
     }
 
