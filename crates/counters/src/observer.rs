@@ -34,8 +34,10 @@ pub struct Counters {
 /// Requests that cost what a site's last did, and of which no sample is wanted.
 #[derive(Clone, Copy, Default)]
 struct Repeats {
-    /// Their pattern's version, or 0 if there are to be none, and their alignment.
-    key: (u64, u32),
+    /// Their pattern's version, or 0 if there are to be none.
+    version: u64,
+    /// A bit for each alignment at which it is known to cost that.
+    alignments: [u64; 4],
     count: u64,
 }
 
@@ -66,7 +68,7 @@ struct MemorySite {
 }
 
 /// Of one request.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Price {
     cost: Cost,
     tags: u32,
@@ -199,7 +201,7 @@ impl Observer for Counters {
 
     fn block_started(&mut self, block: u64) {
         if std::mem::replace(&mut self.block, block) > block || self.sampled_blocks.contains(&block) {
-            self.repeats.iter_mut().for_each(|repeats| repeats.key.0 = 0);
+            self.repeats.iter_mut().for_each(|repeats| repeats.version = 0);
         }
         self.partings.iter_mut().for_each(Vec::clear);
     }
@@ -234,7 +236,9 @@ impl Observer for Counters {
     fn counts_repeat(&mut self, site: usize, space: Space, origin: u64, pattern: &Pattern) -> bool {
         let (repeats, unit) =
             (&mut self.repeats[site], if space == Space::Global { LINE_BYTES } else { self.shared_unit });
-        let is_same = repeats.key == (pattern.version, origin as u32 & (unit - 1));
+        let alignment = usize::from(origin as u8 & (unit - 1) as u8);
+        let is_same =
+            (repeats.version == pattern.version) & (repeats.alignments[alignment / 64] >> (alignment % 64) & 1 == 1);
         repeats.count += u64::from(is_same);
         is_same
     }
@@ -251,7 +255,7 @@ impl Observer for Counters {
         if matches!(access.op.route, Route::Bulk | Route::Texture) {
             return;
         }
-        if access.op.route == Route::Lanes
+        if matches!(access.op.route, Route::Lanes)
             && access.op.space == Some(access.space)
             && matches!(access.space, Space::Global | Space::Shared)
             && self.counts_repeat(access.at.site, access.space, access.origin, access.pattern)
@@ -260,7 +264,8 @@ impl Observer for Counters {
         }
         let (site, repeats) =
             (self.sites[access.at.site].memory.get_or_insert_default(), &mut self.repeats[access.at.site]);
-        site.repeats += std::mem::take(repeats).count;
+        let known = std::mem::take(repeats);
+        site.repeats += known.count;
         // The cost depends on where the pattern starts only within a unit of this size.
         let (space, unit) = match access.space {
             Space::Global => (0, LINE_BYTES),
@@ -269,14 +274,19 @@ impl Observer for Counters {
             Space::Constant(_) => (3, 4),
         };
         let key = (access.pattern.version, space, access.origin as u32 & (unit - 1));
+        let mut is_same_price = true;
         if key != site.key || matches!(access.op.route, Route::Async { .. }) {
-            site.flush();
-            site.key = key;
             let price = || Price::of(access, self.rules);
-            site.price = match access.op.route {
+            let price = match access.op.route {
                 Route::Async { .. } => price(),
                 _ => *site.prices[space].get(access, unit, |known| *known = price()),
             };
+            is_same_price = (price, space) == (site.price, site.key.1);
+            if !is_same_price {
+                site.flush();
+                site.price = price;
+            }
+            site.key = key;
         }
         site.repeats += 1;
         let sampled = self.sampled_blocks.contains(&self.block);
@@ -285,7 +295,11 @@ impl Observer for Counters {
         {
             site.sample(access, self.block, sampled);
         } else {
-            repeats.key = (key.0, key.2);
+            repeats.version = key.0;
+            if is_same_price && known.version == key.0 {
+                repeats.alignments = known.alignments;
+            }
+            repeats.alignments[key.2 as usize / 64] |= 1 << (key.2 % 64);
         }
     }
 }

@@ -7,7 +7,7 @@ use warpsight_gpu::rules::{KEPLER_ROW_BYTES, Rules};
 use warpsight_sass::isa::{Action, Space, Update};
 
 /// What only those GPUs count.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Figures {
     pub transactions: u64,
     /// Kepler's, in the bank size that was not chosen.

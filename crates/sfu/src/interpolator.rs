@@ -19,8 +19,8 @@ impl Segment {
 
 /// Evaluates a table at `position`: a segment number followed by `OFFSET_BITS` bits of offset.
 #[inline(always)]
-pub fn interpolate(table: &[Segment], position: u32) -> i64 {
-    let segment = &table[(position >> OFFSET_BITS) as usize];
+pub fn interpolate<const SEGMENTS: usize>(table: &[Segment; SEGMENTS], position: u32) -> i64 {
+    let segment = &table[((position >> OFFSET_BITS) as usize).min(SEGMENTS - 1)];
     let offset = position & ((1 << OFFSET_BITS) - 1);
     segment.base
         + i64::from(segment.slope) * i64::from(offset)
@@ -29,37 +29,13 @@ pub fn interpolate(table: &[Segment], position: u32) -> i64 {
 
 /// About `offset² / 2^19`. The hardware's squarer merges each partial product with its mirror image and leaves
 /// out those that weigh less than 2^19, with the carries they would have made.
-const fn square_by_partial_products(offset: u32) -> u32 {
+#[inline(always)]
+fn truncated_square(offset: u32) -> u32 {
     let mut sum = 0;
-    let mut bit = 10;
-    while bit < OFFSET_BITS {
-        if offset >> bit & 1 == 1 {
-            let lower_bits = offset & ((1 << bit) - 1);
-            sum += (1 << (2 * bit - 19)) + (lower_bits >> (18 - bit));
-        }
-        bit += 1;
+    for bit in 10..OFFSET_BITS {
+        let lower_bits = offset & ((1 << bit) - 1);
+        let products = (1 << (2 * bit - 19)) + (lower_bits >> (18 - bit));
+        sum += if offset >> bit & 1 == 1 { products } else { 0 };
     }
     sum
-}
-
-/// Every surviving partial product has a factor among the top 7 bits, so the square is linear in the low 10 bits
-/// and splits into one small table for each of their nibbles. The lowest 2 bits never count.
-static SQUARE_PARTS: [[[u16; 16]; 2]; 128] = {
-    let mut parts = [[[0; 16]; 2]; 128];
-    let mut entry = 0;
-    while entry < 128 * 16 {
-        let (top, nibble) = (entry / 16, entry % 16);
-        let (high, low) = ((top as u32) << 10, nibble as u32);
-        parts[top][0][nibble] = square_by_partial_products(high | low << 6) as u16;
-        parts[top][1][nibble] = (square_by_partial_products(high | low << 2) - square_by_partial_products(high)) as u16;
-        entry += 1;
-    }
-    parts
-};
-
-#[inline(always)]
-fn truncated_square(offset: u32) -> u16 {
-    let offset = offset as usize;
-    let parts = &SQUARE_PARTS[offset >> 10];
-    parts[0][offset >> 6 & 15] + parts[1][offset >> 2 & 15]
 }

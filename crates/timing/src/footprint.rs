@@ -13,7 +13,7 @@ use warpsight_engine::Memory;
 pub const PAGE_LINES: u64 = 256;
 const HALVES: usize = 2 * PAGE_LINES as usize;
 const REGIONS: usize = (PAGE_LINES / REGION_LINES) as usize;
-const RECENT_PAGES: usize = 256;
+const RECENT_PAGES: usize = 1024;
 const RECENT_ACCESSES: usize = 64;
 const NEVER: u32 = u32::MAX;
 /// Atomic work is summed in whole fractions of a cycle, as a sum of floats would depend on its order.

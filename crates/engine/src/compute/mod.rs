@@ -34,10 +34,14 @@ macro_rules! once_if_uniform {
             let src = src.read(registers);
             let bits = Row::from_fn(|lane| src(lane).to_bits());
             let first = bits.first(mask);
-            let mut results = Row::splat($function(first));
-            for lane in warpsight_lanes::each(mask & !bits.equal_to(first)) {
-                results[lane] = $function(bits[lane]);
-            }
+            let results = if mask & !bits.equal_to(first) == 0 {
+                Row::splat($function(first))
+            } else {
+                Row::from_fn(
+                    #[inline(always)]
+                    |lane| $function(bits[lane]),
+                )
+            };
             registers.write(dst, mask, results)
         })
     }};

@@ -98,6 +98,11 @@ impl<'a> Emitter<'a> {
         self.encoder.encode(&instruction, 0).expect("the instruction can be encoded");
     }
 
+    fn put_rounded(&mut self, mut instruction: Result<Instruction, IcedError>, rounding: RoundingControl) {
+        instruction.iter_mut().for_each(|instruction| instruction.set_rounding_control(rounding));
+        self.put(instruction);
+    }
+
     fn used(&mut self, vectors: Vectors) -> [Register; 2] {
         self.time += 1;
         self.last_used[pair_of(vectors)] = self.time;
@@ -218,6 +223,10 @@ impl<'a> Emitter<'a> {
         self.each_half(&[a], |e, result, half| e.put(Instruction::with2(code, result, a.0[half])))
     }
 
+    pub fn convert(&mut self, code: Code, a: Vectors, rounding: RoundingControl) -> Vectors {
+        self.each_half(&[a], |e, result, half| e.put_rounded(Instruction::with2(code, result, a.0[half]), rounding))
+    }
+
     pub fn binary(&mut self, code: Code, a: Vectors, b: Vectors) -> Vectors {
         self.each_half(&[a, b], |e, result, half| e.put(Instruction::with3(code, result, a.0[half], b.0[half])))
     }
@@ -266,10 +275,8 @@ impl<'a> Emitter<'a> {
     pub fn multiply_add(&mut self, [a, b, c]: [Vectors; 3], rounding: RoundingControl) -> Vectors {
         self.each_half(&[a, b, c], |e, result, half| {
             e.put(Instruction::with2(EVEX_Vmovdqa32_zmm_k1z_zmmm512, result, a.0[half]));
-            let mut fused =
-                Instruction::with3(EVEX_Vfmadd213ps_zmm_k1z_zmm_zmmm512b32_er, result, b.0[half], c.0[half]);
-            fused.iter_mut().for_each(|fused| fused.set_rounding_control(rounding));
-            e.put(fused);
+            let fused = Instruction::with3(EVEX_Vfmadd213ps_zmm_k1z_zmm_zmmm512b32_er, result, b.0[half], c.0[half]);
+            e.put_rounded(fused, rounding);
         })
     }
 

@@ -8,8 +8,8 @@ use iced_x86::{Code, RoundingControl};
 use warpsight_sass::isa::{FloatMode, FloatOp, Relation, Rounding, Src};
 
 const AND: Code = Code::EVEX_Vpandd_zmm_k1z_zmm_zmmm512b32;
-const COMPARE: Code = Code::EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae;
-const UNORDERED: u32 = 3;
+pub const COMPARE: Code = Code::EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae;
+pub const UNORDERED: u32 = 3;
 const SIGN: u32 = 1 << 31;
 
 pub fn emit(e: &mut Emitter, op: FloatOp) -> Option<()> {
@@ -39,7 +39,7 @@ pub fn emit(e: &mut Emitter, op: FloatOp) -> Option<()> {
     Some(())
 }
 
-fn signed(e: &mut Emitter, src: Src) -> Vectors {
+pub fn signed(e: &mut Emitter, src: Src) -> Vectors {
     if src.value == Src::ZERO.value {
         return e.constant(if src.negate { SIGN } else { 0 });
     }
@@ -48,7 +48,7 @@ fn signed(e: &mut Emitter, src: Src) -> Vectors {
     if src.negate { e.with_constant(XOR, value, SIGN) } else { value }
 }
 
-fn rounding_control(rounding: Rounding) -> RoundingControl {
+pub fn rounding_control(rounding: Rounding) -> RoundingControl {
     match rounding {
         Rounding::Nearest => RoundingControl::None,
         Rounding::Zero => RoundingControl::RoundTowardZero,

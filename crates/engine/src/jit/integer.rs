@@ -4,7 +4,7 @@ use super::emitter::{CARRIED, Emitter, OUTCOME, SPARE, TESTED, Vectors};
 use crate::compute::next_word;
 use iced_x86::Code::{self, *};
 use warpsight_sass::isa::IntegerOp::{self, *};
-use warpsight_sass::isa::{IntType, Keep, Logic, Pred, Reg, Relation, Src, Upper, Value};
+use warpsight_sass::isa::{IntType, Keep, Logic, PermuteMode, Pred, Reg, Relation, Src, Upper, Value};
 
 const ADD: Code = EVEX_Vpaddd_zmm_k1z_zmm_zmmm512b32;
 const MULTIPLY: Code = EVEX_Vpmulld_zmm_k1z_zmm_zmmm512b32;
@@ -18,6 +18,8 @@ const COMPARE: Code = EVEX_Vpcmpud_kr_k1_zmm_zmmm512b32_imm8;
 const EQUAL: u32 = 0;
 const LESS: u32 = 1;
 const UNEQUAL: u32 = 4;
+/// The truth table that takes the second input where the first is set, and otherwise the third.
+const CHOOSE: u8 = 0xca;
 
 pub fn emit(e: &mut Emitter, op: IntegerOp) -> Option<()> {
     match op {
@@ -104,6 +106,24 @@ pub fn emit(e: &mut Emitter, op: IntegerOp) -> Option<()> {
             let (a, b) = (e.plain(a), e.plain(b));
             let extreme = e.binary(code, a, b);
             e.write(dst, extreme);
+        }
+        Permute {
+            dst,
+            low,
+            selector: Src { value: Value::Immediate(selector), .. },
+            high,
+            mode: PermuteMode::Index,
+        } => {
+            let mut word = e.constant(0);
+            for place in 0..4 {
+                let nibble = selector >> (4 * place);
+                let source = e.plain(if nibble & 4 == 0 { low } else { high });
+                let top = e.shift(LEFT, source, 24 - 8 * (nibble & 3));
+                let top = if nibble & 8 == 0 { top } else { e.shift(SIGNED_RIGHT, top, 7) };
+                let (byte, field) = (e.shift(RIGHT, top, 24 - 8 * place), e.constant(0xff << (8 * place)));
+                word = e.logic([field, byte, word], CHOOSE);
+            }
+            e.write(dst, word);
         }
         Absolute { dst, src } => {
             let src = e.plain(src);

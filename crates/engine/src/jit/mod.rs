@@ -1,6 +1,7 @@
 //! Compiles each run of arithmetic to AVX-512 code, which keeps values in the CPU's registers from one instruction to
 //! the next. The handlers in [`crate::compute`] are its oracle, and it calls them for the rarer instructions.
 
+mod convert;
 mod emitter;
 mod float;
 mod integer;
@@ -143,6 +144,7 @@ fn emit(emitter: &mut Emitter, instruction: &Instruction) -> Option<()> {
     match instruction.op {
         Op::Integer(op) => integer::emit(emitter, op),
         Op::Float(op) => float::emit(emitter, op),
+        Op::Convert(op) => convert::emit(emitter, op),
         Op::Memory(op) => {
             let (dst, constant) = crate::program::fixed_constant(op)?;
             emitter.copy(dst, constant, op.words());

@@ -37,6 +37,9 @@ const FORMS: &[&str] = &[
     "VIMNMX{ .U32} D, D, S, {PT !PT P1}",
     "IABS D, D",
     "POPC D, D",
+    "PRMT D, D, {0x7610 0x8880 0x5410 0x9d32 0x0 D}, D",
+    "I2F{ .U32}{ .RP .RZ .RM} D, D",
+    "F2I{ .FTZ}{ .U32}{ .TRUNC .FLOOR .CEIL}.NTZ D, F",
     "FFMA{ .RZ .RM .RP .FTZ} D, F, F, F",
     "{FADD FMUL}{ .RZ .RM .RP} D, F, F",
     "FSETP{.LT .LE .EQ .NE .GE .GT .NUM .NAN .LTU .LEU .EQU .NEU .GEU .GTU}{.AND .OR} Q, Q, F, F, C",
@@ -45,7 +48,8 @@ const FORMS: &[&str] = &[
     "UMOV UR5, {0x7 UR4}",
 ];
 
-const EDGES: [u32; 10] = [0, 1, 2, !0, 1 << 31, !0 >> 1, 0x3f80_0000, 0x7f80_0000, 0x0080_0000, 0xffc0_0001];
+const EDGES: [u32; 12] =
+    [0, 1, 2, 0x4f00_0000, 0x4f80_0000, !0, 1 << 31, !0 >> 1, 0x3f80_0000, 0x7f80_0000, 0x0080_0000, 0xffc0_0001];
 
 fn pick<'a>(choices: &[&'a str], random: &mut fastrand::Rng) -> &'a str {
     choices[random.usize(..choices.len())]
@@ -83,6 +87,7 @@ fn step(instruction: &Instruction, layout: &mut Layout) -> Step {
     let handler = match instruction.op {
         Op::Integer(op) => compute::integer(op, layout),
         Op::Float(op) => compute::float(op, layout),
+        Op::Convert(op) => compute::convert(op, layout),
         ref other => panic!("{}: {other:?}", instruction.text),
     };
     Step::new(instruction.guard, Work::Compute(handler))
