@@ -11,12 +11,12 @@ fn suite(folders: &[&str]) -> Vec<PathBuf> {
 
 #[test]
 fn counters_match_the_recordings() {
-    score(&["counters"], suite(&["questions", "core", "perf", "patterns"]));
+    score(&["--limits", "counters"], suite(&["questions", "core", "perf", "patterns"]));
 }
 
 #[test]
 fn counters_match_the_recordings_of_tensor_cores_libraries_and_held_out_kernels() {
-    score(&["counters"], suite(&["advanced", "held_out", "hopper"]));
+    score(&["--limits", "counters"], suite(&["advanced", "held_out", "hopper"]));
 }
 
 #[test]
@@ -102,6 +102,11 @@ fn outcome(program: &Path, flags: &[&str]) -> (String, Report) {
     let ran = run(program, &[flags, &[architecture(program)]].concat());
     let mut report = ran.report();
     report.short_cuts.reused_launches = 0;
+    if std::fs::read_to_string(program).unwrap().contains("std::thread") {
+        // The host's threads issue their work in any order.
+        report.timeline = Default::default();
+        report.launches.sort_by_cached_key(|launch| format!("{launch:?}"));
+    }
     (ran.stdout, report)
 }
 
@@ -109,24 +114,31 @@ fn outcome(program: &Path, flags: &[&str]) -> (String, Report) {
 fn the_core_programs_report_the_same_on_one_thread_with_reuse_and_on_eight_without() {
     for program in suite(&["core"]) {
         let one = outcome(&program, &["--threads", "1"]);
-        let eight = outcome(&program, &["--threads", "8", "--no-reuse"]);
-        if std::fs::read_to_string(&program).unwrap().contains("schedule-dependent") {
-            assert!(one.0 == eight.0 && one == outcome(&program, &["--threads", "1", "--no-reuse"]), "{program:?}");
-        } else {
-            assert!(one == eight, "{program:?}");
-        }
+        assert!(one == outcome(&program, &["--threads", "8", "--no-reuse"]), "{program:?}");
+    }
+}
+
+fn assert_reuse_changes_nothing(programs: Vec<PathBuf>) {
+    for program in programs {
+        let with_reuse = outcome(&program, &["--threads", "1"]);
+        assert!(with_reuse == outcome(&program, &["--threads", "1", "--no-reuse"]), "{program:?}");
     }
 }
 
 #[test]
-fn the_other_programs_report_the_same_with_and_without_reuse() {
-    let folders =
-        ["advanced", "bugs", "fortran", "held_out", "hopper", "patterns", "perf", "questions", "runtime", "vectors"];
+fn reuse_changes_no_report_of_the_larger_programs() {
+    assert_reuse_changes_nothing(suite(&["advanced", "held_out", "hopper", "patterns", "perf"]));
+}
+
+#[test]
+fn reuse_changes_no_report_of_the_bugs_and_questions() {
+    assert_reuse_changes_nothing(suite(&["bugs", "fortran", "questions"]));
+}
+
+#[test]
+fn reuse_changes_no_report_of_the_runtime_instructions_and_fortran() {
     let fortran = ["conformance/fortran", "conformance/questions"].map(|folder| programs(folder, "cuf")).concat();
-    for program in suite(&folders).into_iter().chain(fortran) {
-        let with_reuse = outcome(&program, &["--threads", "1"]);
-        assert!(with_reuse == outcome(&program, &["--threads", "1", "--no-reuse"]), "{program:?}");
-    }
+    assert_reuse_changes_nothing([suite(&["runtime", "vectors"]), fortran].concat());
 }
 
 /// By seed and kernel. `conformance/README.md` explains.
