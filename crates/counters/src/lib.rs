@@ -83,7 +83,7 @@ impl Counts {
 
     pub fn add(&mut self, other: &Counts) {
         self.margins.add(&other.margins);
-        for (site, more) in self.sites.iter_mut().zip(&other.sites) {
+        for (site, more) in self.sites.iter_mut().zip(&other.sites).filter(|(_, more)| more.has_counts()) {
             site.add(more);
             for (traffic, more) in site.traffic.iter_mut().zip(&more.traffic) {
                 traffic.samples.keep_costlier(&more.samples, more.actual - more.ideal);
@@ -97,6 +97,10 @@ impl Counts {
 }
 
 impl SiteCounts {
+    fn has_counts(&self) -> bool {
+        self.executed > 0 || !self.traffic.is_empty()
+    }
+
     fn add(&mut self, more: &SiteCounts) {
         self.executed += more.executed;
         self.active += more.active;

@@ -9,13 +9,13 @@ use warpsight_sass::isa::{self, Action, ConvertOp, FloatOp, Format, MemoryOp, Op
 
 impl SiteCounts {
     /// The metrics that count only some kinds of instruction.
-    fn add_by_kind(&self, op: &Op, metrics: &mut Metrics) {
+    fn count_by_kind(&self, op: &Op, mut count: impl FnMut(&'static str, u64)) {
         if self.partly_predicated > 0 && !matches!(op, Op::Control(_)) {
-            metrics.count(PARTLY_PREDICATED, self.partly_predicated);
+            count(PARTLY_PREDICATED, self.partly_predicated);
         }
         if let Op::Matrix(isa::MatrixOp::GroupMultiply(op)) = op {
             let (actual, ideal) = Space::Shared.metrics();
-            [actual, ideal].into_iter().for_each(|name| metrics.count(name, self.executed * u64::from(op.passes())));
+            [actual, ideal].into_iter().for_each(|name| count(name, self.executed * u64::from(op.passes())));
         }
         let name = match op {
             Op::Float(FloatOp::Double { .. } | FloatOp::Compare { double: true, .. }) => FP64_INSTRUCTIONS,
@@ -26,7 +26,7 @@ impl SiteCounts {
             Op::Convert(ConvertOp::FromInteger { rounding: Rounding::Up, to: Format::F32, .. }) => INTEGER_DIVISIONS,
             _ => return,
         };
-        metrics.count(name, self.executed);
+        count(name, self.executed);
     }
 
     fn metrics(&self) -> Metrics {
@@ -83,7 +83,7 @@ impl Counts {
     pub fn by_site(&self, program: &Program) -> impl Iterator<Item = (usize, Metrics)> {
         self.sites.iter().enumerate().filter(|(_, counts)| counts.executed > 0).map(|(site, counts)| {
             let mut metrics = counts.metrics();
-            counts.add_by_kind(&program.code.sites[site].instruction.op, &mut metrics);
+            counts.count_by_kind(&program.code.sites[site].instruction.op, |name, count| metrics.count(name, count));
             self.margins.by_site.get(&site).into_iter().for_each(|margins| metrics.add_all(margins));
             (site, metrics)
         })
@@ -107,10 +107,17 @@ impl Counts {
         let mut metrics = sum.metrics();
         metrics.add_all(&self.margins.total);
 
-        self.sites
-            .iter()
-            .zip(&program.code.sites)
-            .for_each(|(counts, site)| counts.add_by_kind(&site.instruction.op, &mut metrics));
+        // There are many sites and few names, so a short list is quicker to search than the metrics.
+        let mut by_kind: Vec<(&str, u64)> = Vec::new();
+        for (counts, site) in self.sites.iter().zip(&program.code.sites) {
+            counts.count_by_kind(&site.instruction.op, |name, count| {
+                match by_kind.iter_mut().find(|(known, _)| std::ptr::eq(*known, name)) {
+                    Some((_, sum)) => *sum += count,
+                    None => by_kind.push((name, count)),
+                }
+            });
+        }
+        by_kind.into_iter().for_each(|(name, sum)| metrics.count(name, sum));
         metrics.count("smsp__inst_executed.sum", sum.executed);
         metrics.count("smsp__thread_inst_executed.sum", sum.active);
         metrics.count("smsp__sass_branch_targets_threads_divergent.sum", sum.divergent);

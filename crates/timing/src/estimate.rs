@@ -80,7 +80,11 @@ impl Estimate {
         self.l1_sectors += other.l1_sectors;
         self.l1_sectors_hit += other.l1_sectors_hit;
         self.total.add(&other.total, 1.0);
-        other.sites.iter().for_each(|(&site, tally)| self.sites.entry(site).or_default().add(tally, 1.0));
+        if self.sites.keys().eq(other.sites.keys()) {
+            self.sites.values_mut().zip(other.sites.values()).for_each(|(sum, tally)| sum.add(tally, 1.0));
+        } else {
+            other.sites.iter().for_each(|(&site, tally)| self.sites.entry(site).or_default().add(tally, 1.0));
+        }
         if other.longest > self.longest {
             (self.longest, self.occupancy) = (other.longest, other.occupancy);
         }
