@@ -45,7 +45,7 @@ def with_threads(tool: str, threads: int) -> None:
     print(f"gain from {threads} threads   counters   default")
     for kernel, size in LARGE_SIZES.items():
         gains = []
-        for flags in (["--only", "counters"], []):
+        for flags in (["--no-reuse", "--only", "counters"], ["--no-reuse"]):
             commands = ([tool, "run", str(HERE / "cuda.cu"), *flags, "--threads", str(count), "--"] for count in (1, threads))
             one, many = (measure(command, kernel, size, repeats)[0] for command, repeats in zip(commands, (2, 6), strict=True))
             gains.append(one / many)

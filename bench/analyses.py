@@ -17,7 +17,7 @@ MB = 1e6
 def run(tool: str, program: Path, only: str, *arguments: str) -> tuple[float, float, float]:
     """The seconds, the peak memory of warpsight and the program together, and the most that the program had allocated."""
     with tempfile.NamedTemporaryFile() as report:
-        command = [tool, "run", str(program), "--only", only, "--threads", "1", "--json", report.name, *arguments]
+        command = [tool, "run", str(program), "--only", only, "--no-reuse", "--threads", "1", "--json", report.name, *arguments]
         start, peak = time.perf_counter(), 0.0
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:

@@ -37,7 +37,7 @@ def main() -> None:
     args = parser.parse_args()
 
     def warpsight(threads: int) -> list[str]:
-        return [args.tool, "run", str(HERE / "cuda.cu"), "--only", "counters", "--threads", str(threads), "--"]
+        return [args.tool, "run", str(HERE / "cuda.cu"), "--only", "counters", "--no-reuse", "--threads", str(threads), "--"]
 
     slower, faster, scaling = [], [], []
     print("kernel      warpsight      PoCL   Oclgrind   / PoCL  Oclgrind /  2 threads")

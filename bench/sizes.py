@@ -19,7 +19,7 @@ def run(tool: str, source: Path, *flags: str) -> tuple[float, str, Any]:
     """The seconds, what was printed, and the report."""
     with tempfile.NamedTemporaryFile() as report:
         start = time.perf_counter()
-        command = [tool, "run", str(source), "--threads", "1", "--json", report.name, *flags]
+        command = [tool, "run", str(source), "--no-reuse", "--threads", "1", "--json", report.name, *flags]
         printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         return time.perf_counter() - start, printed, json.loads(Path(report.name).read_text())
 
