@@ -64,3 +64,10 @@ fn errors_are_found_around_reused_launches() {
         assert!(ran.errors().iter().any(|error| error.kind == kind), "{name}: {}", ran.stderr);
     }
 }
+
+#[test]
+fn a_race_with_a_stream_that_was_created_late_is_never_passed_over() {
+    let report = reused("late_stream").0.report();
+    let is_found = report.findings.iter().any(|finding| finding.kind == "global-race");
+    assert!(is_found || report.gaps.iter().any(|gap| gap.message.contains("not fully checked for races")));
+}

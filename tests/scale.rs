@@ -23,11 +23,20 @@ fn a_sample_gives_the_whole_grids_figures_within_their_margins() {
     for name in [INSTRUCTIONS, GLOBAL_SECTORS] {
         assert_eq!((ours.get(name), ours.get(&margin(name))), (exact.get(name), 0.0), "{name}");
     }
-    assert!((0.7..1.4).contains(&(ours.get(DURATION) / exact.get(DURATION))));
 
     let (exact, ours) = pair(1);
     let (error, allowed) = ((ours.get(INSTRUCTIONS) - exact.get(INSTRUCTIONS)).abs(), ours.get(&margin(INSTRUCTIONS)));
     assert!(0.0 < error && error <= allowed && allowed < 0.2 * exact.get(INSTRUCTIONS), "{error} and {allowed}");
+}
+
+#[test]
+fn a_sample_keeps_a_uniform_kernels_time() {
+    let [whole, sampled] =
+        [&["--", "uniform"][..], &["--sample", "--", "uniform"]].map(|flags| run(LARGE, flags).report());
+    for (whole, sampled) in whole.launches.iter().zip(&sampled.launches) {
+        let ratio = sampled.metrics.get(DURATION) / whole.metrics.get(DURATION);
+        assert!((0.95..1.05).contains(&ratio), "{}: {ratio}", whole.kernel);
+    }
 }
 
 #[test]

@@ -94,6 +94,25 @@ fn start_on_terminal(scene: &Scene) -> (Child, BufReader<File>) {
 }
 
 #[test]
+fn a_long_run_shows_its_kernel_its_errors_and_the_way_to_be_quicker() {
+    let (scene, (mut terminal, slave)) = (Scene::new(), open_terminal());
+    let mut command = scene.command(&["TERM=xterm", "setsid", "--ctty"], &["tests/programs/too_long.cu", "--", "racy"]);
+    let mut run = command.stdin(slave.try_clone().unwrap()).stdout(Stdio::null()).stderr(slave).spawn().unwrap();
+    drop(command);
+
+    let (mut shown, mut chunk) = (String::new(), [0; 4096]);
+    let wanted = ["warpsight: collide", " left", "found error[shared-race]", "--budget 20"];
+    while !wanted.iter().all(|text| shown.contains(text)) {
+        let count = terminal.read(&mut chunk).unwrap();
+        shown += &String::from_utf8_lossy(&chunk[..count]);
+        assert!(shown.len() < 200_000, "{shown}");
+    }
+    terminal.write_all(&[CTRL_C]).unwrap();
+    terminal.read_to_end(&mut Vec::new()).unwrap_err();
+    assert_eq!(run.wait().unwrap().code(), Some(130));
+}
+
+#[test]
 fn twenty_interrupts_from_a_terminal_give_twenty_reports() {
     for _ in 0..20 {
         let scene = Scene::new();

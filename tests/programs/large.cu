@@ -20,6 +20,16 @@ __global__ void relay(volatile int *turn) {
     *turn = blockIdx.x + 1;
 }
 
+// All blocks read one small table, which the first wave must wait for.
+__global__ void look_up(float *out, const float *table) {
+    float sum = 0;
+#pragma unroll 1
+    for (int row = 0; row < 24; row++) {
+        sum += table[(row * 48 + blockIdx.x % 48) * 32 + threadIdx.x];
+    }
+    out[blockIdx.x * 32 + threadIdx.x] = sum;
+}
+
 __global__ void bump(int *count) { ++*count; }
 
 int main(int, char **words) {
@@ -33,6 +43,9 @@ int main(int, char **words) {
         blur<<<dim3(32, 126), dim3(32, 8)>>>(out, in, width, height);
         uneven<<<20000, 32>>>(out);
         relay<<<200, 1>>>(count);
+    } else if (how == "uniform") {
+        look_up<<<30000, 32>>>(out, in);
+        blur<<<dim3(32, 126), dim3(32, 8)>>>(out, in, width, height);
     } else {
         for (int launch = std::stoi(how); launch--;) bump<<<1, 1>>>(count);
     }

@@ -205,6 +205,15 @@ void late_writer() {
     read_clock<<<1, 1, 0, second>>>(in);
 }
 
+// The writer's stream does not exist yet when the reader is issued.
+void late_stream() {
+    cudaStream_t first, second;
+    cudaStreamCreate(&first);
+    twice<<<4, 256, 0, first>>>(in, out);
+    cudaStreamCreate(&second);
+    read_clock<<<1, 1, 0, second>>>(in + N / 2);
+}
+
 void uninitialised() {
     int* fresh;
     cudaMalloc(&fresh, N * sizeof(int));
@@ -249,6 +258,7 @@ int main(int, char** argv) {
         {"heap", heap},
         {"streams", streams},
         {"late_writer", late_writer},
+        {"late_stream", late_stream},
         {"uninitialised", uninitialised},
         {"freed", freed},
     };

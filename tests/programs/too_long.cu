@@ -25,6 +25,13 @@ __global__ void wait_for(volatile int* flag) {
     }
 }
 
+__global__ void collide(int* out) {
+    __shared__ int winner;
+    winner = threadIdx.x;
+    __syncthreads();
+    out[threadIdx.x] = winner * (blockIdx.x == BLOCKS);
+}
+
 __global__ void count_to(int* out, unsigned end) {
     unsigned sum = 0;
     for (unsigned i = 0; i != end; i += 2) {
@@ -47,6 +54,8 @@ int main(int, char** argv) {
         choose<<<BLOCKS, 32>>>(slots);
         gather<<<1, 32>>>(slots, in, out);
         scale<<<1, 32>>>(slots, out);
+    } else if (name == "racy") {
+        collide<<<BLOCKS, 64>>>(slots);
     } else if (name == "forever") {
         for (;;) {
             count<<<1, 1>>>(slots);

@@ -9,13 +9,13 @@
 //!   cost time, so they are made only for a launch that has come before, and less often after each miss.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use warpsight_engine::{Digest, Dim3, Extent, Launch, Memory, Touched, Version};
 use warpsight_gpu::rules::Rules;
 use warpsight_sass::isa::Op;
 
 /// Past this, all recordings are forgotten.
-const MOST_BYTES: u64 = 1 << 30;
+static MOST_BYTES: LazyLock<u64> = LazyLock::new(|| (warpsight_runtime::host_memory_bytes() / 8).min(1 << 30));
 /// About what the results of one instruction take.
 const BYTES_A_SITE: u64 = 256;
 /// Reading this many bytes for a digest takes about as long as one instruction does.
@@ -123,7 +123,7 @@ impl<T> Recordings<T> {
             versions: versions(memory, &extents),
             is_idempotent: !extents.iter().any(|extent| extent.reads && extent.writes)
                 || contents.as_ref().is_some_and(|contents| contents.after.is_empty()),
-            is_worth_digests: written < MOST_BYTES / 2
+            is_worth_digests: written < *MOST_BYTES / 2
                 && extents.iter().map(length).sum::<u64>() / BYTES_AN_INSTRUCTION <= instructions,
             extents,
             contents,
@@ -131,7 +131,7 @@ impl<T> Recordings<T> {
             wait: earlier.as_ref().map_or(0, |earlier| earlier.wait),
             bytes: copied as u64 + BYTES_A_SITE * launch.program.code.sites.len() as u64,
         };
-        if self.bytes + recording.bytes > MOST_BYTES {
+        if self.bytes + recording.bytes > *MOST_BYTES {
             *self = Recordings::default();
         }
         self.bytes += recording.bytes;

@@ -235,8 +235,8 @@ impl Footprint {
             let earliest = if writes { written } else { read.min(written) };
             if touch.stamp > earliest {
                 touch.stale |= f64::from(Stamp(touch.stamp).wave() - Stamp(earliest).wave() + 1) > waves_kept;
-            } else if fraction(touch.line) * self.sharing(number) > 1.0 {
-                // A block outside the sample came first.
+            } else if Stamp(touch.stamp).wave() > 0 && fraction(touch.line) * self.sharing(number) > 1.0 {
+                // A block of an earlier wave, outside the sample, came first.
             } else if writes || !kept.pages.get(&number).is_some_and(|it| it.has(index)) {
                 touch.first |= 1 << half;
             }

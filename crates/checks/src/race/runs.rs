@@ -28,8 +28,8 @@ impl Run {
         let lanes: Mask = 0xffff << (side * HALF);
         let (cell_bytes, bytes) = (1 << cells.cell_shift, usize::from(touch.bytes));
         let start = (touch.origin - cells.start) as usize + touch.offsets[side * HALF] as usize;
-        let is_run =
-            touch.runs & touch.lanes & lanes == lanes && (bytes >= cell_bytes || narrow && start % cell_bytes == 0);
+        let is_run = touch.runs & touch.lanes & lanes == lanes
+            && (bytes >= cell_bytes || narrow && start.is_multiple_of(cell_bytes));
         let last_bytes = if bytes >= cell_bytes { BYTES } else { ((1 << bytes) - 1) << (cell_bytes - bytes) };
         is_run.then(|| Run {
             lanes,

@@ -4,7 +4,7 @@ use super::quick_half::{self, OUT_OF_RANGE, widen};
 use super::rounding::{HALF_NAN, canonical, from_half, odd_sum, saturated, to_half};
 use super::{Handler, copy};
 use crate::registers::{Dst, Layout, Registers};
-use warpsight_lanes::{LANES, Mask, Row, mask_where};
+use warpsight_lanes::{Mask, Row, mask_where};
 use warpsight_sass::isa::*;
 
 pub fn half(op: HalfOp, l: &mut Layout) -> Handler {
@@ -125,11 +125,14 @@ fn compare(registers: &Registers, [a, b]: [Halves; 2], verdict: Verdict, format:
 /// The low halves and the high ones, as singles.
 #[inline(always)]
 fn widened(registers: &Registers, halves: Halves, format: Format, flush: bool) -> [Row; 2] {
-    let (halves, mut rows) = (halves.read(registers), [Row::ZERO; 2]);
-    for lane in 0..LANES {
-        let [low, high] = halves(lane);
-        rows[0][lane] = single(low, format, flush).to_bits();
-        rows[1][lane] = single(high, format, flush).to_bits();
-    }
-    rows
+    let halves = halves.read(registers);
+    let low = Row::from_fn(
+        #[inline(always)]
+        |lane| single(halves(lane)[0], format, flush).to_bits(),
+    );
+    let high = Row::from_fn(
+        #[inline(always)]
+        |lane| single(halves(lane)[1], format, flush).to_bits(),
+    );
+    [low, high]
 }
