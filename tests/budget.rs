@@ -45,7 +45,7 @@ fn a_program_is_ended_when_its_budget_is_spent() {
 fn kill_ends_the_program_after_the_last_chosen_launch() {
     let ran = too_long(&["--launch-skip", "2", "--launch-count", "3", "--kill"], "forever");
     let report = ran.says("ended after the last chosen launch").report();
-    assert_eq!((ran.status, report.launches.len()), (Some(0), 3));
+    assert_eq!((ran.status, report.launches.len(), &*ran.stdout), (Some(0), 3, "started"));
     assert_eq!(too_long(&["--kill"], "forever").says("--launch-count").status, Some(2));
 }
 
@@ -54,9 +54,21 @@ fn a_kernel_whose_state_repeats_is_endless_and_a_long_one_is_not() {
     for threads in ["1", "2"] {
         let errors = too_long(&["--threads", threads], "spin").errors();
         assert!(errors[0].message.contains("same state"), "{}", errors[0].message);
-        assert_eq!(errors[0].locations[0].line, 24);
+        assert_eq!(errors[0].locations[0].line, 25);
     }
     assert_eq!(too_long(&[], "long").stdout, "cudaSuccess");
+}
+
+#[test]
+fn blocks_at_a_grids_barrier_are_not_left_waiting() {
+    let ran = too_long(&["--budget", "60"], "cooperative");
+    assert_eq!((&*ran.stdout, ran.errors().len()), ("cudaSuccess", 0), "{}", ran.stderr);
+}
+
+#[test]
+fn an_error_after_the_host_has_read_wrong_data_is_doubted() {
+    let errors = too_long(&["--sample"], "sized").errors();
+    assert!(errors[0].notes.iter().any(|note| note.contains("this may be false")), "{errors:?}");
 }
 
 #[test]

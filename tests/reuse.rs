@@ -1,6 +1,6 @@
 //! Launches that repeat an earlier one, and those that only seem to.
 
-use crate::common::{Run, run};
+use crate::common::{Run, TOOL, command, finish, run};
 
 /// Checks that reuse changes nothing, and returns the run with the number of launches that it reused.
 fn reused(name: &str) -> (Run, u64) {
@@ -57,6 +57,9 @@ fn errors_are_found_around_reused_launches() {
         ("streams", "global-race"),
         ("late_writer", "global-race"),
         ("uninitialised", "uninit-global"),
+        ("late_stream", "global-race"),
+        ("biased", "global-race"),
+        ("freed_on_device", "use-after-free"),
         ("freed", "use-after-free"),
     ];
     for (name, kind) in loops {
@@ -67,7 +70,14 @@ fn errors_are_found_around_reused_launches() {
 
 #[test]
 fn a_race_with_a_stream_that_was_created_late_is_never_passed_over() {
-    let report = reused("late_stream").0.report();
+    let report = reused("late_non_blocking_stream").0.report();
     let is_found = report.findings.iter().any(|finding| finding.kind == "global-race");
     assert!(is_found || report.gaps.iter().any(|gap| gap.message.contains("not fully checked for races")));
+}
+
+#[test]
+fn a_new_buffer_at_an_old_address_is_written_anew() {
+    reused("reallocated");
+    let limited = ["-c", r#"ulimit -v 4000000; exec "$0" run tests/programs/repeats.cu -- reallocated"#, TOOL];
+    finish(command("sh").args(limited)).says("no errors found");
 }

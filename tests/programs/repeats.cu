@@ -40,6 +40,17 @@ __global__ void read_clock(int* out) { out[0] = clock() != -1; }
 
 __global__ void take_from_heap(int* out) { out[0] = malloc(1 << 20) != nullptr; }
 
+__global__ void keep_block(int** block) { *block = new int(1); }
+
+__global__ void read_block(int* const* block, int* out) { out[0] = **block; }
+
+__global__ void free_block(int** block) { delete *block; }
+
+__global__ void shift(int* chunk, int first) {
+    int i = first + blockIdx.x * blockDim.x + threadIdx.x;
+    chunk[i] = chunk[i + 64];
+}
+
 int* in;
 int* out;
 long total;
@@ -214,6 +225,36 @@ void late_stream() {
     read_clock<<<1, 1, 0, second>>>(in + N / 2);
 }
 
+void late_non_blocking_stream() {
+    twice<<<4, 256>>>(in, out);
+    cudaStream_t second;
+    cudaStreamCreateWithFlags(&second, cudaStreamNonBlocking);
+    read_clock<<<1, 1, 0, second>>>(in + N / 2);
+}
+
+// With few addresses, a new buffer soon gets those of an old one.
+void reallocated() {
+    for (int round = 0; round < 100; round++) {
+        int* fresh;
+        cudaMalloc(&fresh, 32 << 20);
+        twice<<<4, 256>>>(out, fresh);
+        accumulate<<<4, 256>>>(fresh, in);
+        cudaFree(fresh);
+    }
+}
+
+void freed_on_device() {
+    int** block;
+    cudaMalloc(&block, sizeof(int*));
+    keep_block<<<1, 1>>>(block);
+    repeat([&](int) { read_block<<<1, 1>>>(block, out); });
+    free_block<<<1, 1>>>(block);
+    read_block<<<1, 1>>>(block, out);
+}
+
+// The pointer lies outside its buffer, as that of an array with a lower bound does.
+void biased() { shift<<<4, 64>>>(in - 1000000, 1000000); }
+
 void uninitialised() {
     int* fresh;
     cudaMalloc(&fresh, N * sizeof(int));
@@ -259,6 +300,10 @@ int main(int, char** argv) {
         {"streams", streams},
         {"late_writer", late_writer},
         {"late_stream", late_stream},
+        {"late_non_blocking_stream", late_non_blocking_stream},
+        {"reallocated", reallocated},
+        {"freed_on_device", freed_on_device},
+        {"biased", biased},
         {"uninitialised", uninitialised},
         {"freed", freed},
     };

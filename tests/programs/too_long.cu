@@ -1,4 +1,5 @@
 // Programs that would take hours, or never end. The argument names one.
+#include <cooperative_groups.h>
 #include <cstdio>
 #include <string>
 
@@ -32,6 +33,21 @@ __global__ void collide(int* out) {
     out[threadIdx.x] = winner * (blockIdx.x == BLOCKS);
 }
 
+__global__ void two_phases(float* out, int rounds) {
+    float x = threadIdx.x;
+    for (int round = 0; round < rounds; round++) {
+        x = x * 0.5f + 1;
+    }
+    cooperative_groups::this_grid().sync();
+    if (threadIdx.x == 0) {
+        out[blockIdx.x] = x;
+    }
+}
+
+__global__ void count_blocks(int* counter) { atomicAdd(counter, 1); }
+
+__global__ void mark_last(int* marks) { marks[1 << 12] = 1; }
+
 __global__ void count_to(int* out, unsigned end) {
     unsigned sum = 0;
     for (unsigned i = 0; i != end; i += 2) {
@@ -56,7 +72,18 @@ int main(int, char** argv) {
         scale<<<1, 32>>>(slots, out);
     } else if (name == "racy") {
         collide<<<BLOCKS, 64>>>(slots);
+    } else if (name == "cooperative") {
+        int rounds = 20000;
+        void* arguments[] = {&out, &rounds};
+        cudaLaunchCooperativeKernel((void*)two_phases, 1024, 128, arguments);
+    } else if (name == "sized") {
+        int blocks;
+        count_blocks<<<1 << 13, 1>>>(slots);
+        cudaMemcpy(&blocks, slots, sizeof blocks, cudaMemcpyDeviceToHost);
+        cudaMalloc(&slots, blocks * sizeof(int));
+        mark_last<<<1, 1>>>(slots);
     } else if (name == "forever") {
+        printf("started");
         for (;;) {
             count<<<1, 1>>>(slots);
         }

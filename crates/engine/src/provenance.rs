@@ -1,11 +1,13 @@
 //! What a kernel's code alone says of a launch: where it may write, and whether loaded data steers it.
 
 use crate::flow::{self, Marks, Rules};
-use crate::{AllocationKind, Launch, Program};
+use crate::{AllocationKind, DEVICE_ADDRESSES, Launch, Program};
 use std::collections::BTreeSet;
+use std::ops::Range;
 use warpsight_sass::isa::{Action, FloatOp, Instruction, Op, Space};
 
 const POINTER_BYTES: u16 = 8;
+const NEAR_DEVICE_ADDRESSES: Range<u64> = DEVICE_ADDRESSES.start - (1 << 40)..DEVICE_ADDRESSES.end;
 /// The mark of what may be a pointer from memory. The others stand for constants, several to a mark if need be.
 const LOADED: Marks = 1 << 63;
 
@@ -90,8 +92,16 @@ impl Launch<'_> {
         let pointer = |&(bank, offset): &Constant| {
             Some(u64::from_le_bytes(*banks.get(usize::from(bank))?.get(offset.into()..)?.first_chunk()?))
         };
-        let allocations = bases.iter().filter_map(pointer).filter_map(|pointer| self.memory.nearest(pointer));
-        Targets::Only(allocations.map(|allocation| allocation.start).collect())
+        let mut starts = BTreeSet::new();
+        for pointer in bases.iter().filter_map(pointer) {
+            match self.memory.nearest(pointer).filter(|allocation| allocation.distance(pointer) == 0) {
+                Some(allocation) => _ = starts.insert(allocation.start),
+                // It may be a buffer's address less its first index.
+                None if NEAR_DEVICE_ADDRESSES.contains(&pointer) => return Targets::Any,
+                None => {}
+            }
+        }
+        Targets::Only(starts)
     }
 }
 

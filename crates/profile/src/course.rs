@@ -119,6 +119,10 @@ impl<O: Observer> Running<'_, '_, O> {
     fn within(&mut self, allowance: Duration) -> Coverage {
         let (launch, started) = (self.runner.launch, Instant::now());
         let deadline = started + allowance;
+        // Blocks that are all resident may wait for later ones, as at a grid's barrier.
+        if Sample::could_hang(launch) && launch.grid.count() <= launch.resident_blocks() {
+            return coverage_of(self.run(Some(deadline)));
+        }
         loop {
             let status = self.run(Some(Instant::now() + allowance / PACE_CHECKS));
             if status != Status::Paused {

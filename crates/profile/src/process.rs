@@ -80,7 +80,8 @@ impl<'a> ProcessProfile<'a> {
     }
 
     pub fn add_to(self, report: &mut Report) -> Snapshots {
-        let (findings, gaps) = self.checker.finish();
+        let (mut findings, gaps) = self.checker.finish();
+        self.short_cuts.doubt_later_errors(&mut findings);
         report.findings.extend(findings);
         report.gaps.extend(gaps);
         self.short_cuts.add_to(report, self.validity.lost_at);
@@ -242,7 +243,7 @@ impl<'a> ProcessProfile<'a> {
     /// Ends the program if no more is wanted after the launch at this place among the chosen ones.
     fn end_after(&self, place: Option<u64>) {
         let filter = &self.run.settings.filter;
-        let is_last = filter.kills && place.is_some_and(|place| Some(place + 1) == filter.count);
+        let is_last = filter.kills && filter.count == Some(place.map_or(0, |place| place + 1));
         if is_last || self.planner.as_ref().is_some_and(Planner::has_seen_enough) {
             self.run.end(Ending::LastLaunch);
         }
@@ -281,6 +282,9 @@ impl Monitor for ProcessProfile<'_> {
         if let Event::Transfer { to, from, order, .. } = event {
             self.timeline.transfer(&self.run.settings.gpu, call, order, to, from);
             self.validity.transfer(call.memory, to, from);
+        }
+        if self.validity.host_has_seen {
+            self.short_cuts.note_host_has_wrong_data(self.checker.findings_so_far());
         }
         self.checker.event(call, event);
     }

@@ -20,6 +20,7 @@ static MOST_BYTES: LazyLock<u64> = LazyLock::new(|| (warpsight_runtime::host_mem
 const BYTES_A_SITE: u64 = 256;
 /// Reading this many bytes for a digest takes about as long as one instruction does.
 const BYTES_AN_INSTRUCTION: u64 = 32;
+const MOST_RECORDINGS: usize = 4096;
 const MOST_MISSES: u32 = 10;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -52,6 +53,8 @@ struct Recording<T> {
     extents: Vec<Extent>,
     /// Those of the extents' allocations, when it last ended.
     versions: Vec<Option<Version>>,
+    /// A new allocation at an old address may have the same bytes, but the checks know it as unwritten.
+    births: Vec<Option<Version>>,
     /// Running it twice leaves what running it once does.
     is_idempotent: bool,
     contents: Option<Contents>,
@@ -87,6 +90,10 @@ fn versions(memory: &Memory, extents: &[Extent]) -> Vec<Option<Version>> {
     extents.iter().map(|extent| memory.version(extent.range.start)).collect()
 }
 
+fn births(memory: &Memory, extents: &[Extent]) -> Vec<Option<Version>> {
+    extents.iter().map(|extent| memory.birth(extent.range.start)).collect()
+}
+
 fn length(extent: &Extent) -> u64 {
     extent.range.end - extent.range.start
 }
@@ -111,7 +118,9 @@ impl<T> Recordings<T> {
         let (memory, extents) = (launch.memory, touched.joined());
         let earlier = self.by_key.remove(&key);
         self.bytes -= earlier.as_ref().map_or(0, |earlier| earlier.bytes);
-        if may_hear_from_host(launch, touched) {
+        // A block of the device's heap is freed with no change to any byte.
+        let uses_heap = extents.iter().any(|extent| memory.heap_block(extent.range.start).is_some());
+        if uses_heap || may_hear_from_host(launch, touched) {
             return;
         }
         let before = before.0.filter(|(known, _)| *known == extents);
@@ -121,6 +130,7 @@ impl<T> Recordings<T> {
         let recording = Recording {
             result,
             versions: versions(memory, &extents),
+            births: births(memory, &extents),
             is_idempotent: !extents.iter().any(|extent| extent.reads && extent.writes)
                 || contents.as_ref().is_some_and(|contents| contents.after.is_empty()),
             is_worth_digests: written < *MOST_BYTES / 2
@@ -131,7 +141,7 @@ impl<T> Recordings<T> {
             wait: earlier.as_ref().map_or(0, |earlier| earlier.wait),
             bytes: copied as u64 + BYTES_A_SITE * launch.program.code.sites.len() as u64,
         };
-        if self.bytes + recording.bytes > *MOST_BYTES {
+        if self.bytes + recording.bytes > *MOST_BYTES || self.by_key.len() == MOST_RECORDINGS {
             *self = Recordings::default();
         }
         self.bytes += recording.bytes;
@@ -162,6 +172,9 @@ impl Contents {
 
 impl<T> Recording<T> {
     fn reuse(&mut self, memory: &Memory) -> Result<Arc<T>, Before> {
+        if births(memory, &self.extents) != self.births {
+            return Err(Before::default());
+        }
         let now = versions(memory, &self.extents);
         let is_unchanged = |index: usize| now[index].is_some() && now[index] == self.versions[index];
         if self.is_idempotent && (0..now.len()).all(is_unchanged) {

@@ -16,6 +16,8 @@ pub struct ShortCuts {
     pub spared: BTreeSet<String>,
     /// The kernels whose branches or addresses depended on data that was not valid.
     pub steered: BTreeSet<String>,
+    /// What had been found when the host first read such data.
+    found_before_host_saw: Option<Vec<Finding>>,
 }
 
 fn note(kernel: Option<String>, message: String, help: Option<&str>) -> Finding {
@@ -24,6 +26,21 @@ fn note(kernel: Option<String>, message: String, help: Option<&str>) -> Finding 
 }
 
 impl ShortCuts {
+    pub fn note_host_has_wrong_data(&mut self, found: &[Finding]) {
+        self.found_before_host_saw.get_or_insert_with(|| found.to_vec());
+    }
+
+    pub fn doubt_later_errors(&self, findings: &mut [Finding]) {
+        let Some(earlier) = &self.found_before_host_saw else { return };
+        for error in findings.iter_mut().filter(|finding| finding.severity == Severity::Error) {
+            if !earlier.iter().any(|known| (&known.kind, &known.locations) == (&error.kind, &error.locations)) {
+                let doubt = "this may be false: the host had read data that was not valid, and may have used it for \
+                             sizes or arguments";
+                error.notes.push(doubt.into());
+            }
+        }
+    }
+
     /// `lost_at` is the first launch that did not run in full, and its kernel.
     pub fn add_to(self, report: &mut Report, lost_at: Option<(u64, String)>) {
         let totals = &mut report.short_cuts;
@@ -38,8 +55,7 @@ impl ShortCuts {
             };
             let from = format!("launch {} (`{}`)", number(launch), names::readable(&kernel));
             let message = format!("{cause}, so the program's output is not valid from {from} on");
-            let help =
-                "from there on uninitialised reads are not checked, and the other checks see only the blocks that ran";
+            let help = "from there on uninitialised reads are not checked, the other checks see only the blocks that ran, and a later kernel may have been given wrong data";
             report.findings.push(note(None, message, Some(help)));
         }
         for kernel in self.spared {

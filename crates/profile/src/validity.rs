@@ -11,7 +11,7 @@ pub struct Validity {
     /// The starts of the allocations that may hold wrong data.
     wrong: BTreeSet<u64>,
     /// The host may have seen some, so all that it sends is suspect.
-    host_has_seen: bool,
+    pub host_has_seen: bool,
     /// By kernel, and the sites that loaded wrong data.
     steered: HashMap<(String, BTreeSet<usize>), bool>,
 }

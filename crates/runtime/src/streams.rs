@@ -25,7 +25,7 @@ pub struct Order {
     concurrent: Vec<(u64, u64)>,
     /// The oldest operation that may be running at all.
     pub oldest_pending: u64,
-    /// No other operation can overlap it, unless on a stream that does not exist yet.
+    /// No other operation can overlap it, unless on a non-blocking stream that does not exist yet.
     pub is_exclusive: bool,
 }
 
@@ -180,9 +180,8 @@ impl Streams {
             (done < issued).then_some((other, done))
         };
         let concurrent: Vec<_> = self.pending.iter().filter_map(unordered).collect();
-        // The legacy stream and one blocking stream always wait for each other.
-        let are_serial =
-            self.streams.len() <= 2 && self.streams.values().all(|stream| stream.flags & NON_BLOCKING == 0);
+        // Every blocking stream waits for the legacy stream, even one that is created later.
+        let are_serial = stream == LEGACY && self.streams.values().all(|stream| stream.flags & NON_BLOCKING == 0);
         let is_exclusive = are_serial && concurrent.is_empty();
         self.pending.entry(stream).or_insert((serial - 1, 0)).1 = serial;
         let oldest_pending = self.pending.values().map(|&(done, _)| done + 1).min().unwrap_or(serial);

@@ -55,6 +55,8 @@ cudaError_t launch(const char *api, const KernelLaunch &it, cudaStream_t stream)
     const Reply kernel = find_kernel(api, it.function);
     if (kernel.status) return kernel.status;
     mirror_registered_memory(true);
+    // The program may be ended during this launch.
+    std::fflush(stdout);
     const Reply done = request(api, "launch", {kernel.values[0], it.grid.x, it.grid.y, it.grid.z, it.block.x, it.block.y, it.block.z,
                                                it.shared, stream, it.cooperative, it.cluster.x, it.cluster.y, it.cluster.z}, it.parameters);
     mirror_registered_memory(false);

@@ -57,7 +57,7 @@ impl Record {
     }
 }
 
-pub const LATE_STREAM: &str = "work on a stream that was created after its launch may overlap it, within the same \
+pub const LATE_STREAM: &str = "work on a non-blocking stream that was created after its launch may overlap it, within the same \
                                buffer; create the streams first, and it is checked";
 pub const STRAY_STORE: &str = "it writes to a buffer that it also reads, through a pointer that warpsight could not \
                                trace to a parameter";

@@ -16,7 +16,7 @@ const MOST_ROUNDS: u32 = 1 << 11;
 
 pub fn examine<'a, O: Observer>(grid: &Grid<'a, O>, workers: &mut [Worker<'a, O>]) {
     let launch = grid.context.launch;
-    let others_can_start = grid.communicates && grid.has_room() && !grid.queue.is_empty();
+    let others_can_start = grid.communicates && (grid.queue.is_partial || grid.has_room() && !grid.queue.is_empty());
     // Neither the clock nor a seeded schedule is part of the state.
     if others_can_start || launch.program.reads_clock || grid.options.seed.is_some() {
         return;

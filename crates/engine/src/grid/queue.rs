@@ -19,6 +19,8 @@ pub struct Turn {
 pub(super) struct Queue {
     listed: Option<Vec<Turn>>,
     length: u64,
+    /// Some of the grid will not run.
+    pub is_partial: bool,
     longest_claim: u64,
     claimed: AtomicU64,
 }
@@ -26,11 +28,17 @@ pub(super) struct Queue {
 impl Queue {
     pub fn in_order(clusters: u64, threads: usize) -> Queue {
         let longest_claim = (clusters / (16 * threads as u64)).clamp(1, LONGEST_CLAIM);
-        Queue { listed: None, length: clusters, longest_claim, claimed: AtomicU64::new(0) }
+        Queue { listed: None, length: clusters, is_partial: false, longest_claim, claimed: AtomicU64::new(0) }
     }
 
     pub fn listed(turns: Vec<Turn>) -> Queue {
-        Queue { length: turns.len() as u64, listed: Some(turns), longest_claim: 1, claimed: AtomicU64::new(0) }
+        Queue {
+            length: turns.len() as u64,
+            is_partial: true,
+            listed: Some(turns),
+            longest_claim: 1,
+            claimed: AtomicU64::new(0),
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -38,6 +46,7 @@ impl Queue {
     }
 
     pub fn close(&mut self) -> u64 {
+        self.is_partial |= *self.claimed.get_mut() < self.length;
         self.length = self.length.min(*self.claimed.get_mut());
         self.length
     }

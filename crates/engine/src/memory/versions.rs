@@ -25,6 +25,7 @@ pub(super) struct Versions {
 struct Clock {
     now: u64,
     by_start: HashMap<u64, Version>,
+    births: HashMap<u64, Version>,
 }
 
 impl Versions {
@@ -37,10 +38,12 @@ impl Versions {
         clock.now += 1;
         let version = Version(clock.now);
         clock.by_start.insert(start, version);
+        clock.births.entry(start).or_insert(version);
     }
 
     pub fn forget(&mut self, start: u64) {
         self.clock().by_start.remove(&start);
+        self.clock().births.remove(&start);
         self.shared.remove(&start);
     }
 }
@@ -70,6 +73,11 @@ impl Memory {
         let allocation = self.holding(address, 1)?;
         let is_private = allocation.kind == AllocationKind::Device && !self.is_shared(address);
         self.versions.clock().by_start.get(&allocation.start).copied().filter(|_| is_private)
+    }
+
+    /// Tells the allocation that holds this address from others that have been there.
+    pub fn birth(&self, address: u64) -> Option<Version> {
+        self.versions.clock().births.get(&self.holding(address, 1)?.start).copied()
     }
 
     /// `None` unless one allocation holds all the bytes.
