@@ -10,7 +10,9 @@ use std::process::Stdio;
 use warpsight_gpu::{BlockNeeds, Gpu, OLDEST_ARCHITECTURE};
 use warpsight_metrics::Origin;
 use warpsight_profile::Settings;
-use warpsight_report::metric::{DYNAMIC_SHARED, REGISTERS, STATIC_SHARED, THEORETICAL_OCCUPANCY};
+use warpsight_report::metric::{
+    BARRIERS, DYNAMIC_SHARED, PREFERRED_CARVEOUT, REGISTERS, STATIC_SHARED, THEORETICAL_OCCUPANCY,
+};
 use warpsight_report::{Analysis, Basis, Finding, Gap, Report, Severity};
 use warpsight_toolchain::Job;
 
@@ -99,7 +101,14 @@ pub fn describe(gpu: &Gpu, report: &mut Report) {
     for launch in report.launches.iter_mut().filter(|launch| launch.metrics.get(THEORETICAL_OCCUPANCY) == 0.0) {
         let (get, threads) = (|name| launch.metrics.get(name) as u32, launch.block.iter().product());
         let shared_bytes = get(STATIC_SHARED) + get(DYNAMIC_SHARED);
-        let blocks = gpu.occupancy(BlockNeeds { threads, registers_per_thread: get(REGISTERS), shared_bytes }).blocks();
+        let needs = BlockNeeds {
+            threads,
+            registers_per_thread: get(REGISTERS),
+            shared_bytes,
+            barriers: get(BARRIERS),
+            carveout: Some(get(PREFERRED_CARVEOUT)).filter(|&percent| percent > 0),
+        };
+        let blocks = gpu.occupancy(needs).blocks();
         let percent = f64::from(100 * blocks * threads.div_ceil(32)) / f64::from(gpu.max_warps_per_sm());
         launch.metrics.add(THEORETICAL_OCCUPANCY, percent);
         report.basis.entry(THEORETICAL_OCCUPANCY.into()).or_insert(Basis::Counted);

@@ -5,7 +5,8 @@ use warpsight_gpu::rules::Rules;
 use warpsight_gpu::{BlockNeeds, Gpu};
 use warpsight_lanes::{Mask, Row, mask_where};
 use warpsight_report::metric::{
-    DYNAMIC_SHARED, EIGHT_BYTE_LAUNCHES, IDEAL_WAVEFRONTS, REGISTERS, STATIC_SHARED, WAVEFRONTS,
+    BARRIERS, DYNAMIC_SHARED, EIGHT_BYTE_LAUNCHES, IDEAL_WAVEFRONTS, PREFERRED_CARVEOUT, REGISTERS, STATIC_SHARED,
+    WAVEFRONTS,
 };
 use warpsight_report::{Access, AccessKind, Finding, Gain, Kernel, LanePattern, Launch, Location, Report, Space};
 use warpsight_source::{Expr, Language, Source, Span};
@@ -147,6 +148,8 @@ impl<'a> Case<'a> {
             threads: self.kernel.block.iter().product(),
             registers_per_thread: metric(REGISTERS),
             shared_bytes: metric(STATIC_SHARED) + metric(DYNAMIC_SHARED),
+            barriers: metric(BARRIERS),
+            carveout: Some(metric(PREFERRED_CARVEOUT)).filter(|&percent| percent > 0),
         }
     }
 }

@@ -170,7 +170,7 @@ mod tests {
             let mut bytes = HALF.as_bytes().to_vec();
             bytes[at] = byte;
             let gpu = Gpu::from_description("x", &String::from_utf8_lossy(&bytes));
-            let needs = crate::BlockNeeds { threads: 32, registers_per_thread: 32, shared_bytes: 0 };
+            let needs = crate::BlockNeeds { threads: 32, registers_per_thread: 32, ..Default::default() };
             prop_assert!(gpu.map_or(true, |gpu| gpu.occupancy(needs).blocks() > 0));
         }
     }

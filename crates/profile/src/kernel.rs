@@ -7,7 +7,8 @@ use warpsight_counters::Counts;
 use warpsight_engine::{Launch, Program};
 use warpsight_report::limits::Flops;
 use warpsight_report::metric::{
-    BLOCKS_LEFT_OUT, BLOCKS_SAMPLED, DYNAMIC_SHARED, ENABLED_THREADS, INSTRUCTIONS, REGISTERS, STATIC_SHARED,
+    BARRIERS, BLOCKS_LEFT_OUT, BLOCKS_SAMPLED, DYNAMIC_SHARED, ENABLED_THREADS, INSTRUCTIONS, PREFERRED_CARVEOUT,
+    REGISTERS, STATIC_SHARED,
 };
 use warpsight_report::{self as report, Instruction, Kernel, Line, Metrics};
 use warpsight_sass::isa::{Arithmetic, FloatOp, Op};
@@ -61,6 +62,8 @@ impl KernelProfile {
         metrics.count(REGISTERS, self.program.kernel.registers.into());
         metrics.count(STATIC_SHARED, self.program.static_shared_bytes.into());
         metrics.count(DYNAMIC_SHARED, launch.dynamic_shared_bytes.into());
+        metrics.count(BARRIERS, self.program.kernel.barriers.into());
+        metrics.count(PREFERRED_CARVEOUT, launch.preferred_carveout.map_or(0, |percent| percent.max(1).into()));
         if let Some(estimate) = estimate {
             estimate.add_launch(&mut metrics);
             self.estimate.get_or_insert_default().add(estimate);

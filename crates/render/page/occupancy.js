@@ -5,6 +5,7 @@ const LIMITERS = {
   registers: "registers",
   "shared-memory": "shared memory",
   "block-slots": "block slots",
+  barriers: "named barriers",
 };
 const warpsAt = curve => curve.steps.find(([need]) => need >= curve.now)?.[1] ?? 0;
 

@@ -41,6 +41,9 @@ pub const THEORETICAL_OCCUPANCY: &str = "sm__maximum_warps_per_active_cycle_pct"
 pub const REGISTERS: &str = "launch__registers_per_thread";
 pub const STATIC_SHARED: &str = "launch__shared_mem_per_block_static";
 pub const DYNAMIC_SHARED: &str = "launch__shared_mem_per_block_dynamic";
+pub const BARRIERS: &str = "launch__barrier_count";
+/// In percent, and missing if the program has no preference. 0% is given as 1%, which chooses the same size.
+pub const PREFERRED_CARVEOUT: &str = "launch__preferred_carveout_pct";
 
 /// Under `--sample` or `--budget`: the blocks that ran, and those that did not.
 pub const BLOCKS_SAMPLED: &str = "warpsight__blocks_sampled";

@@ -117,6 +117,7 @@ pub enum Limiter {
     Registers,
     SharedMemory,
     BlockSlots,
+    Barriers,
 }
 
 impl Unit {
@@ -128,7 +129,7 @@ impl Unit {
 
 impl Limiter {
     pub fn description(self) -> &'static str {
-        ["warp slots", "registers", "shared memory", "block slots"][self as usize]
+        ["warp slots", "registers", "shared memory", "block slots", "named barriers"][self as usize]
     }
 }
 

@@ -1,5 +1,6 @@
 //! One process's GPU: answers its requests until it goes.
 
+use crate::cache_preference::CachePreference;
 use crate::kernels::{LoadedKernel, LoadedModule};
 use crate::status::Failure;
 use crate::streams::Streams;
@@ -34,6 +35,7 @@ pub(crate) struct Device<'a> {
     /// By the allocation's start.
     pub fills: HashMap<u64, crate::memory::Fill>,
     pub bank_sizes: crate::bank_size::BankSizes,
+    pub cache_preference: CachePreference,
     /// A kernel's failure, which every later call returns until a reset.
     pub sticky: Option<Status>,
     /// What kernels have written for stdout and stderr, which appears when the host next waits.
@@ -65,6 +67,7 @@ pub(crate) fn serve(
         reservations: BTreeSet::new(),
         fills: HashMap::new(),
         bank_sizes: Default::default(),
+        cache_preference: CachePreference::default(),
         sticky: None,
         printed: Default::default(),
         exiting: false,
@@ -184,6 +187,9 @@ impl Device<'_> {
             "create_texture" => self.create_texture(request),
             "destroy_texture" => self.destroy_texture(first).map(done),
 
+            "cache_preference" => Ok([self.cache_preference.number()].into()),
+            "prefer_cache" => CachePreference::new(first).map(|chosen| self.cache_preference = chosen).map(done),
+            "prefer_kernel_cache" => self.prefer_cache(first, second).map(done),
             "bank_size" => Ok([self.bank_sizes.of_device(self.gpu)].into()),
             "set_bank_size" => self.bank_sizes.set(None, first).map(done),
             "set_kernel_bank_size" => self.bank_sizes.set(Some(first), second).map(done),
@@ -229,6 +235,7 @@ impl Device<'_> {
 
         self.streams.reset();
         self.bank_sizes = Default::default();
+        self.cache_preference = CachePreference::default();
         (self.sticky, self.limits) = (None, DEFAULT_LIMITS);
     }
 }

@@ -1,5 +1,6 @@
 //! Modules, their kernels and variables, and launches.
 
+use crate::cache_preference::CachePreference;
 use crate::clusters::ClusterSettings;
 use crate::device::{Device, HEAP_LIMIT, PRINTF_LIMIT, STACK_LIMIT};
 use crate::images::{Architectures, Loader};
@@ -27,12 +28,18 @@ pub(crate) struct LoadedKernel {
     program: Option<Arc<Program>>,
     allowed_dynamic_shared: Option<u32>,
     carveout: Option<u32>,
+    cache_preference: CachePreference,
     clusters: ClusterSettings,
 }
 
 impl LoadedKernel {
     pub fn forget_settings(&mut self) {
-        (self.allowed_dynamic_shared, self.carveout, self.clusters) = Default::default();
+        (self.allowed_dynamic_shared, self.carveout, self.cache_preference, self.clusters) = Default::default();
+    }
+
+    /// Its own carve-out comes first, then its own cache preference, and then the device's.
+    fn preferred_carveout(&self, of_device: CachePreference) -> Option<u32> {
+        self.carveout.or(self.cache_preference.carveout()).or(of_device.carveout())
     }
 
     fn static_shared(&self, gpu: &Gpu) -> u32 {
@@ -48,10 +55,12 @@ impl LoadedKernel {
         (32 * gpu.warps_by_registers(self.kernel.registers)).min(gpu.attributes.max_threads_per_block)
     }
 
-    fn blocks_per_sm(&self, gpu: &Gpu, threads: u64, dynamic_shared: u64) -> u32 {
+    fn blocks_per_sm(&self, gpu: &Gpu, threads: u64, dynamic_shared: u64, carveout: Option<u32>) -> u32 {
         let shared_bytes = self.static_shared(gpu).saturating_add(dynamic_shared.try_into().unwrap_or(u32::MAX));
         let threads = threads.try_into().unwrap_or(u32::MAX);
-        gpu.occupancy(BlockNeeds { threads, registers_per_thread: self.kernel.registers, shared_bytes }).blocks()
+        let Kernel { registers, barriers, .. } = self.kernel;
+        gpu.occupancy(BlockNeeds { threads, registers_per_thread: registers, shared_bytes, barriers, carveout })
+            .blocks()
     }
 
     /// The statuses are those of CUDA 13.
@@ -102,7 +111,7 @@ impl LoadedKernel {
                 ),
             );
         }
-        let resident = u64::from(self.blocks_per_sm(gpu, threads, dynamic_shared) * limits.multi_processor_count);
+        let resident = u64::from(self.blocks_per_sm(gpu, threads, dynamic_shared, None) * limits.multi_processor_count);
         if cooperative && grid.count() > resident {
             return refuse(
                 Status::COOPERATIVE_TOO_LARGE,
@@ -170,6 +179,7 @@ impl Device<'_> {
             program: None,
             allowed_dynamic_shared: None,
             carveout: None,
+            cache_preference: CachePreference::default(),
             clusters: ClusterSettings::default(),
         });
         Ok(Reply { data, values: vec![self.kernels.len() as u64 - 1] })
@@ -211,6 +221,11 @@ impl Device<'_> {
         Ok(())
     }
 
+    pub fn prefer_cache(&mut self, handle: u64, preference: u64) -> Result<(), Failure> {
+        by_handle(&mut self.kernels, handle)?.cache_preference = CachePreference::new(preference)?;
+        Ok(())
+    }
+
     pub fn cluster_attributes(&mut self, handle: u64) -> Result<Reply, Failure> {
         let loaded = by_handle(&mut self.kernels, handle)?;
         Ok(loaded.clusters.attributes(self.gpu, loaded.kernel.cluster).into())
@@ -228,7 +243,8 @@ impl Device<'_> {
             return Status::INVALID_VALUE.because(format!("a block can't have {} threads", threads as i64));
         }
         let allowed = dynamic_shared <= loaded.dynamic_shared_limit(self.gpu).into();
-        Ok([if allowed { loaded.blocks_per_sm(self.gpu, threads, dynamic_shared).into() } else { 0 }].into())
+        let carveout = loaded.preferred_carveout(self.cache_preference);
+        Ok([if allowed { loaded.blocks_per_sm(self.gpu, threads, dynamic_shared, carveout).into() } else { 0 }].into())
     }
 
     fn program(&mut self, handle: usize) -> Result<Arc<Program>, Failure> {
@@ -273,7 +289,7 @@ impl Device<'_> {
             block,
             cluster,
             dynamic_shared_bytes: dynamic_shared as u32,
-            preferred_carveout: loaded.carveout,
+            preferred_carveout: loaded.preferred_carveout(self.cache_preference),
             rules: self.bank_sizes.rules(self.gpu, handle),
             parameters: &request.data,
             stack_limit: self.limits[STACK_LIMIT] as u32,

@@ -5,6 +5,7 @@
 //! a [`Monitor`] is told of it, with the order that streams and events would have guaranteed.
 
 mod bank_size;
+mod cache_preference;
 mod clusters;
 pub mod descendants;
 mod device;

@@ -29,7 +29,6 @@ const Description &description() {
 }
 
 std::atomic<unsigned> device_flags;
-std::atomic<cudaFuncCache> cache_preference;
 
 const ErrorText &text_of(cudaError_t error) {
     const ErrorText *text = RUNTIME_ERRORS;
@@ -148,7 +147,7 @@ cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) { return request(_
 
 cudaError_t cudaDeviceGetLimit(size_t *value, cudaLimit limit) { return request(__func__, "limit", {limit}).into(value); }
 
-// Preferences, which are remembered and change nothing.
+// These are remembered and change nothing.
 cudaError_t cudaSetDeviceFlags(unsigned flags) { return device_flags = flags, cudaSuccess; }
 
 cudaError_t cudaGetDeviceFlags(unsigned *flags) {
@@ -156,11 +155,11 @@ cudaError_t cudaGetDeviceFlags(unsigned *flags) {
     return *flags = device_flags | cudaDeviceMapHost, cudaSuccess;
 }
 
-cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) { return cache_preference = preference, cudaSuccess; }
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) { return request(__func__, "prefer_cache", {preference}).status; }
 
 cudaError_t cudaDeviceGetCacheConfig(cudaFuncCache *preference) {
     REQUIRE(preference);
-    return *preference = cache_preference, cudaSuccess;
+    return request(__func__, "cache_preference").into(preference);
 }
 
 cudaError_t cudaCtxResetPersistingL2Cache() { return request(__func__, "status").status; }

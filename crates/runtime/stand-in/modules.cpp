@@ -180,8 +180,10 @@ cudaError_t cudaFuncSetAttribute(const void *stub, cudaFuncAttribute attribute, 
     }
 }
 
-// Preferences, which a GPU is free to ignore.
-cudaError_t cudaFuncSetCacheConfig(const void *stub, cudaFuncCache) { return find_kernel(__func__, stub).status; }
+cudaError_t cudaFuncSetCacheConfig(const void *stub, cudaFuncCache preference) {
+    const Reply kernel = find_kernel(__func__, stub);
+    return kernel.status ? kernel.status : request(__func__, "prefer_kernel_cache", {kernel.values[0], preference}).status;
+}
 
 cudaError_t cudaFuncSetSharedMemConfig(const void *stub, cudaSharedMemConfig banks) {
     const Reply kernel = find_kernel(__func__, stub);

@@ -18,6 +18,8 @@ pub struct Kernel {
     pub shared_bytes: u32,
     /// Stack per thread, as far as the compiler can tell.
     pub stack_bytes: u32,
+    /// One more than the highest named barrier that it may use.
+    pub barriers: u32,
     /// From `__launch_bounds__`.
     pub max_threads: Option<u32>,
     /// The shape of its clusters, if the kernel fixes it.
@@ -40,15 +42,21 @@ const COOP_GROUP_MASK_REGIDS: u8 = 0x29;
 const REGCOUNT: u8 = 0x2f;
 const CTA_PER_CLUSTER: u8 = 0x3d;
 const KPARAM_INFO_V2: u8 = 0x45;
-/// A record with a length and that many bytes. The other formats fit in their header.
+const NUM_BARRIERS: u8 = 0x4c;
+/// A record with a length and that many bytes. The other formats have their value in their header.
 const FORMAT_SIZED: u8 = 4;
 
 fn records(mut data: &[u8]) -> Result<Vec<(u8, Vec<u32>)>, Error> {
     let mut records = Vec::new();
     while let Some((&[format, attribute, low, high], rest)) = data.split_first_chunk() {
-        let length = if format == FORMAT_SIZED { u16::from_le_bytes([low, high]).into() } else { 0 };
+        let value = u16::from_le_bytes([low, high]);
+        if format != FORMAT_SIZED {
+            records.push((attribute, vec![value.into()]));
+            data = rest;
+            continue;
+        }
         let (body, rest) =
-            rest.split_at_checked(length).ok_or_else(|| Error::Cubin(".nv.info ends too soon".into()))?;
+            rest.split_at_checked(value.into()).ok_or_else(|| Error::Cubin(".nv.info ends too soon".into()))?;
         records.push((attribute, body.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect()));
         data = rest;
     }
@@ -74,6 +82,7 @@ pub(crate) fn kernels(cubin: &Cubin) -> Result<Vec<Kernel>, Error> {
             name: symbol.name.clone(),
             section,
             registers: value(REGCOUNT),
+            barriers: cubin.sections[section].barriers,
             stack_bytes: value(MIN_STACK_SIZE),
             shared_bytes: shared.map_or(0, |shared| shared.size.try_into().unwrap_or(u32::MAX)),
             ..Kernel::default()
@@ -89,6 +98,7 @@ pub(crate) fn kernels(cubin: &Cubin) -> Result<Vec<Kernel>, Error> {
                     kernel.parameters.push(Parameter { offset: place >> 16, bytes: flags & 0xffff })
                 }
                 (MAX_THREADS | REQUIRED_THREADS, _) => kernel.max_threads = product(),
+                (NUM_BARRIERS, &[count]) => kernel.barriers = count,
                 (CTA_PER_CLUSTER, &[x, y, z]) => kernel.cluster = Some([x, y, z]),
                 _ => {}
             }

@@ -162,6 +162,7 @@ pub fn occupancy(gpu: &Gpu, limits: warpsight_gpu::Occupancy, threads: u32, bloc
         (limits.by_registers, Limiter::Registers),
         (limits.by_shared_memory, Limiter::SharedMemory),
         (limits.by_block_slots, Limiter::BlockSlots),
+        (limits.by_barriers, Limiter::Barriers),
     ];
     let (blocks_per_sm, limiter) = limiters.into_iter().min_by_key(|&(blocks, _)| blocks).unwrap_or_default();
     let warps = f64::from(blocks_per_sm) * f64::from(threads.div_ceil(LANES as u32));

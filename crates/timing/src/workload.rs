@@ -26,6 +26,7 @@ pub struct Workload {
     pub threads: u32,
     pub registers: u32,
     pub shared_bytes: u32,
+    pub barriers: u32,
     pub preferred_carveout: Option<u32>,
     /// The traced blocks of each simulated SM, none of them empty.
     pub sms: Vec<Vec<BlockTrace>>,
@@ -109,6 +110,7 @@ impl Workload {
             threads: needs.threads,
             registers: needs.registers_per_thread,
             shared_bytes: needs.shared_bytes,
+            barriers: needs.barriers,
             preferred_carveout: launch.preferred_carveout,
             sms,
             global: footprint.totals(kept),
@@ -157,7 +159,13 @@ impl Workload {
     }
 
     pub fn needs(&self) -> BlockNeeds {
-        BlockNeeds { threads: self.threads, registers_per_thread: self.registers, shared_bytes: self.shared_bytes }
+        BlockNeeds {
+            threads: self.threads,
+            registers_per_thread: self.registers,
+            shared_bytes: self.shared_bytes,
+            barriers: self.barriers,
+            carveout: self.preferred_carveout,
+        }
     }
 
     pub fn blocks_per_sm(&self, gpu: &Gpu) -> usize {

@@ -37,6 +37,15 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
                 needs.registers_per_thread
             )
         }
+        (Limiter::Barriers, ..) => {
+            format!(
+                "a block holds {} named barriers, up to the highest that it uses: number them from 0",
+                needs.barriers
+            )
+        }
+        (Limiter::SharedMemory, ..) if one_more(BlockNeeds { carveout: None, ..needs }) => {
+            "more blocks fit with no preferred carve-out or cache configuration, or with a larger carve-out".into()
+        }
         (Limiter::SharedMemory, _, Some(less)) => format!(
             "with {less} bytes of shared memory a block, not {}, another block fits; or use larger blocks",
             needs.shared_bytes

@@ -96,6 +96,7 @@ fn occupancy(launch: &Launch, gpu: &Gpu) -> Occupancy {
         threads: threads(launch.block) as u32,
         registers_per_thread: get(REGISTERS) as u32,
         shared_bytes: (get(STATIC_SHARED) + get(DYNAMIC_SHARED)) as u32,
+        ..BlockNeeds::default()
     };
     let own = gpu.occupancy(needs);
     let limit = |name: &str, own: u32| match get(&format!("launch__occupancy_limit_{name}")) as u32 {
@@ -107,6 +108,7 @@ fn occupancy(launch: &Launch, gpu: &Gpu) -> Occupancy {
         by_registers: limit("registers", own.by_registers),
         by_shared_memory: limit("shared_mem", own.by_shared_memory),
         by_block_slots: limit("blocks", own.by_block_slots),
+        by_barriers: limit("barriers", own.by_barriers),
     };
     warpsight_timing::occupancy(gpu, limits, needs.threads, threads(launch.grid))
 }
