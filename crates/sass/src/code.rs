@@ -7,7 +7,7 @@
 use crate::cubin::{Cubin, Role};
 use crate::isa::{ControlOp, Instruction, JumpKind, Op, Value};
 use crate::listing::{Entry, SectionListing};
-use crate::{Error, Kernel, Listing, SourceLine, decode, idioms, info, names};
+use crate::{Error, Kernel, Listing, Qualifier, SourceLine, decode, idioms, info, names};
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,6 +25,12 @@ pub struct Site {
     pub address: u64,
     /// The user's lines that it belongs to: the innermost, then those that it is inlined into.
     pub lines: Arc<[SourceLine]>,
+    /// Its innermost line is not the user's.
+    pub in_library: bool,
+    /// For a memory access.
+    pub qualifier: Qualifier,
+    /// In the source this load comes before a shuffle, a vote or a reduction, or this store after one, but not here.
+    pub is_reordered: bool,
     /// The operation whose subroutine this is, such as "division".
     pub operation: Option<&'static str>,
     /// It carries out a `_sync` operation or a barrier of the source. The value is the source's mask, if known.
@@ -158,7 +164,11 @@ impl Code {
             let address = base + entry.offset;
             let text = |base| without_symbols(entry, &listed, base, relocated.get(&entry.offset).copied());
             let instruction = Instruction { text: text(0), ..decode(&text(base), entry.encoding, address) };
+            let ptx = instruction.op.access(None).and_then(|_| cubin.ptx().line(section, entry.offset));
             self.sites.push(Site {
+                is_reordered: false,
+                in_library: !entry.lines.first().is_some_and(|line| linker.is_users(&line.file)),
+                qualifier: ptx.map_or(Qualifier::Unknown, Qualifier::of),
                 instruction: Arc::new(instruction),
                 address,
                 lines: entry.lines.iter().filter(|line| linker.is_users(&line.file)).cloned().collect(),
@@ -168,7 +178,11 @@ impl Code {
                 callee: None,
             });
         }
+        let positions = listed.entries.iter().map(|entry| cubin.ptx().position(section, entry.offset));
+        let ptx_lines: Vec<_> = positions.map(|position| Some(position?.line)).collect();
+        idioms::mark_reordered(&mut self.sites[first..], &ptx_lines);
         idioms::restore_reduction_masks(&mut self.sites[first..]);
+        idioms::drop_masks_behind_tests(&mut self.sites[first..]);
 
         self.sections.insert(base, first..self.sites.len());
 

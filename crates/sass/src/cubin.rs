@@ -1,20 +1,25 @@
 //! A cubin's ELF structure: sections, symbols and relocations.
 
+use crate::ptx::{self, Ptx};
 use crate::{Error, Kernel, info};
 use object::elf::{FileHeader64, SHF_ALLOC, SHT_NOBITS, STT_OBJECT};
 use object::read::elf::{FileHeader, Rel, Rela, SectionHeader, Sym};
 use object::{LittleEndian as Le, SymbolIndex};
+use std::sync::OnceLock;
 
 pub struct Cubin {
     pub sections: Vec<Section>,
     pub symbols: Vec<Symbol>,
     pub kernels: Vec<Kernel>,
+    ptx: OnceLock<Ptx>,
 }
 
 pub struct Section {
     pub name: String,
     pub role: Role,
     pub size: u64,
+    /// Before CUDA 13, a kernel's count of named barriers is in its section's flags.
+    pub(crate) barriers: u32,
     /// Empty if the section starts as zeros.
     pub data: Vec<u8>,
     pub relocations: Vec<Relocation>,
@@ -58,6 +63,8 @@ impl Relocation {
     }
 }
 
+const BARRIERS_SHIFT: u32 = 20;
+const BARRIERS_MASK: u32 = 0x1f;
 const STO_CUDA_ENTRY: u8 = 0x10;
 const STT_CUDA_OBJECT: u8 = 13;
 
@@ -70,12 +77,14 @@ impl Cubin {
             let name = text(table.section_name(Le, header)?);
             let role = role(&name, header.sh_info(Le) as usize);
             let loaded = header.sh_flags(Le) & u64::from(SHF_ALLOC) != 0;
-            let wanted = (loaded || name.starts_with(".nv.info") || name.starts_with(".nv_debug_ptx_txt"))
+            let descriptions = [".nv.info", ptx::TEXT_SECTION, ptx::TABLE_SECTION];
+            let wanted = (loaded || descriptions.iter().any(|start| name.starts_with(start)))
                 && header.sh_type(Le) != SHT_NOBITS
                 && role != Role::Shared
                 && name != ".nv.global";
             let data = if wanted { header.data(Le, bytes)?.to_vec() } else { Vec::new() };
-            sections.push(Section { name, role, size: header.sh_size(Le), data, relocations: Vec::new() });
+            let barriers = (header.sh_flags(Le) >> BARRIERS_SHIFT) as u32 & BARRIERS_MASK;
+            sections.push(Section { name, role, size: header.sh_size(Le), barriers, data, relocations: Vec::new() });
         }
 
         let listed = table.symbols(Le, bytes, object::elf::SHT_SYMTAB)?;
@@ -110,9 +119,13 @@ impl Cubin {
             }
         }
 
-        let mut cubin = Cubin { sections, symbols, kernels: Vec::new() };
+        let mut cubin = Cubin { sections, symbols, kernels: Vec::new(), ptx: OnceLock::new() };
         cubin.kernels = info::kernels(&cubin)?;
         Ok(cubin)
+    }
+
+    pub(crate) fn ptx(&self) -> &Ptx {
+        self.ptx.get_or_init(|| Ptx::of(self))
     }
 
     pub fn section(&self, name: &str) -> Option<&Section> {

@@ -13,13 +13,16 @@ mod info;
 pub mod isa;
 mod listing;
 pub mod names;
+mod ptx;
 mod shared_layout;
+mod swaps;
 
 pub use code::{Code, INSTRUCTION_BYTES, Linker, Site};
 pub use cubin::Cubin;
 pub use decode::decode;
 pub use info::{Kernel, Parameter};
 pub use listing::{Listing, SourceLine};
+pub use ptx::Qualifier;
 pub use shared_layout::SharedVariable;
 
 #[derive(Debug, thiserror::Error)]

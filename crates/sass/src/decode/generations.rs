@@ -2,6 +2,7 @@
 //!
 //! No such GPU was asked. `conformance/other_gpus.py` checks the meanings by running their code against the H100's results.
 
+use super::memory::address;
 use super::reader::{Decoded, Reader, number};
 use crate::isa::BlackwellOp::*;
 use crate::isa::*;
@@ -21,7 +22,20 @@ pub fn decode(r: &mut Reader) -> Decoded<Option<Op>> {
             Op::Integer(IntegerOp::Move { dst, src: Src::ZERO, wide: false })
         }
         "R2UR" if r.next_is_pred() => {
-            Op::Exchange(ExchangeOp::ToUniformChecked { differs: r.pred_dst()?, dst: r.dst()?, src: r.src()? })
+            let differs = r.pred_dst()?;
+            let also = if r.flag("OR") { differs } else { Pred::FALSE };
+            Op::Exchange(ExchangeOp::ToUniformChecked { differs, dst: r.dst()?, src: r.src()?, also })
+        }
+        // An mbarrier of sm_80 to sm_89.
+        "ATOMS" if r.flag("ARRIVE") && r.flag("64") => {
+            let token = r.wide_dst(2)?;
+            let address = address(r, false)?;
+            let action = BarrierAction::ArriveOnAmpere { token, after_copies: false };
+            Op::Copy(CopyOp::Barrier { address, action })
+        }
+        "ARRIVES" if !r.has("ARVCNT") && !r.has("TRANSCNT") && r.flag("LDGSTSBAR") && r.flag("64") => {
+            let action = BarrierAction::ArriveOnAmpere { token: Reg::Zero, after_copies: true };
+            Op::Copy(CopyOp::Barrier { address: address(r, false)?, action })
         }
         "HADD2" if r.has_operand(|word| word.ends_with(".F32")) => Op::Convert(narrowing_add(r)?),
         "FMNMX3" => Op::Float(FloatOp::MinMax3 {

@@ -198,6 +198,7 @@ fn system(r: &mut Reader) -> Decoded<Option<Op>> {
                 tables: [0xff; 2],
             })));
         }
+        "FENCE" if r.has("ASYNC") && !r.has("G") => return Ok(Some(r.ignore_rest(ProxyFence))),
         // Copies are done as they are issued, and a launch starts after the one before has ended.
         "SETMAXREG" | "FENCE" | "ACQBULK" | "PREEXIT" => return Ok(Some(r.ignore_rest(Nop))),
         "MEMBAR" => {
@@ -206,7 +207,7 @@ fn system(r: &mut Reader) -> Decoded<Option<Op>> {
         }
         "CCTL" if r.flag("IVALL") => InvalidateL1,
         "CCTL" => {
-            r.required(&[("PF1", ()), ("PF2", ()), ("IV", ()), ("DML2", ()), ("RML2", ())])?;
+            r.required(&[("PF1", ()), ("PF2", ()), ("IV", ()), ("DML2", ()), ("RML2", ()), ("PML2", ())])?;
             let long = r.flag("E");
             address(r, long)?;
             Prefetch

@@ -120,8 +120,8 @@ pub enum ExchangeOp {
     Match { dst: Reg, all_same: Pred, src: Src, wide: bool, all: bool },
     /// `REDUX`
     Reduce { dst: Reg, src: Src, how: Reduction },
-    /// `R2UR` on sm_80 to sm_89, where it also says whether the lanes' values differ.
-    ToUniformChecked { dst: Reg, differs: Pred, src: Src },
+    /// `R2UR` with a predicate, which holds where a lane's value is not the one taken, or where `also` holds.
+    ToUniformChecked { dst: Reg, differs: Pred, src: Src, also: Pred },
     /// `R2UR`
     ToUniform { dst: Reg, src: Src },
 }

@@ -38,6 +38,8 @@ pub enum BarrierAction {
     /// `bytes` more are expected or, if `completed`, have come. `leaves` for good. `token` gets the state before.
     /// One that is `after_copies` waits for the warp's copies.
     Arrive { token: Reg, arrivals: Src, bytes: Src, completed: bool, leaves: bool, remote: bool, after_copies: bool },
+    /// `ATOMS.ARRIVE` and `ARRIVES` of sm_80 to sm_89, which count no bytes. Plain accesses start and test the barrier.
+    ArriveOnAmpere { token: Reg, after_copies: bool },
     /// Whether the phase in the top bit of `token` is over.
     Test { over: Pred, token: Src, waits: bool },
 }

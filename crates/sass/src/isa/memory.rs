@@ -164,6 +164,8 @@ pub enum SystemOp {
     Fence {
         scope: Scope,
     },
+    /// `FENCE.VIEW.ASYNC`: bulk copies and `wgmma` will see the shared stores before it.
+    ProxyFence,
     /// `CCTL.IVALL`
     InvalidateL1,
     /// `CCTL.PF1` and `CCTL.PF2`
