@@ -48,7 +48,8 @@ impl Sample {
             }
             Space::Shared => match launch.program.shared_variable_at(self.origin as u32) {
                 Some(variable) => (Some(variable.name.clone()), variable.start.into()),
-                None => (None, launch.shared_range().start.into()),
+                // The driver's reserve may lie below.
+                None => (None, self.origin.min(launch.shared_range().start.into())),
             },
             Space::Local => (None, launch.stack_range().start.into()),
             Space::Constant(bank) => {

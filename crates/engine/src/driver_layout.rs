@@ -13,14 +13,14 @@ const TURING_TO_ADA: &[Place] = &[
     (0x10c, SM_COUNT, 4),
     (0x114, RESERVED_SHARED_BYTES, 4),
     (0x118, CACHE_POLICY, 8),
+    (0x120, RESERVE_END, 8),
 ];
 const BLACKWELL: &[Place] = &[
     (0x9c, ENVIRONMENT + 12, 116),
     (0x120, USER_CONSTANTS, 8),
     (0x16c, RESERVED_SHARED_BYTES, 4),
     (0x250, ENVIRONMENT, 12),
-    // Offsets in the reserved shared memory, which sm_90 keeps among those registers.
-    (0x278, ENVIRONMENT + 40, 8),
+    (0x278, RESERVE_END, 8),
     // A cluster's size along each axis. Then their reciprocals, the grid in clusters, and a cluster's blocks.
     (0x2a0, 0x144, 12),
     (0x2ac, DYNAMIC_SHARED_BYTES, 4),

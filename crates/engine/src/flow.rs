@@ -7,21 +7,21 @@ use std::collections::{BTreeSet, HashMap};
 use warpsight_sass::Code;
 use warpsight_sass::isa::{Action, ControlOp, Instruction, JumpKind, Op, Pred, Reg, Space};
 
-pub(crate) type Marks = u64;
+pub type Marks = u64;
 
 /// Larger code is not analysed.
 const MOST_BLOCKS: usize = 1 << 13;
 
 /// What reaches one instruction.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Reaching {
+pub struct Reaching {
     pub guard: Marks,
     /// In the registers and predicates that it reads.
     pub operands: Marks,
     pub address: Marks,
 }
 
-pub(crate) trait Rules {
+pub trait Rules {
     /// The marks that a site's results start with.
     fn source(&self, site: usize) -> Marks;
     /// Whether its results take the marks of its operands.
@@ -44,7 +44,7 @@ struct Analysis<'a, R> {
 }
 
 /// By site, or `None` if the code is too large.
-pub(crate) fn analyse(code: &Code, rules: &impl Rules) -> Option<Vec<Reaching>> {
+pub fn analyse(code: &Code, rules: &impl Rules) -> Option<Vec<Reaching>> {
     let mut places = HashMap::new();
     for uses in code.sites.iter().map(|site| &site.instruction.uses) {
         for &register in uses.reads.iter().chain(&uses.writes) {

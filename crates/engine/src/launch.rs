@@ -49,6 +49,9 @@ pub struct Launch<'a> {
     pub grid_workspace: u64,
 }
 
+/// The part of the driver's shared memory that cooperative groups use, as an H100 gives it.
+const USABLE_RESERVE_BYTES: u32 = 288;
+
 /// The words of constant bank 0 that sm_90 code reads before the parameters.
 pub(crate) mod driver {
     pub const BLOCK_DIM: usize = 0x0;
@@ -59,6 +62,9 @@ pub(crate) mod driver {
     pub const DYNAMIC_SHARED_BYTES: usize = 0x2c;
     /// `%envreg0` to `%envreg31`. Numbers 1 and 2 are the grid workspace's high and low words.
     pub const ENVIRONMENT: usize = 0x40;
+    /// `%reserved_smem_offset_end` and `%reserved_smem_offset_1`, which sm_90 keeps among those registers.
+    pub const RESERVE_END: usize = 0x68;
+    pub const RESERVE_START: usize = 0x6c;
     pub const USER_CONSTANTS: usize = 0xd0;
     pub const SM_COUNT: usize = 0x10c;
     pub const RESERVED_SHARED_BYTES: usize = 0x114;
@@ -106,6 +112,13 @@ impl Launch<'_> {
         self.grid_in_clusters().index([0, 1, 2].map(|axis| place[axis] / self.cluster_shape().0[axis]))
     }
 
+    /// A block's place within its cluster.
+    pub fn rank_of_block(&self, block: u64) -> u64 {
+        let place = self.grid.coordinates(block);
+        let shape = self.cluster_shape();
+        shape.index([0, 1, 2].map(|axis| place[axis] % shape.0[axis]))
+    }
+
     /// The lanes that a block's warp starts with.
     pub fn lanes_of(&self, warp: usize) -> Mask {
         ALL >> (LANES * (warp + 1)).saturating_sub(self.block.count() as usize)
@@ -115,6 +128,27 @@ impl Launch<'_> {
     pub fn shared_range(&self) -> std::ops::Range<u32> {
         let start = self.gpu.first_shared_address();
         start..start + self.program.static_shared_bytes + self.dynamic_shared_bytes
+    }
+
+    /// Where the driver's shared memory starts. Before sm_90 it is at the end of what the block is given.
+    fn reserve_start(&self) -> u32 {
+        let footprint = self.gpu.shared_footprint(self.shared_range().len() as u32);
+        if self.gpu.first_shared_address() > 0 {
+            0
+        } else {
+            footprint - self.gpu.attributes.reserved_shared_memory_per_block
+        }
+    }
+
+    /// The driver's shared addresses that the kernel may use, which are none unless it asks where they are.
+    pub fn reserved_range(&self) -> std::ops::Range<u32> {
+        let start = self.reserve_start();
+        if self.program.uses_reserve { start..start + USABLE_RESERVE_BYTES } else { 0..0 }
+    }
+
+    /// No valid shared access reaches further. It is a whole number of words.
+    pub fn shared_limit(&self) -> u32 {
+        self.shared_range().end.max(self.reserved_range().end).next_multiple_of(4)
     }
 
     /// The local addresses that a thread may use.
@@ -129,12 +163,16 @@ impl Launch<'_> {
             threads: self.block.count() as u32,
             registers_per_thread: self.program.kernel.registers,
             shared_bytes: self.shared_range().len() as u32,
+            barriers: self.program.kernel.barriers,
+            carveout: self.preferred_carveout,
         }
     }
 
     /// How many blocks the GPU would hold at once.
     pub fn resident_blocks(&self) -> u64 {
-        u64::from(self.gpu.occupancy(self.needs()).blocks()) * u64::from(self.gpu.attributes.multi_processor_count)
+        // The driver is free to ignore a preferred carve-out.
+        let needs = BlockNeeds { carveout: None, ..self.needs() };
+        u64::from(self.gpu.occupancy(needs).blocks()) * u64::from(self.gpu.attributes.multi_processor_count)
     }
 
     /// Where the module's `__constant__` variables are.
@@ -179,6 +217,8 @@ impl Launch<'_> {
         }
 
         put(driver::RESERVED_SHARED_BYTES, &self.gpu.attributes.reserved_shared_memory_per_block.to_le_bytes());
+        put(driver::RESERVE_START, &self.reserve_start().to_le_bytes());
+        put(driver::RESERVE_END, &(self.reserve_start() + USABLE_RESERVE_BYTES).to_le_bytes());
         crate::driver_layout::move_from_sm_90(self.gpu.architecture(), bank);
         bank[base..base + self.parameters.len()].copy_from_slice(self.parameters);
         banks

@@ -6,7 +6,7 @@ mod compute;
 mod driver_layout;
 mod execute;
 mod fault;
-mod flow;
+pub mod flow;
 mod grid;
 mod jit;
 mod launch;

@@ -123,7 +123,8 @@ impl Module {
     ) -> Result<Arc<Program>, LoadError> {
         let code = Code::link(&self.cubin, listing, kernel, &Addresses { module: self, is_users })?;
         let reserved = gpu.first_shared_address();
-        let program = Program::new(kernel.clone(), code, self.cubin.shared_variables(kernel, reserved), gpu);
+        let shared_variables = self.cubin.shared_variables(kernel, &code, reserved);
+        let program = Program::new(kernel.clone(), code, shared_variables, gpu);
         let uses_heap =
             self.cubin.symbols.iter().any(|symbol| matches!(Service::named(&symbol.name), Some(Service::Malloc)));
         Ok(Arc::new(Program { uses_heap, ..program }))

@@ -24,8 +24,8 @@ pub struct Access<'a> {
     /// The lowest address, within the space.
     pub origin: u64,
     pub pattern: &'a Pattern,
-    /// It goes to the shared memory of another block of the cluster.
-    pub remote: bool,
+    /// The rank of the cluster's other block, if it goes to that one's shared memory.
+    pub peer: Option<u32>,
     /// On [`Route::Bulk`], the lane that all of it is done for.
     pub issuer: usize,
     /// On [`Route::Async`], the low words of the addresses on the copy's other side.
@@ -124,6 +124,22 @@ pub enum Sync<'a> {
         lanes: Mask,
         scope: Scope,
     },
+    /// What makes a fence or an atomic an acquire beyond the block.
+    L1Invalidated {
+        lanes: Mask,
+    },
+    /// Bulk copies and `wgmma` will see the shared stores that are ordered before this.
+    ProxyFence,
+    /// A bulk copy or a `wgmma` for the lane `issuer` has been given these pieces of shared memory to read.
+    /// We have read them, and a GPU may do so until it is waited for.
+    ReadStarted {
+        addresses: &'a Row,
+        pieces: Mask,
+        bytes: u8,
+        issuer: usize,
+    },
+    /// The warp's `wgmma`s since the last of these make a batch.
+    ProductsEnded,
     Exited {
         lanes: Mask,
     },
@@ -137,6 +153,11 @@ pub enum Sync<'a> {
     Arrived {
         signal: Signal,
         after_copies: bool,
+    },
+    /// The warp has arrived at the mbarrier at this address in another block of the cluster.
+    ArrivedAtPeer {
+        rank: u32,
+        barrier: u32,
     },
     PhaseEnded(Signal),
     /// The warp has found that the last phase is over.

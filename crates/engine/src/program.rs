@@ -26,6 +26,8 @@ pub struct Program {
     pub reads_clock: bool,
     pub(crate) may_recurse: bool,
     pub(crate) uses_heap: bool,
+    /// It asks where the shared memory is that the driver reserves.
+    pub(crate) uses_reserve: bool,
     pub(crate) takes_parameters_address: bool,
     pub(crate) steps: Vec<Step>,
     pub(crate) compiled: Option<Compiled>,
@@ -151,9 +153,17 @@ impl Program {
         });
         let reads_clock = code.sites.iter().any(|site| reads_clock(&site.instruction.op));
         let static_shared_bytes = kernel.shared_bytes.saturating_sub(reserved);
+        let indexed = code.sites.iter().filter_map(|site| indexed_driver_constant(&site.instruction.op));
+        let driver_words: BTreeSet<_> = (layout.pool.iter().copied().chain(indexed.filter(|_| architecture >= 100)))
+            .filter_map(|value| match value {
+                Value::Constant { bank: 0, offset } => as_on_sm_90(architecture, offset.into()),
+                _ => None,
+            })
+            .collect();
         Program {
             uses_heap: false,
-            takes_parameters_address: layout.pool.iter().any(|value| matches!(*value, Value::Constant { bank: 0, offset } if as_on_sm_90(architecture, offset.into()) == Some(driver::PARAMETERS))),
+            uses_reserve: driver_words.contains(&driver::RESERVE_START),
+            takes_parameters_address: driver_words.contains(&driver::PARAMETERS),
             kernel,
             code,
             shared_variables,

@@ -174,7 +174,13 @@ fn demand(instruction: &Instruction, timing: &Timing) -> (Port, Kind, u8) {
         }
         Op::Texture(_) => (Port::Texture, Kind::Load, 1),
         Op::Copy(
-            CopyOp::EndBatch | CopyOp::Barrier { action: BarrierAction::Arrive { after_copies: true, .. }, .. },
+            CopyOp::EndBatch
+            | CopyOp::Barrier {
+                action:
+                    BarrierAction::Arrive { after_copies: true, .. }
+                    | BarrierAction::ArriveOnAmpere { after_copies: true, .. },
+                ..
+            },
         ) => (Port::Global, Kind::AfterCopies, 1),
         Op::Copy(CopyOp::Barrier { .. }) => (Port::Global, Kind::Plain, 1),
         Op::Copy(_) => {

@@ -80,6 +80,14 @@ impl SiteMemory {
         self.allocation = allocation.unwrap_or_default();
     }
 
+    /// Turns to no allocation, so that the next access is checked in full.
+    pub fn leave(&mut self, memory: &Memory, touched: &mut Touched) {
+        self.add_to(touched, memory);
+        self.touched = None;
+        self.allocation = 0..0;
+        self.repeat.lanes = 0;
+    }
+
     pub fn add_to(&self, touched: &mut Touched, memory: &Memory) {
         if let Some((site, extent)) = &self.touched
             && let Some(allocation) = memory.holding(extent.range.start, 1)
@@ -202,9 +210,9 @@ impl<O: Observer> Machine<'_, O> {
         if let Action::Atomic { done, .. } = step.op.action
             && !done.is_constant()
         {
-            let global = mask_where(|lane| space_of(high[lane]) == Space::Global);
-            warp.registers.set(done.into(), lanes, global);
-            lanes &= global;
+            let served = self.lanes_with_atomic(&step.op, &low, &high);
+            warp.registers.set(done.into(), lanes, served);
+            lanes &= served;
         }
         let first = high.first(lanes);
         let may_be_remote = self.context.shared_mask != !0 && space_of(first) == Space::Shared;
@@ -283,7 +291,8 @@ impl<O: Observer> Machine<'_, O> {
 
     /// Serves the lanes allocation by allocation, and faults those that have none.
     #[inline(never)]
-    fn access_in_turns(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, mut lanes: Mask, [low, high]: &[Row; 2]) {
+    fn access_in_turns(&mut self, warp: &mut Warp, at: At, step: &MemoryStep, mut lanes: Mask, addresses: &[Row; 2]) {
+        let [low, high] = addresses;
         let (memory, bytes) = (self.context.launch.memory, u64::from(step.op.bytes));
         while lanes != 0 {
             let lane = warpsight_lanes::first(lanes);
@@ -304,6 +313,10 @@ impl<O: Observer> Machine<'_, O> {
             if fits(lane) {
                 let group = each(lanes).filter(|&other| fits(other)).fold(0, |group, other| group | 1 << other);
                 self.try_access(warp, at, step, group, space, low, high[lane]);
+                lanes &= !group;
+            } else if address(lane).is_multiple_of(bytes)
+                && let group @ 1.. = self.access_margin(warp, at, step, lanes, (space, address(lane)), addresses)
+            {
                 lanes &= !group;
             } else {
                 let (address, misaligned) = (address(lane), !address(lane).is_multiple_of(bytes));
@@ -355,7 +368,7 @@ impl<O: Observer> Machine<'_, O> {
                     space,
                     origin,
                     pattern,
-                    remote: self.peer.is_some(),
+                    peer: self.peer,
                     issuer: self.issuer,
                     other_side: step.other_side,
                     contents: $contents,

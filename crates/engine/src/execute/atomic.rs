@@ -1,15 +1,36 @@
 //! Atomic updates. Lanes take turns.
 
+use super::access::space_of;
+use super::{Machine, RANK_SHIFT};
+use crate::Observer;
 use crate::compute::rounding::{canonical, flushed, from_half, odd_sum, to_half};
 use crate::compute::with_nan_payload;
 use crate::memory::{BytesMut, HALF, Pattern, in_order};
 use std::sync::Mutex;
 use warpsight_gpu::banks::{BANK_BYTES, BANKS};
-use warpsight_lanes::Row;
-use warpsight_sass::isa::{IntType, Rounding, Update};
+use warpsight_lanes::{Mask, Row, mask_where};
+use warpsight_sass::isa::{Action, IntType, MemoryOp, Rounding, Space, Update};
 
 /// The host has no atomics of 16 bytes, so those take turns at this.
 static WIDEST: Mutex<()> = Mutex::new(());
+
+impl<O: Observer> Machine<'_, O> {
+    /// The lanes whose generic address leads to memory that has this atomic. The others fall back on a loop.
+    #[inline(never)]
+    pub(super) fn lanes_with_atomic(&self, op: &MemoryOp, low: &Row, high: &Row) -> Mask {
+        let Action::Atomic { update, .. } = op.action else { return 0 };
+        let is_of_integers = !matches!(update, Update::AddSingle | Update::AddDouble | Update::AddHalves(_));
+        let is_swap = matches!(update, Update::Exchange | Update::CompareAndSwap { .. });
+        let is_in_own_block = is_swap || is_of_integers && op.bytes == 4;
+        mask_where(|lane| match space_of(high[lane]) {
+            Space::Global => true,
+            Space::Shared if low[lane] >> RANK_SHIFT == self.rank => is_in_own_block,
+            // An H100 has no other 64-bit atomic there, and its fallback then loses updates.
+            Space::Shared => is_in_own_block || update == Update::Add,
+            Space::Local | Space::Constant(_) => false,
+        })
+    }
+}
 
 /// Returns each lane's result, and whether memory changed. `operands` are the operand's four words,
 /// then those of the expected value.

@@ -43,7 +43,7 @@ impl<'a, O: Observer> Cluster<'a, O> {
     pub fn new(context: &'a Context<'a>, new_observer: &dyn Fn() -> O) -> Self {
         let count = context.launch.cluster_shape().count() as u32;
         let mut blocks: Vec<_> = (0..count).map(|rank| Block::new(context, rank, new_observer())).collect();
-        let memory = |rank| vec![0; if rank == 0 { 0 } else { context.shared_range.end as usize }];
+        let memory = |rank| vec![0; if rank == 0 { 0 } else { context.launch.shared_limit() as usize }];
         let (memories, news) = ((0..count).map(memory).collect(), (0..count).map(|_| Vec::new()).collect());
         blocks[0].machine.shared = memory(1);
         blocks[0].machine.peers = Peers { memories, news, ..Peers::default() };

@@ -21,7 +21,7 @@ enum Kind {
     Vote { vote: PredIn, mode: VoteMode },
     Match { all: bool },
     Reduce(Reduction),
-    ToUniform,
+    ToUniform { also: PredIn },
 }
 
 impl ExchangeStep {
@@ -39,8 +39,10 @@ impl ExchangeStep {
                 (dst, all_same, src, Kind::Match { all })
             }
             ExchangeOp::Reduce { dst, src, how } => (dst, Pred::TRUE, src, Kind::Reduce(how)),
-            ExchangeOp::ToUniformChecked { dst, differs, src } => (dst, differs, src, Kind::ToUniform),
-            ExchangeOp::ToUniform { dst, src } => (dst, Pred::TRUE, src, Kind::ToUniform),
+            ExchangeOp::ToUniformChecked { dst, differs, src, also } => {
+                (dst, differs, src, Kind::ToUniform { also: also.into() })
+            }
+            ExchangeOp::ToUniform { dst, src } => (dst, Pred::TRUE, src, Kind::ToUniform { also: Pred::FALSE.into() }),
         };
         ExchangeStep { dst: l.dst(dst), flag: flag.into(), offer: [l.slot(src.value), l.slot(high)], kind }
     }
@@ -123,9 +125,9 @@ impl ExchangeStep {
                 (if all { Row::splat(present & same) } else { peers }, same)
             }
             Kind::Reduce(how) => (Row::splat(reduce(values, present, how)), 0),
-            Kind::ToUniform => {
+            Kind::ToUniform { also } => {
                 let first = values.first(present);
-                (Row::splat(first), all_or_none(present & !values.equal_to(first) != 0))
+                (Row::splat(first), !values.equal_to(first) | registers.test(also))
             }
         };
         (result, flag, Row::ZERO)

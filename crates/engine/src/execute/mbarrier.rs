@@ -2,14 +2,15 @@
 //!
 //! Compiled code builds and takes apart their 64 bits, so the layout is the hardware's. Each count is kept negated:
 //! the arrivals of a phase from bit 1, the bytes to come from bit 21, and the arrivals to come from bit 43.
-//! The top bit is the phase.
+//! The top bit is the phase. On sm_80 to sm_89 the low 30 bits are the arrivals of a phase, and those to come are the
+//! 31 bits below the phase, as in the toolkit's own emulation for older GPUs.
 
 use super::access::AddressRows;
 use super::warp::{Split, Wait, Warp};
 use super::{Machine, RANK_SHIFT};
 use crate::registers::{Dst, Layout, PredOut, Slot};
 use crate::{At, BadAccess, FaultKind, Observer, Signal, Sync};
-use warpsight_lanes::{Mask, Row, each};
+use warpsight_lanes::{LANES, Mask, Row, each};
 use warpsight_sass::isa::{Address, BarrierAction, Space};
 
 pub(crate) struct BarrierStep {
@@ -28,6 +29,10 @@ enum Action {
         remote: bool,
         after_copies: bool,
     },
+    ArriveOnAmpere {
+        token: [Dst; 2],
+        after_copies: bool,
+    },
     Test {
         over: PredOut,
         token: Slot,
@@ -42,6 +47,7 @@ pub(super) struct Arrival {
     bytes_come: u32,
     leaves: bool,
     after_copies: bool,
+    on_ampere: bool,
 }
 
 impl Arrival {
@@ -49,7 +55,20 @@ impl Arrival {
         Arrival { bytes_come, after_copies: true, ..Arrival::default() }
     }
 
+    fn apply_on_ampere(self, state: u64) -> u64 {
+        let (expected, before) = (state as u32, (state >> 32) as u32);
+        let mut pending = before.wrapping_add(self.arrivals);
+        if (before ^ pending) >> 31 == 1 {
+            // The count has one bit more here, so its sign is copied.
+            pending = pending.wrapping_add(expected & 0x3fff_ffff | (expected & 0x2000_0000) << 1);
+        }
+        u64::from(pending) << 32 | u64::from(expected)
+    }
+
     fn apply(self, state: u64) -> u64 {
+        if self.on_ampere {
+            return self.apply_on_ampere(state);
+        }
         let added = |shift: u32, bits: u32, more: u32| ((state >> shift) + u64::from(more)) & ((1 << bits) - 1);
         let expected = added(1, 20, if self.leaves { self.arrivals } else { 0 });
         let (bytes, pending) = (added(21, 21, self.bytes_come), added(43, 20, self.arrivals));
@@ -68,6 +87,9 @@ impl BarrierStep {
             BarrierAction::Arrive { token, arrivals, bytes, completed, leaves, remote, after_copies } => {
                 let (token, arrivals, bytes) = (l.wide_dst(token), l.slot(arrivals.value), l.slot(bytes.value));
                 Action::Arrive { token, arrivals, bytes, completed, leaves, remote, after_copies }
+            }
+            BarrierAction::ArriveOnAmpere { token, after_copies } => {
+                Action::ArriveOnAmpere { token: l.wide_dst(token), after_copies }
             }
             BarrierAction::Test { over, token, waits } => {
                 Action::Test { over: over.into(), token: l.slot(token.value), waits }
@@ -96,12 +118,22 @@ impl<O: Observer> Machine<'_, O> {
                     (*warp.registers.row(arrivals), *warp.registers.row(bytes), Row::ZERO);
                 for lane in each(lanes) {
                     let bytes_come = if completed { bytes[lane] } else { bytes[lane].wrapping_neg() };
-                    let arrival = Arrival { arrivals: arrivals[lane], bytes_come, leaves, after_copies };
+                    let arrival =
+                        Arrival { arrivals: arrivals[lane], bytes_come, leaves, after_copies, on_ampere: false };
                     let address = if remote { addresses[lane] } else { own[lane] | self.rank << RANK_SHIFT };
                     states[lane] = (self.arrive_at(at, 1 << lane, address, arrival) >> 32) as u32;
                 }
                 warp.registers.write(token[0], lanes, Row::ZERO);
                 warp.registers.write(token[1], lanes, states);
+            }
+            Action::ArriveOnAmpere { token, after_copies } => {
+                let arrival = Arrival { arrivals: 1, after_copies, on_ampere: true, ..Arrival::default() };
+                let mut states = [0; LANES];
+                for lane in each(lanes) {
+                    states[lane] = self.arrive_at(at, 1 << lane, own[lane], arrival);
+                }
+                warp.registers.write(token[0], lanes, Row::from_fn(|lane| states[lane] as u32));
+                warp.registers.write(token[1], lanes, Row::from_fn(|lane| (states[lane] >> 32) as u32));
             }
             Action::Test { over, token, waits } => {
                 let mut passed = 0;
@@ -137,9 +169,11 @@ impl<O: Observer> Machine<'_, O> {
             before = u64::from_le_bytes(*state);
             let (after, signal) = (arrival.apply(before), Signal::Barrier(offset));
             *state = after.to_le_bytes();
-            if machine.peer.is_none() {
-                machine.observer.synchronized(at, Sync::Arrived { signal, after_copies: arrival.after_copies });
-            }
+            let event = match machine.peer {
+                Some(rank) => Sync::ArrivedAtPeer { rank, barrier: offset },
+                None => Sync::Arrived { signal, after_copies: arrival.after_copies },
+            };
+            machine.observer.synchronized(at, event);
             if (before ^ after) >> 63 == 1 {
                 machine.announce(machine.peer.unwrap_or(machine.rank), at, super::cluster::News::PhaseEnded(signal));
             }

@@ -9,6 +9,7 @@ mod compound;
 mod control;
 mod copy;
 mod exchange;
+mod margins;
 mod mbarrier;
 mod printf;
 mod repeat;

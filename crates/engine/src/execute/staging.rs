@@ -6,7 +6,7 @@ use super::warp::Warp;
 use super::{Machine, RANK_SHIFT};
 use crate::memory::Mover;
 use crate::registers::{Dst, Layout, Registers, Slot};
-use crate::{At, Observer};
+use crate::{At, Observer, Sync};
 use warpsight_lanes::{ALL, Mask, Row};
 use warpsight_sass::isa::{MemoryOp, Reg, Route, Space};
 
@@ -78,6 +78,11 @@ impl<O: Observer> Machine<'_, O> {
         let step = MemoryStep { op, mover, ..staging.steps[usize::from(op.space == Some(Space::Shared))] };
         staging.addresses.iter().zip(addresses).for_each(|(&dst, row)| warp.registers.write(dst, ALL, row));
         self.access_anew(warp, at, &step, lanes);
+        if op.route == Route::Bulk && op.space == Some(Space::Shared) && !op.writes() {
+            let addresses = &addresses[0].map(|address| address & self.context.shared_mask);
+            let event = Sync::ReadStarted { addresses, pieces: lanes, bytes: op.bytes, issuer: self.issuer };
+            self.observer.synchronized(at, event);
+        }
     }
 
     /// To the shared memory of the block that each address names.

@@ -32,6 +32,8 @@ pub(crate) enum SystemStep {
         among: PredIn,
     },
     Fence(Scope),
+    ProxyFence,
+    InvalidateL1,
     /// It changes only timing.
     Nothing,
 }
@@ -70,11 +72,11 @@ impl SystemStep {
             }
             SystemOp::ClusterBarrier { .. } => unreachable!("it is a compound step"),
             SystemOp::Fence { scope } => Self::Fence(scope),
-            SystemOp::InvalidateL1
-            | SystemOp::Prefetch
-            | SystemOp::ErrorBarrier
-            | SystemOp::AwaitScoreboard { .. }
-            | SystemOp::Nop => Self::Nothing,
+            SystemOp::ProxyFence => Self::ProxyFence,
+            SystemOp::InvalidateL1 => Self::InvalidateL1,
+            SystemOp::Prefetch | SystemOp::ErrorBarrier | SystemOp::AwaitScoreboard { .. } | SystemOp::Nop => {
+                Self::Nothing
+            }
         }
     }
 }
@@ -138,6 +140,8 @@ impl<O: Observer> Machine<'_, O> {
                 warp.registers.write(lane, lanes, Row::splat(candidates.trailing_zeros()));
             }
             SystemStep::Fence(scope) => self.observer.synchronized(at, Sync::Fence { lanes, scope }),
+            SystemStep::ProxyFence => self.observer.synchronized(at, Sync::ProxyFence),
+            SystemStep::InvalidateL1 => self.observer.synchronized(at, Sync::L1Invalidated { lanes }),
             SystemStep::Nothing => {
                 let from_elsewhere =
                     if split.manner == Manner::Collective { warp.members.first(lanes) & warp.live } else { 0 };

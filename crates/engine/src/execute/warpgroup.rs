@@ -8,7 +8,7 @@ use crate::compute::dot::{COLUMNS, DEPTH_WORDS, Factor, ROWS, Words};
 use crate::compute::matrix::{accumulate, dsts, fragment, slots};
 use crate::registers::{Dst, Layout, Slot};
 use crate::tensor_map::swizzled;
-use crate::{At, Observer};
+use crate::{At, Observer, Sync};
 use warpsight_lanes::{ALL, LANES, Mask, Row};
 use warpsight_sass::isa::{Action, GroupMultiply, MemoryOp, Reg, Route, Space};
 
@@ -105,6 +105,9 @@ impl<O: Observer> Machine<'_, O> {
                 let c = if adds_c { &step.c[own.clone()] } else { &[] };
                 accumulate(&mut warp.registers, lanes, product, (&a, &b), c, &step.dst[own]);
             }
+        }
+        if step.op.ends_batch {
+            self.observer.synchronized(at, Sync::ProductsEnded);
         }
     }
 
