@@ -2,7 +2,7 @@
 
 use crate::case::{Case, Place};
 use crate::edits::fix;
-use warpsight_report::{AccessKind, Finding, Fix, Safety, Severity, Space, UNAWAITED_COPY, kind};
+use warpsight_report::{AccessKind, BARRIER_IS_NO_HELP, Finding, Fix, Safety, Severity, Space, UNAWAITED_COPY, kind};
 use warpsight_source::{Expr, ExprKind, Language, Operator, Source, Statement, StatementKind};
 
 pub fn attach(case: &Case, finding: &mut Finding) {
@@ -15,7 +15,11 @@ pub fn attach(case: &Case, finding: &mut Finding) {
     let places: Vec<_> = places.filter(|&place| case.accesses(space).any(|(it, _)| it == place)).collect();
     let writes = |place: Place| case.accesses(space).any(|(it, access)| it == place && access.kind != AccessKind::Load);
     let repair = match places[..] {
-        _ if finding.severity != Severity::Error || finding.notes.iter().any(|note| note == UNAWAITED_COPY) => None,
+        _ if finding.severity != Severity::Error
+            || finding.notes.iter().any(|note| [UNAWAITED_COPY, BARRIER_IS_NO_HELP].contains(&&**note)) =>
+        {
+            None
+        }
         [only] if let Some(fix) = make_atomic(only) => Some(("make the update atomic".to_owned(), fix)),
         _ if space == Space::Shared || case.kernel.grid == [1; 3] => barrier(&places, writes),
         _ => None,

@@ -192,6 +192,7 @@ pub struct Seen {
     extents: neighbours::Extents,
     sync: sync::Found,
     races: race::Found,
+    signals: race::Signals,
     uninit: uninit::Found,
 }
 
@@ -208,7 +209,7 @@ impl Seen {
         faults.iter().for_each(|fault| faults::report(scene, fault, findings));
         neighbours::report(scene, &self.extents, sources, findings);
         sync::report(scene, self.sync, sources, findings);
-        race::report(scene, self.races, streams, sources, findings);
+        race::report(scene, self.races, &self.signals, streams, sources, findings);
         uninit::report(scene, self.uninit, carried, findings);
     }
 }

@@ -20,6 +20,7 @@ pub struct Checks<'a> {
     launch_races: Option<&'a race::LaunchRaces>,
     /// The buffer that each site used last.
     buffers: Vec<Option<Buffer<'a>>>,
+    has_clusters: bool,
     extents: Option<neighbours::Extents>,
     sync: Option<sync::Watcher<'a>>,
     races: Option<race::Detector<'a>>,
@@ -41,6 +42,7 @@ impl<'a> Checks<'a> {
             awaits_access: false,
             launch_races: checks.races.as_ref(),
             buffers: vec![None; launch.program.code.sites.len()],
+            has_clusters: launch.cluster_shape().count() > 1,
             extents: (tools.memory && launch.program.shared_variables.len() > 1).then(Default::default),
             sync: tools.synchronization.then(|| sync::Watcher::new(launch)),
             races: checks.races.as_ref().map(|races| race::Detector::new(launch, races)),
@@ -53,6 +55,29 @@ impl<'a> Checks<'a> {
         match self.buffers[access.at.site] {
             Some(buffer) if buffer.shadow.range.contains(&access.origin) => Some(buffer),
             _ => self.find_buffer(access),
+        }
+    }
+
+    #[inline(always)]
+    fn own_shared(&mut self, access: &Access) {
+        if let Some(extents) = &mut self.extents {
+            extents.note(access);
+        }
+        if let Some(uninit) = &mut self.uninit {
+            uninit.shared(access);
+        }
+        if let Some(races) = &mut self.races {
+            races.shared(access);
+        }
+    }
+
+    #[inline(never)]
+    fn shared_in_cluster(&mut self, access: &Access) {
+        if let Some(races) = &mut self.races {
+            races.shared_in_cluster(access);
+        }
+        if access.peer.is_none() {
+            self.own_shared(access);
         }
     }
 
@@ -72,6 +97,7 @@ impl<'a: 'b, 'b> FromIterator<&'b Checks<'a>> for Seen {
             checks.extents.iter().for_each(|extents| seen.extents.merge(extents.clone()));
             checks.sync.iter().for_each(|sync| seen.sync.merge(sync.found.clone()));
             checks.races.iter().for_each(|races| seen.races.merge(races.found.clone()));
+            checks.races.iter().for_each(|races| seen.signals.merge(&races.signals));
             checks.uninit.iter().for_each(|uninit| seen.uninit.merge(uninit.found.clone()));
         }
         seen
@@ -89,19 +115,8 @@ impl Observer for Checks<'_> {
     fn accessing(&mut self, access: &Access) {
         self.awaits_access = self.races.as_ref().is_some_and(|races| races.awaits(access));
         match access.space {
-            // Its shadows are the other block's.
-            Space::Shared if access.remote => {}
-            Space::Shared => {
-                if let Some(extents) = &mut self.extents {
-                    extents.note(access);
-                }
-                if let Some(uninit) = &mut self.uninit {
-                    uninit.shared(access);
-                }
-                if let Some(races) = &mut self.races {
-                    races.shared(access);
-                }
-            }
+            Space::Shared if self.has_clusters => self.shared_in_cluster(access),
+            Space::Shared => self.own_shared(access),
             Space::Global => {
                 let Some(buffer) = self.buffer(access) else { return };
                 if let Some(uninit) = &mut self.uninit {
@@ -117,7 +132,7 @@ impl Observer for Checks<'_> {
 
     #[inline(always)]
     fn accessed(&mut self, access: &Access) {
-        if self.races.as_ref().is_some_and(|races| races.awaits(access)) && !access.remote {
+        if self.races.as_ref().is_some_and(|races| races.awaits(access)) {
             let buffer = (access.space == Space::Global).then(|| self.buffer(access)).flatten();
             let shadow = buffer.filter(|buffer| buffer.is_stamped).map(|buffer| buffer.shadow);
             self.races.iter_mut().for_each(|races| races.accessed(access, shadow));

@@ -1,6 +1,7 @@
 //! Names the threads and lines of a launch, for findings.
 
 use crate::History;
+use crate::calls::host_locations;
 use warpsight_engine::Launch;
 use warpsight_report::{Finding, Location, words};
 use warpsight_runtime::Call;
@@ -29,8 +30,15 @@ impl Scene<'_> {
         }
     }
 
+    /// The site's line or, if the user has none there, the line that led to the launch.
     pub fn location(&self, site: usize, label: impl Into<String>) -> Option<Location> {
-        self.site(site).line().map(|at| Location::new(&at.file, at.line, label))
+        if let Some(at) = self.site(site).line() {
+            return Some(Location::new(&at.file, at.line, label));
+        }
+        let label = label.into();
+        let separator = if label.is_empty() { "" } else { ", " };
+        let label = format!("{label}{separator}in a library's kernel that this call launches");
+        host_locations(self.call, self.call.stack, &label).into_iter().next()
     }
 
     /// The site's line, then the lines that it is inlined into.

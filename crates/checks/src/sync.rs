@@ -22,8 +22,6 @@ pub enum MaskProblem {
     OmitsCaller,
     NamesAbsent,
     Disagrees,
-    /// As [`Problem::BarrierSkipped`].
-    NamesExited,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,10 +78,14 @@ impl<'a> Watcher<'a> {
     fn check_barrier(&mut self) {
         self.waiting.sort();
         let Some(&(site, here)) = self.waiting.first() else { return };
-        let lines = |site: usize| &self.launch.program.code.sites[site].lines;
-        let example = |other| Example { block: self.block, threads: [here, other], mask: 0, wrong_lanes: 0 };
+        let sites = &self.launch.program.code.sites;
+        // Only a barrier with `.aligned`, such as `__syncthreads`, must be the same one for all. The cubin lists the others.
+        let is_aligned = |site: usize| sites[site].sync.is_none();
         // The compiler may copy one barrier of the source.
-        if let Some(&(other_site, there)) = self.waiting[1..].iter().find(|&&(other, _)| lines(other) != lines(site)) {
+        let is_another =
+            |other: usize| sites[other].lines != sites[site].lines && (is_aligned(site) || is_aligned(other));
+        let example = |other| Example { block: self.block, threads: [here, other], mask: 0, wrong_lanes: 0 };
+        if let Some(&(other_site, there)) = self.waiting[1..].iter().find(|&&(other, _)| is_another(other)) {
             self.found.add(Problem::DifferentBarriers(site, other_site), example(there), 1);
         } else if let Some(exited) = self.first_exited {
             self.found.add(Problem::BarrierSkipped(site), example(exited), 1);
@@ -92,13 +94,11 @@ impl<'a> Watcher<'a> {
     }
 
     fn check_masks(&mut self, at: At, lanes: Mask, present: Mask, live: Mask, masks: &Row) {
-        let exited = self.launch.lanes_of(at.warp) & !live;
         for (mask, group) in masks.groups(lanes) {
             let problems = [
                 (MaskProblem::OmitsCaller, group & !mask),
                 (MaskProblem::NamesAbsent, mask & live & !present),
                 (MaskProblem::Disagrees, mask & lanes & !group),
-                (MaskProblem::NamesExited, mask & exited),
             ];
             if let Some((problem, wrong_lanes)) = problems.into_iter().find(|&(_, wrong)| wrong != 0) {
                 let example = Example {
@@ -117,11 +117,7 @@ pub fn report(scene: &Scene, found: Found, sources: &mut Sources, findings: &mut
     for (problem, (Example { block, threads, mask, wrong_lanes }, count)) in found.0 {
         let [here, there] = threads.map(|thread| scene.thread(block, thread));
         let (kind, message, locations, help) = match problem {
-            Problem::BarrierSkipped(site) | Problem::Mask(site, MaskProblem::NamesExited)
-                if may_return_early(scene, site, sources) =>
-            {
-                continue;
-            }
+            Problem::BarrierSkipped(site) if may_return_early(scene, site, sources) => continue,
             Problem::DifferentBarriers(site, other) => (
                 kind::BARRIER_DIVERGENCE,
                 "the threads of a block wait at different barriers".into(),
@@ -149,7 +145,7 @@ pub fn report(scene: &Scene, found: Found, sources: &mut Sources, findings: &mut
                         format!("the mask {mask:#010x} names {lanes}, which give another mask"),
                         "lanes that name each other must all give the same mask",
                     ),
-                    MaskProblem::NamesAbsent | MaskProblem::NamesExited => (
+                    MaskProblem::NamesAbsent => (
                         format!("the mask {mask:#010x} names {lanes}, which never make this call"),
                         "move the call out of the branch, or take the mask from __ballot_sync of the branch's condition",
                     ),

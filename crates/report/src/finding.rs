@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 /// The kinds of finding. They are strings in a report, so that an older release can read a newer one's.
 /// The note on a race that no barrier would mend.
 pub const UNAWAITED_COPY: &str = "the copy is asynchronous, and nothing has waited for it yet";
+/// The note of any other race that has no such repair.
+pub const BARRIER_IS_NO_HELP: &str = "__syncthreads does not order these two accesses";
 
 pub mod kind {
     pub const SHARED_RACE: &str = "shared-race";

@@ -14,7 +14,10 @@ pub mod timeline;
 pub mod timing;
 pub mod words;
 
-pub use finding::{Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, Racer, Safety, Severity, UNAWAITED_COPY, kind};
+pub use finding::{
+    BARRIER_IS_NO_HELP, Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, Racer, Safety, Severity, UNAWAITED_COPY,
+    kind,
+};
 pub use metric::{Basis, Metrics};
 pub use profile::{Access, AccessKind, Branch, Instruction, Kernel, LanePattern, Launch, Line, Space};
 pub use short_cuts::{Ending, ShortCuts};

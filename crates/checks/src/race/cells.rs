@@ -1,9 +1,11 @@
 //! Checks one warp's access against the stamps of the words that it touches, and leaves its own.
 
-use super::clocks::Clocks;
+use super::clocks::{Clocks, Unfenced};
 use super::runs::Run;
+use super::sites::MemorySite;
 use super::stamp::{AGREED, BYTES, LAUNCH_SHIFT, Layout, Stamp, WRITE};
-use super::{Example, Found, LaunchRaces, Other, Pair};
+use super::volatile;
+use super::{Cause, Example, Found, LaunchRaces, Other, Pair};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use warpsight_engine::Access;
 use warpsight_lanes::{LANES, Mask, Row, each};
@@ -187,15 +189,65 @@ impl Cells<'_> {
 
     #[inline(always)]
     fn conflicts(&self, old: Stamp, new: Stamp) -> bool {
-        old & new & BYTES != 0 && !self.is_ordered(old, new) && !self.are_both_strong(old, new)
+        old & new & BYTES != 0 && !self.is_ordered(old, new) && !self.may_be_unordered(old, new)
     }
 
     #[inline(never)]
+    fn may_be_unordered(&self, old: Stamp, new: Stamp) -> bool {
+        let [theirs, ours] = self.sites(old, new);
+        // The load that starts a narrow atomic leaves the bytes beside its own as they are.
+        let reads_around = |load: &MemorySite, stamp, other: &MemorySite| {
+            load.may_be_narrower && stamp & WRITE == 0 && other.bytes < 4
+        };
+        if reads_around(theirs, old, ours) || reads_around(ours, new, theirs) || self.is_in_place(old, new) {
+            return true;
+        }
+        // In the source, an exchange between the lanes comes after this read and before the write.
+        let is_read_then_write = old & WRITE == 0 && (theirs.is_reordered || ours.is_reordered);
+        if is_read_then_write && self.layout.same_block(old, new) && self.layout.thread(old ^ new) < LANES as u32 {
+            return true;
+        }
+        let is_suspect =
+            || !self.shared && (old ^ new) >> LAUNCH_SHIFT == 0 && volatile::are_suspect((theirs, old), (ours, new));
+        self.are_both_strong(old, new) && !is_suspect()
+    }
+
+    /// CUB's single-pass kernels can work in place. A block reads its tile, and passes a barrier, before it sets the
+    /// flag that later blocks wait for, so they need no fence to overwrite it. It also reads the last element of the
+    /// tile before, which that tile's block can only overwrite with the same value.
+    fn is_in_place(&self, old: Stamp, new: Stamp) -> bool {
+        let (read, write) = if old & WRITE == 0 { (old, new) } else { (new, old) };
+        let (reader, writer) = (self.layout.block(read), self.layout.block(write));
+        self.launch.kernel.looks_back
+            && (old ^ new) >> LAUNCH_SHIFT == 0
+            && read & WRITE == 0
+            && (reader < writer || reader == writer + 1)
+    }
+
     fn are_both_strong(&self, old: Stamp, new: Stamp) -> bool {
+        let [theirs, ours] = self.sites(old, new);
+        theirs.is_atomic_with(ours, if self.layout.same_block(old, new) { Scope::Block } else { Scope::Device })
+    }
+
+    #[inline(always)]
+    fn sites(&self, old: Stamp, new: Stamp) -> [&MemorySite; 2] {
         let (theirs, their_layout) = self.owner(old, new);
-        let [theirs, ours] = [theirs.sites[their_layout.site(old)], self.launch.sites[self.layout.site(new)]];
-        let needed = if self.layout.same_block(old, new) { Scope::Block } else { Scope::Device };
-        theirs.polls || ours.polls || theirs.scope >= Some(needed) && ours.scope >= Some(needed)
+        [&theirs.sites[their_layout.site(old)], &self.launch.sites[self.layout.site(new)]]
+    }
+
+    fn cause(&self, old: Stamp, new: Stamp) -> Cause {
+        let layout = self.layout;
+        let block = (!layout.same_block(old, new)).then(|| layout.block(old));
+        let earlier = (block, layout.thread(old), layout.time(old));
+        let is_cached_read = new & WRITE == 0 && self.sites(old, new)[1].scope.is_none();
+        match self.clocks.missing_fence(layout.thread(new), earlier, &self.launch.published) {
+            _ if (old ^ new) >> LAUNCH_SHIFT != 0 => Cause::Unordered,
+            Some(Unfenced::Later) if block.is_some() && is_cached_read => Cause::StaleUnderLock,
+            Some(_) => Cause::UnfencedLock,
+            // The compiler may have moved the load above the barrier that was meant to order it.
+            None if block.is_none() && self.sites(old, new).iter().any(|site| site.read_only) => Cause::ReadOnly,
+            None => Cause::Unordered,
+        }
     }
 
     fn owner(&self, old: Stamp, new: Stamp) -> (&super::streams::Record, Layout) {
@@ -226,8 +278,9 @@ impl Cells<'_> {
             false => (ours, theirs, Other::Launch { number: owner.number, site: theirs.0 }),
         };
         let address = self.start + ((cell as u64) << self.cell_shift) + u64::from((old & new & BYTES).trailing_zeros());
+        let (cause, is_volatile) = (self.cause(old, new), self.are_both_strong(old, new));
         (
-            Pair { harmless: false, awaited: true, shared: self.shared, site: ours.0, other },
+            Pair { harmless: false, cause, is_volatile, shared: self.shared, site: ours.0, other },
             Example { address, threads: [ours.1, theirs.1] },
         )
     }
@@ -242,6 +295,7 @@ impl Cells<'_> {
 
     #[inline(never)]
     fn read_with_clocks(&self, touch: &Touch, block: u64, found: &mut Found) {
+        let is_read_only = self.launch.sites[self.layout.site(touch.stamp)].read_only;
         self.each_cell(
             touch,
             #[inline(always)]
@@ -251,6 +305,14 @@ impl Cells<'_> {
                     // A thread may read back what it and others all stored. Its own warp has then stored last.
                     let own_warp = self.layout.thread(last ^ new) < LANES as u32 || !self.layout.same_block(last, new);
                     self.report(last, new, cell, last & AGREED != 0 && own_warp, block, found);
+                } else if is_read_only
+                    && last & WRITE != 0
+                    && last & new & BYTES != 0
+                    && (last ^ new) >> LAUNCH_SHIFT == 0
+                    && !self.is_in_place(last, new)
+                {
+                    let (pair, example) = self.describe(last, new, cell, block);
+                    found.add(Pair { cause: Cause::ReadOnly, ..pair }, example, 1);
                 }
                 self.note_reader(cell, last, new);
             },

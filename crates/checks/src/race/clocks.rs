@@ -4,7 +4,12 @@
 //! stamped before t are ordered before the knower. Block barriers and whole-warp syncs move one number;
 //! partial syncs, named barriers and flags use vector clocks, which most kernels never touch.
 
+mod locks;
+
+pub use locks::Unfenced;
+
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use warpsight_engine::Signal;
 use warpsight_lanes::{LANES, Mask, Row, each};
@@ -57,7 +62,23 @@ struct Knowledge {
     remote: Option<Arc<Remote>>,
 }
 
+/// What a flag releases within the block, and to the device.
+type Released = [Option<Knowledge>; 2];
+
 impl Knowledge {
+    #[inline(always)]
+    fn covers_block(&self, block: u64, earlier: u32, time: u32, published: &Published) -> bool {
+        let Some(remote) = &self.remote else { return false };
+        let covers = |times: &Times| time < times[earlier as usize / LANES];
+        remote.blocks.get(&block).is_some_and(|(times, _)| covers(times))
+            || remote.horizon > 0
+                && published
+                    .lock()
+                    .by_block
+                    .get(&block)
+                    .is_some_and(|all| all.iter().any(|(tick, times)| *tick <= remote.horizon && covers(times)))
+    }
+
     fn join(&mut self, other: &Knowledge) {
         join(&mut self.warps, &other.warps);
         self.join_remote(other.remote.as_ref());
@@ -74,7 +95,11 @@ impl Knowledge {
 
 /// What blocks have released to each other through flags in global memory.
 #[derive(Default)]
-pub struct Published(Mutex<Publications>);
+pub struct Published {
+    publications: Mutex<Publications>,
+    /// In any memory.
+    pub has_unlocks: AtomicBool,
+}
 
 #[derive(Default)]
 struct Publications {
@@ -86,7 +111,7 @@ struct Publications {
 
 impl Published {
     fn lock(&self) -> std::sync::MutexGuard<'_, Publications> {
-        self.0.lock().expect("no holder panics")
+        self.publications.lock().expect("no holder panics")
     }
 }
 
@@ -122,8 +147,9 @@ struct WarpClock {
     /// Through shuffles and votes. They order no memory, but a read before one can't see a write after it.
     met: WithinWarp,
     knowledge: Knowledge,
-    /// What its next flag will release, within the block and to the device.
-    fenced: [Option<Knowledge>; 2],
+    /// What its next flag will release.
+    fenced: Released,
+    awaited: Option<Box<locks::Awaited>>,
 }
 
 #[derive(Default)]
@@ -141,6 +167,10 @@ pub struct Clocks {
     flags: HashMap<(bool, u64), Knowledge>,
     /// What has arrived so far, and what had when the last phase ended.
     signals: HashMap<Signal, [Knowledge; 2]>,
+    /// By thread, or empty.
+    held: Vec<Option<locks::Held>>,
+    /// How far some proxy fence has come after each warp.
+    proxied: Times,
 }
 
 impl Clocks {
@@ -149,6 +179,8 @@ impl Clocks {
             self.warps = vec![WarpClock::default(); warps];
             self.flags.clear();
             self.signals.clear();
+            self.held.clear();
+            self.proxied = Row::ZERO;
         }
         self.warps.iter_mut().for_each(|warp| (warp.synced.all, warp.met.all) = (0, 0));
         (self.block, self.now, self.floor, self.stamped) = (block, 0, 0, false);
@@ -179,15 +211,7 @@ impl Clocks {
 
     #[inline(always)]
     pub fn knows_of_block(&self, thread: u32, block: u64, earlier: u32, time: u32, published: &Published) -> bool {
-        let Some(remote) = &self.warps[thread as usize / LANES].knowledge.remote else { return false };
-        let covers = |times: &Times| time < times[earlier as usize / LANES];
-        remote.blocks.get(&block).is_some_and(|(times, _)| covers(times))
-            || remote.horizon > 0
-                && published
-                    .lock()
-                    .by_block
-                    .get(&block)
-                    .is_some_and(|all| all.iter().any(|(tick, times)| *tick <= remote.horizon && covers(times)))
+        self.warps[thread as usize / LANES].knowledge.covers_block(block, earlier, time, published)
     }
 
     pub fn warp_meets(&mut self, warp: usize, lanes: Mask, whole: bool, orders_memory: bool) {
@@ -232,6 +256,7 @@ impl Clocks {
         if !self.elaborate {
             return;
         }
+        self.share_locks(waiting);
         // A fence before the barrier counts for a flag that another thread sets after it.
         let mut shared = WarpClock {
             knowledge: self.flags.remove(&(true, u64::MAX - u64::from(id))).unwrap_or_default(),
@@ -248,6 +273,20 @@ impl Clocks {
         }
     }
 
+    pub fn has_locks(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    pub fn proxy_fence(&mut self, warp: usize) {
+        let knowledge = self.snapshot(warp);
+        join(&mut self.proxied, &knowledge.warps);
+    }
+
+    #[inline(always)]
+    pub fn is_behind_proxy_fence(&self, thread: u32, time: u32) -> bool {
+        time < self.proxied[thread as usize / LANES]
+    }
+
     pub fn fence(&mut self, warp: usize, scope: Scope) {
         let knowledge = self.snapshot(warp);
         let reach = if scope == Scope::Block { 1 } else { 2 };
@@ -262,7 +301,27 @@ impl Clocks {
         flags: impl Iterator<Item = u64> + Clone,
         device: Option<&Published>,
     ) {
-        let [Some(to_block), to_device] = &self.warps[warp].fenced else { return };
+        if self.warps[warp].fenced[0].is_some() {
+            let released = std::mem::take(&mut self.warps[warp].fenced);
+            self.publish(&released, shared, flags, device);
+            self.warps[warp].fenced = released;
+        }
+    }
+
+    /// As a fence and then a release of a shared flag, but the fence counts for no other flag.
+    pub fn release_all(&mut self, warp: usize, flag: u64, device: &Published) {
+        let knowledge = Some(self.snapshot(warp));
+        self.publish(&[knowledge.clone(), knowledge], true, [flag].into_iter(), Some(device));
+    }
+
+    fn publish(
+        &mut self,
+        released: &Released,
+        shared: bool,
+        flags: impl Iterator<Item = u64> + Clone,
+        device: Option<&Published>,
+    ) {
+        let [Some(to_block), to_device] = released else { return };
         for address in flags.clone() {
             let address =
                 if self.flags.len() < MOST_FLAGS || self.flags.contains_key(&(shared, address)) { address } else { 0 };

@@ -1,9 +1,9 @@
 //! Asynchronous copies into shared memory. Until one is waited for, any access to its target races with it,
 //! even by the thread that started it.
 
-use super::Found;
 use super::cells::{Cells, Touch};
 use super::stamp::{BYTES, Stamp};
+use super::{Cause, Found, Pair};
 use warpsight_lanes::{LANES, Mask};
 
 /// Older copies that nothing has waited for are taken as done.
@@ -58,7 +58,7 @@ impl InFlight {
             |cell, new, _, _| {
                 if self.stamps[cell] & new & BYTES != 0 {
                     let (pair, example) = cells.describe(self.stamps[cell], new, cell, block);
-                    found.add(super::Pair { awaited: false, ..pair }, example, 1);
+                    found.add(Pair { cause: Cause::UnawaitedCopy, ..pair }, example, 1);
                 }
             },
         );

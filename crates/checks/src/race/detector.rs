@@ -1,29 +1,44 @@
 //! One resident block's part of the race check.
 
+mod flags;
+mod narrow;
+mod peers;
+
+pub use peers::StartingClusters;
+
+use super::async_reads::{self, PendingReads, Reader};
 use super::cells::{Cells, Touch};
 use super::clocks::Clocks;
 use super::copies::InFlight;
 use super::deferred::DeferredReads;
 use super::sectors::SectorAccess;
 use super::stamp::{BYTES, LAST_LAUNCH, Layout, Stamp, WRITE};
-use super::{Example, Found, LaunchRaces, Other, Pair};
+use super::{Cause, Example, Found, LaunchRaces, Other, Pair, Signals};
 use crate::shadow::Shadow;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use warpsight_engine::{Access, At, Launch, Signal, Sync};
-use warpsight_lanes::{LANES, Mask, each, vectorized};
-use warpsight_sass::isa::{Op, Route, Scope, Space};
+use warpsight_lanes::{LANES, Mask, Row, each, mask_where, vectorized};
+use warpsight_sass::isa::{CopyOp, MatrixOp, Op, Route, Scope, Space};
 
 pub struct Detector<'a> {
     launch: &'a Launch<'a>,
     races: &'a LaunchRaces,
     pub found: Found,
+    pub signals: Signals,
     block: u64,
     clocks: Clocks,
     /// Per memory site: a pattern's version, the first lane at each address, and the second.
     lanes: Vec<(u64, Mask, Mask)>,
     shared: SharedMemory,
     in_flight: InFlight,
+    pending_reads: PendingReads,
+    /// `None` unless the launch has clusters.
+    peers: Option<peers::Peers>,
+    /// The mbarriers that plain loads test all lie in here.
+    barrier_span: Range<u64>,
+    /// The lanes of the present atomic that may be taking a lock.
+    taking: Mask,
     agreed: Mask,
     /// The present store, if it needs only stamps for its sectors.
     sector_store: Option<SectorAccess>,
@@ -107,6 +122,11 @@ impl<'a> Detector<'a> {
             lanes: vec![(0, 0, 0); races.sites.len()],
             shared,
             in_flight: InFlight::default(),
+            signals: Signals::default(),
+            pending_reads: PendingReads::default(),
+            peers: None,
+            barrier_span: NOTHING,
+            taking: 0,
             agreed: 0,
             sector_store: None,
             ticket: None,
@@ -116,11 +136,16 @@ impl<'a> Detector<'a> {
     pub fn start_block(&mut self, block: u64) {
         (self.block, self.ticket) = (block, None);
         self.in_flight.forget();
+        self.pending_reads.forget();
+        if self.launch.cluster_shape().count() > 1 {
+            self.peers = Some(self.races.starting_clusters.join(self.launch, block));
+        }
         self.clocks.start(block, self.launch.warps_per_block());
         self.shared.forget_since_barrier();
         if self.shared.generation == LAST_LAUNCH {
-            let range = self.launch.shared_range();
-            let cells = if range.is_empty() { 0 } else { (range.end as usize >> self.races.shared_cell_shift) + 1 };
+            let is_used = !self.launch.shared_range().is_empty() || !self.launch.reserved_range().is_empty();
+            let cells =
+                if is_used { (self.launch.shared_limit() as usize >> self.races.shared_cell_shift) + 1 } else { 0 };
             (self.shared.stamps, self.shared.generation) = ([(); 2].map(|()| bytemuck::zeroed_vec(cells)), 0);
         }
         self.shared.generation += 1;
@@ -198,6 +223,7 @@ impl<'a> Detector<'a> {
     #[inline(always)]
     fn check_and_stamp_shared(&mut self, access: &Access, span: Range<u64>) {
         let touch = self.touch(access, self.shared.layout, self.shared.generation, 0);
+        let is_narrow_atomic = self.is_narrow_atomic(access);
         let memory = &mut self.shared;
         let is_copy = access.op.writes() && matches!(access.op.route, Route::Async { .. } | Route::Bulk);
         if !self.in_flight.is_empty() && !is_copy {
@@ -209,6 +235,13 @@ impl<'a> Detector<'a> {
             }
             widen(&mut memory.written, &span);
             let cells = memory.cells(&self.clocks, self.races);
+            if !self.pending_reads.is_empty() {
+                self.pending_reads.check_write(&cells, &touch, self.block, &mut self.found);
+            }
+            if is_narrow_atomic {
+                narrow::check_and_stamp(&cells, access, touch.stamp, self.block, &mut self.found);
+                return self.release(access);
+            }
             let agreed = check_write(&cells, &touch, access, self.block, &mut self.found);
             cells.note_write(&touch, agreed, false);
             if is_copy {
@@ -243,7 +276,7 @@ impl<'a> Detector<'a> {
     #[inline(always)]
     fn check_sectors(&mut self, access: &Access, shadow: &Shadow, layout: Layout) -> bool {
         self.sector_store = None;
-        if access.op.scope.is_some() || !self.races.is_alone() {
+        if access.op.scope.is_some() || access.op.read_only || !self.races.is_alone() {
             return false;
         }
         let stamp = self.stamp(access, layout, self.races.number, self.block);
@@ -267,6 +300,10 @@ impl<'a> Detector<'a> {
         if access.op.is_atomic() {
             let returns = !self.launch.program.code.sites[access.at.site].instruction.uses.writes.is_empty();
             self.ticket = if returns { Some(access.origin) } else { self.ticket };
+            if self.is_narrow_atomic(access) {
+                narrow::check_and_stamp(&cells, access, touch.stamp, self.block, &mut self.found);
+                return self.release(access);
+            }
         } else if self.ticket == Some(access.origin) {
             cells.forget_others_atomic(access.origin, touch.stamp);
         }
@@ -282,7 +319,7 @@ impl<'a> Detector<'a> {
     #[inline(always)]
     pub fn awaits(&self, access: &Access) -> bool {
         let may_acquire = || access.op.is_atomic() || access.op.scope.is_some() || self.races.has_polls;
-        self.races.has_fences && may_acquire() || access.space == Space::Global && access.op.writes()
+        self.races.watches_flags && may_acquire() || access.space == Space::Global && access.op.writes()
     }
 
     /// A global store is stamped only now, so that whoever sees the stamp also sees the value.
@@ -301,7 +338,9 @@ impl<'a> Detector<'a> {
 
     #[inline(always)]
     fn stamp_and_acquire(&mut self, access: &Access, shadow: Option<&Shadow>) {
-        if let (Some(shadow), Some(layout), true) = (shadow, self.races.layout, access.op.writes()) {
+        if let (Some(shadow), Some(layout), true) = (shadow, self.races.layout, access.op.writes())
+            && !self.is_narrow_atomic(access)
+        {
             let touch = self.touch(access, layout, self.races.number, self.block);
             global_cells(access, shadow, layout, &self.clocks, self.races).note_write(
                 &touch,
@@ -309,14 +348,8 @@ impl<'a> Detector<'a> {
                 access.op.is_atomic(),
             );
         }
-        let site = self.races.sites[self.races.site_numbers[access.at.site] as usize];
-        if self.races.has_fences
-            && (access.op.is_atomic() || !access.op.writes() && (site.scope.is_some() || site.polls))
-        {
-            let (firsts, _) = self.distinct_lanes(access);
-            let device =
-                (access.space == Space::Global && site.scope >= Some(Scope::Device)).then_some(&self.races.published);
-            self.clocks.acquire(access.at.warp, access.space == Space::Shared, flags(access, firsts), device);
+        if self.races.watches_flags && (access.op.is_atomic() || !access.op.writes()) {
+            self.watch_flags(access);
         }
     }
 
@@ -325,9 +358,7 @@ impl<'a> Detector<'a> {
     fn release(&mut self, access: &Access) {
         let shared = access.space == Space::Shared;
         if self.races.has_fences && (shared || access.op.scope.is_some()) {
-            let (firsts, _) = self.distinct_lanes(access);
-            let device = (!shared && access.op.scope >= Some(Scope::Device)).then_some(&self.races.published);
-            self.clocks.release(access.at.warp, shared, flags(access, firsts), device);
+            self.release_flags(access);
         }
     }
 
@@ -340,7 +371,8 @@ impl<'a> Detector<'a> {
                 for lane in each(access.pattern.mask).filter(|&lane| region.contains(access.address(lane))) {
                     let pair = Pair {
                         harmless: false,
-                        awaited: true,
+                        cause: Cause::Unordered,
+                        is_volatile: false,
                         shared: false,
                         site: access.at.site,
                         other: Other::Transfer { serial: transfer.order.serial },
@@ -360,7 +392,14 @@ impl<'a> Detector<'a> {
 
     pub fn synchronized(&mut self, at: At, event: Sync) {
         match event {
-            Sync::BarrierReached { id, threads: Some(_), .. } => self.clocks.arrive(at.warp, id),
+            Sync::BarrierReached { id, threads: Some(_), .. } => {
+                if let Op::Matrix(MatrixOp::AwaitGroup { pending }) =
+                    self.launch.program.code.sites[at.site].instruction.op
+                {
+                    self.pending_reads.await_batches(Reader::Product, at.warp, pending, |_| ());
+                }
+                self.clocks.arrive(at.warp, id);
+            }
             Sync::BarrierOpened { id, waiting, whole_block, .. } => {
                 self.clocks.open_barrier(id, waiting, whole_block);
                 if whole_block {
@@ -376,11 +415,27 @@ impl<'a> Detector<'a> {
                     None => meet(present),
                 }
             }
-            Sync::Fence { scope, .. } => self.clocks.fence(at.warp, scope),
-            Sync::BatchEnded => self.in_flight.end_batch(at.warp),
+            Sync::Fence { lanes, scope } => {
+                self.clocks.fence_locks(at.warp, lanes, scope);
+                self.clocks.fence(at.warp, scope);
+            }
+            Sync::L1Invalidated { lanes } => self.clocks.fence_locks(at.warp, lanes, Scope::Device),
+            Sync::ProxyFence => self.clocks.proxy_fence(at.warp),
+            Sync::ReadStarted { addresses, pieces, bytes, issuer } => {
+                self.start_read(at, addresses, pieces, bytes, issuer)
+            }
+            Sync::ProductsEnded => self.pending_reads.end_batch(Reader::Product, at.warp),
+            Sync::ArrivedAtPeer { rank, barrier } => self.arrive_at_peer(at, rank, barrier),
+            Sync::BatchEnded => {
+                self.in_flight.end_batch(at.warp);
+                self.pending_reads.end_batch(Reader::Copy, at.warp);
+            }
             Sync::BatchesAwaited { pending } => self.await_batches(at, pending),
             Sync::Arrived { signal, after_copies } => {
                 self.clocks.signal(at.warp, signal);
+                if let (Signal::Barrier(address), true) = (signal, self.races.kernel.has_polled_barriers) {
+                    self.note_polled_barrier(address.into());
+                }
                 match signal {
                     Signal::Barrier(address) if after_copies => self.in_flight.entrust(at.warp, address),
                     Signal::Barrier(_) => {}
@@ -395,18 +450,21 @@ impl<'a> Detector<'a> {
                     self.in_flight.end_phase(address);
                 }
             }
-            Sync::PhaseSeen(signal) => {
-                self.clocks.see_phase(at.warp, signal);
-                match signal {
-                    Signal::Barrier(address) => {
-                        self.in_flight.see_phase(&self.shared.cells(&self.clocks, self.races), address)
-                    }
-                    Signal::Cluster => {
-                        self.clocks.acquire(at.warp, false, self.cluster_flag(), Some(&self.races.published))
-                    }
+            Sync::PhaseSeen(signal) => self.see_phase(at, signal),
+            _ => {}
+        }
+    }
+
+    fn see_phase(&mut self, at: At, signal: Signal) {
+        self.clocks.see_phase(at.warp, signal);
+        match signal {
+            Signal::Barrier(address) => {
+                self.in_flight.see_phase(&self.shared.cells(&self.clocks, self.races), address);
+                if self.peers.is_some() {
+                    self.see_peers_arrivals(at, address);
                 }
             }
-            _ => {}
+            Signal::Cluster => self.clocks.acquire(at.warp, false, self.cluster_flag(), Some(&self.races.published)),
         }
     }
 
@@ -425,11 +483,34 @@ impl<'a> Detector<'a> {
             memory.cells(&self.clocks, self.races).note_write(&touch, copy.agreed, false);
             self.clocks.stamped = true;
         }
+        // So do the reads of bulk stores.
+        let (cells, mut has_read) = (self.shared.cells(&self.clocks, self.races), false);
+        self.pending_reads.await_batches(Reader::Copy, at.warp, pending, |touch| {
+            cells.note_read(&Touch { stamp: cells.layout.at_time(touch.stamp, now), ..*touch });
+            has_read = true;
+        });
+        self.clocks.stamped |= has_read;
     }
-}
 
-fn flags(access: &Access, lanes: Mask) -> impl Iterator<Item = u64> + Clone {
-    (0..LANES).filter(move |&lane| warpsight_lanes::has(lanes, lane)).map(|lane| access.address(lane) & !7)
+    fn start_read(&mut self, at: At, addresses: &Row, pieces: Mask, bytes: u8, issuer: usize) {
+        let (memory, valid) = (&self.shared, self.launch.shared_range());
+        let is_valid = |address: u32| {
+            valid.contains(&address) && address.is_multiple_of(bytes.into()) && address + u32::from(bytes) <= valid.end
+        };
+        let lanes = pieces & mask_where(|lane| is_valid(addresses[lane]));
+        let (thread, site) = ((at.warp * LANES + issuer) as u32, self.races.site_numbers[at.site]);
+        let stamp = memory.layout.stamp(memory.generation, 0, thread, self.clocks.now, site);
+        let touch = Touch { offsets: *addresses, origin: 0, lanes, bytes, stamp, lane_bits: 0, runs: 0 };
+        let cells = memory.cells(&self.clocks, self.races);
+        async_reads::check_proxy_fence(&cells, &touch, self.block, &mut self.found);
+        let op = &self.launch.program.code.sites[at.site].instruction.op;
+        match op {
+            Op::Matrix(_) => self.pending_reads.start(&cells, touch, Reader::Product, at.warp),
+            // Only the other block learns when this one is done.
+            Op::Copy(CopyOp::Bulk { to: (Space::Shared, _), .. }) => {}
+            _ => self.pending_reads.start(&cells, touch, Reader::Copy, at.warp),
+        }
+    }
 }
 
 #[inline(always)]

@@ -6,8 +6,9 @@
 //!
 //! It can miss a race whose earlier access has been replaced in the two stamps by later ones, and one
 //! between blocks that two host threads run within the same few nanoseconds. It takes a fence or a
-//! flag of one lane to speak for its warp, and does not require a fence on the reading side.
+//! flag of one lane to speak for its warp, and requires a fence on the reading side only of a lock.
 
+mod async_reads;
 mod cells;
 mod clocks;
 mod copies;
@@ -17,9 +18,11 @@ mod polls;
 mod report;
 mod runs;
 mod sectors;
+mod sites;
 mod stamp;
 mod streams;
 mod unstamped;
+mod volatile;
 
 pub use detector::Detector;
 pub use report::report;
@@ -39,11 +42,46 @@ pub fn has_race_between_streams(found: &Found) -> bool {
 pub struct Pair {
     /// Both sides store one value.
     harmless: bool,
-    /// False if one side is a copy that is still on its way. Such pairs come first, as they explain the others.
-    awaited: bool,
+    cause: Cause,
+    /// Both sides are strong, so it is only a race to [`volatile`].
+    is_volatile: bool,
     shared: bool,
     site: usize,
     other: Other,
+}
+
+/// Those that explain others come first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    /// One side is a copy that is still on its way.
+    UnawaitedCopy,
+    /// One side is a `wgmma` or a bulk store that may still be reading.
+    UnawaitedRead,
+    /// No fence follows the taking of a lock, so a read may find an old value in the L1 cache.
+    StaleUnderLock,
+    BetweenPeers,
+    Unordered,
+    NoProxyFence,
+    /// A load through the read-only cache may come after a write.
+    ReadOnly,
+    /// No fence follows the taking of a lock, where that did no harm in this run.
+    UnfencedLock,
+}
+
+/// The words that threads of a launch have signalled through.
+#[derive(Clone, Default)]
+pub struct Signals {
+    /// In global memory.
+    flags: volatile::Words,
+    /// The mbarriers that plain accesses start and test.
+    barriers: volatile::Words,
+}
+
+impl Signals {
+    pub fn merge(&mut self, other: &Signals) {
+        self.flags.merge(&other.flags);
+        self.barriers.merge(&other.barriers);
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,12 +1,15 @@
 //! Races as findings: one for each group of lines that race on one variable.
 
+use super::sites::is_unsafe_fallback;
 use super::streams::Record;
-use super::{Example, Found, Other, Pair, StreamWork};
+use super::volatile::Role;
+use super::{Cause, Example, Found, Other, Pair, Signals, StreamWork};
 use crate::calls::host_locations;
 use crate::scene::access_noun;
 use crate::{Findings, Scene};
+use warpsight_engine::AllocationKind;
 use warpsight_lanes::LANES;
-use warpsight_report::{Finding, Location, Racer, Severity, UNAWAITED_COPY, kind};
+use warpsight_report::{BARRIER_IS_NO_HELP, Finding, Location, Racer, Severity, UNAWAITED_COPY, kind};
 use warpsight_runtime::Call;
 use warpsight_sass::isa::Space;
 use warpsight_sass::names;
@@ -22,26 +25,74 @@ pub fn launch_locations(call: Call, launch: &Record, site: usize) -> Vec<Locatio
     access.into_iter().chain(host_locations(call, &launch.stack, "its launch").into_iter().take(1)).collect()
 }
 
-pub fn report(scene: &Scene, found: Found, streams: &StreamWork, sources: &mut Sources, findings: &mut Findings) {
-    let mut groups: Vec<((bool, bool, u64), Finding)> = Vec::new();
+/// A race within the launch.
+#[derive(Clone, Copy)]
+struct Race {
+    pair: Pair,
+    other: usize,
+    example: Example,
+    /// One side is a `volatile` update.
+    loses_updates: bool,
+}
+
+impl Race {
+    fn severity(&self) -> Severity {
+        match self.pair {
+            Pair { harmless: true, .. } if !self.loses_updates => Severity::Note,
+            Pair { is_volatile: true, .. } | Pair { cause: Cause::UnfencedLock, .. } => Severity::Warning,
+            _ => Severity::Error,
+        }
+    }
+
+    /// Whether it is only how threads signal, to each other or to the host.
+    fn is_signal(&self, scene: &Scene, signals: &Signals) -> bool {
+        let address = self.example.address;
+        if self.pair.shared {
+            // Within a block, the driver's reserve is the business of cooperative groups.
+            let is_reserved = scene.launch.reserved_range().contains(&(address as u32));
+            return signals.barriers.contains(address) || is_reserved && self.pair.cause != Cause::BetweenPeers;
+        }
+        let is_pinned = scene.launch.memory.holding(address, 1).is_some_and(|it| it.kind == AllocationKind::Pinned);
+        let is_flag = signals.flags.contains(address) || is_pinned && !self.loses_updates;
+        self.pair.is_volatile && (is_flag || self.severity() == Severity::Note)
+    }
+}
+
+pub fn report(
+    scene: &Scene,
+    found: Found,
+    signals: &Signals,
+    streams: &StreamWork,
+    sources: &mut Sources,
+    findings: &mut Findings,
+) {
+    let mut races = Vec::new();
     for (pair, (example, count)) in found.0 {
         let Other::Site(other) = pair.other else {
             findings.add(Finding { count, ..between_streams(scene, pair, example, streams) });
             continue;
         };
-        let finding = Finding { count, ..within_launch(scene, pair, other, example, sources) };
+        let is_update = |site| streams.sites.role(scene.launch.program, site) == Some(Role::Update);
+        let loses_updates = pair.is_volatile && (is_update(pair.site) || is_update(other));
+        races.push((Race { pair, other, example, loses_updates }, count));
+    }
+    races.retain(|(race, _)| !race.is_signal(scene, signals));
+    races.sort_by_key(|(race, _)| race.severity());
+
+    let mut groups: Vec<((Severity, bool, u64), Finding)> = Vec::new();
+    for (race, count) in races {
+        let Race { pair, example, .. } = race;
+        let finding = Finding { count, ..within_launch(scene, race, sources) };
         let variable = match pair.shared {
             true => scene.launch.program.shared_variable_at(example.address as u32).map(|it| it.start.into()),
             false => None,
         };
-        let key = (pair.harmless, pair.shared, variable.unwrap_or(0));
+        let key = (finding.severity, pair.shared, variable.unwrap_or(0));
         let has = |finding: &Finding, at: &Location| {
             finding.locations.iter().any(|it| (&it.file, it.line) == (&at.file, at.line))
         };
-        // Where threads disagree, that some of them also agree is no news.
-        if pair.harmless
-            && groups.iter().any(|(key, group)| !key.0 && finding.locations.iter().any(|at| has(group, at)))
-        {
+        // On a line that has a graver race, this one is no news.
+        if groups.iter().any(|(graver, group)| graver.0 < key.0 && finding.locations.iter().any(|at| has(group, at))) {
             continue;
         }
         match groups
@@ -59,13 +110,9 @@ pub fn report(scene: &Scene, found: Found, streams: &StreamWork, sources: &mut S
     groups.into_iter().for_each(|(_, finding)| findings.add(finding));
 }
 
-fn within_launch(
-    scene: &Scene,
-    pair: Pair,
-    other: usize,
-    Example { address, threads }: Example,
-    sources: &mut Sources,
-) -> Finding {
+fn within_launch(scene: &Scene, race: Race, sources: &mut Sources) -> Finding {
+    let Race { pair, other, example: Example { address, threads }, loses_updates } = race;
+    let harmless = race.severity() == Severity::Note;
     let (sites, space) = ([pair.site, other], if pair.shared { Space::Shared } else { Space::Global });
     let [nouns, names] = [
         sites.map(|site| access_noun(scene.site(site), space).to_owned()),
@@ -83,7 +130,7 @@ fn within_launch(
             name,
             format!(
                 "both touch element {} (counting {bytes}-byte elements from 0)",
-                (address - u64::from(start)) / bytes
+                address.saturating_sub(start.into()) / bytes
             ),
         )
     } else {
@@ -96,11 +143,31 @@ fn within_launch(
     let same_warp = block == other_block && thread as usize / LANES == other_thread as usize / LANES;
     let same_line = scene.site(pair.site).line() == scene.site(other).line();
     let both_atomic = ops.iter().flatten().all(|op| op.is_atomic());
-    let help = match () {
-        _ if pair.harmless => {
-            "every store has the same value, so the result does not vary; one thread could do it alone"
+    let is_no_atomic = sites.iter().any(|&site| is_unsafe_fallback(scene.site(site)));
+    let help = match pair.cause {
+        _ if harmless => "every store has the same value, so the result does not vary; one thread could do it alone",
+        _ if is_no_atomic => {
+            "in another block's shared memory, the only 64-bit integer atomics are sums and swaps: loop on atomicCAS"
         }
-        _ if !pair.awaited => {
+        Cause::UnawaitedRead => {
+            "wait for it first, with wgmma.wait_group or cp.async.bulk.wait_group.read; other threads need a barrier after that"
+        }
+        Cause::NoProxyFence => {
+            "after the write, and before the barrier, call fence.proxy.async (cuda::ptx::fence_proxy_async)"
+        }
+        Cause::ReadOnly => "read it with a plain load: no __ldg, and no `const` with `__restrict__`",
+        Cause::BetweenPeers => "put the cluster's barrier between the two, with cluster.sync()",
+        Cause::StaleUnderLock | Cause::UnfencedLock if block == other_block => {
+            "call __threadfence_block() after taking the lock, as well as before giving it back"
+        }
+        Cause::StaleUnderLock | Cause::UnfencedLock => {
+            "call __threadfence() after taking the lock, as well as before giving it back"
+        }
+        _ if loses_updates => "`volatile` does not make an update atomic: use an atomic, or a lock with fences",
+        _ if pair.is_volatile => {
+            "`volatile` orders nothing: use a barrier, or a lock or a flag with fences that reach both threads"
+        }
+        Cause::UnawaitedCopy => {
             "wait for the copy first, with __pipeline_wait_prior or on its barrier; other threads need a barrier after that"
         }
         _ if both_atomic => "these atomics are only for one block: use those without `_block`",
@@ -128,17 +195,35 @@ fn within_launch(
         [scene.locations(pair.site, label(0)), scene.locations(other, label(1))].concat()
     };
     locations.sort_by_key(|at| at.label == crate::scene::CALLER);
-    let message = match pair.harmless {
-        true => format!("several threads store the same value in {variable}"),
-        false if !pair.awaited => format!("{variable} is used while a copy into it is on its way"),
-        false => format!("a {} of {variable} races with another thread's {}", nouns[0], nouns[1])
-            .replace("a atomic", "an atomic"),
+    let message = match pair.cause {
+        _ if harmless => format!("several threads store the same value in {variable}"),
+        Cause::UnawaitedCopy => format!("{variable} is used while a copy into it is on its way"),
+        Cause::UnawaitedRead => format!("{variable} is written while a wgmma or a bulk copy may still be reading it"),
+        Cause::NoProxyFence => format!("a wgmma or a bulk copy reads {variable} with no proxy fence after its write"),
+        Cause::ReadOnly => format!("{variable} is read through the read-only cache, though this launch writes it"),
+        Cause::StaleUnderLock | Cause::UnfencedLock => {
+            format!("{variable} is used under a lock, with no fence of enough scope after the lock is taken")
+        }
+        _ if loses_updates => {
+            format!("an update of the volatile {variable} races with another thread's, so one can be lost")
+        }
+        Cause::BetweenPeers | Cause::Unordered => {
+            format!("a {} of {variable} races with another thread's {}", nouns[0], nouns[1])
+                .replace("a atomic", "an atomic")
+        }
+    };
+    let why = match pair.cause {
+        _ if is_no_atomic => Some(BARRIER_IS_NO_HELP),
+        Cause::UnawaitedCopy => Some(UNAWAITED_COPY),
+        Cause::UnawaitedRead | Cause::NoProxyFence | Cause::ReadOnly | Cause::BetweenPeers | Cause::StaleUnderLock => {
+            Some(BARRIER_IS_NO_HELP)
+        }
+        Cause::Unordered | Cause::UnfencedLock => None,
     };
     Finding {
-        severity: if pair.harmless { Severity::Note } else { Severity::Error },
+        severity: race.severity(),
         locations,
-        notes: [element].into_iter().chain((!pair.awaited).then(|| UNAWAITED_COPY.into())).collect(),
-
+        notes: [element].into_iter().chain(why.map(String::from)).collect(),
         racers: [0, 1].map(|it| Racer { thread: names[it].clone(), at: scene.location(sites[it], &nouns[it]) }).into(),
         help: Some(help.into()),
         ..scene.finding(if pair.shared { kind::SHARED_RACE } else { kind::GLOBAL_RACE }, message)

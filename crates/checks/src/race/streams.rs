@@ -1,12 +1,13 @@
 //! Launches and copies that may run at once, because no stream or event orders them.
 
 use super::clocks::Published;
-use super::polls::{checking_scope, polling_lines};
+use super::detector::StartingClusters;
 use super::report::{STREAM_HELP, launch_locations};
+use super::sites::{MemorySite, Sites, SitesByProgram};
 use super::stamp::{LAST_LAUNCH, LAUNCH_SHIFT, Layout, WRITE};
 use super::unstamped::{LATE_STREAM, STRAY_STORE};
 use crate::calls::host_locations;
-use crate::scene::{access_noun, memory_op};
+use crate::scene::access_noun;
 use crate::shadow::{Shadow, Shadows};
 use crate::{Findings, History};
 use std::collections::VecDeque;
@@ -15,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 use warpsight_engine::{DEVICE_ADDRESSES, Extent, Launch, Program, Targets, Touched};
 use warpsight_report::{Finding, Gap, kind};
 use warpsight_runtime::{Call, HostStack, Order, Region};
-use warpsight_sass::isa::{Op, Scope, Space, SystemOp};
+use warpsight_sass::isa::Space;
 
 /// Older copies that the host has still not waited for are forgotten.
 const MOST_PENDING_TRANSFERS: usize = 1024;
@@ -24,6 +25,7 @@ const MOST_PENDING_TRANSFERS: usize = 1024;
 pub struct StreamWork {
     launches: VecDeque<Arc<Record>>,
     transfers: VecDeque<Transfer>,
+    pub(super) sites: SitesByProgram,
     last_number: u64,
     /// How often the numbers have started again.
     era: u64,
@@ -46,13 +48,6 @@ pub struct Record {
     pub(super) unstamped: OnceLock<Arc<[(usize, Extent)]>>,
 }
 
-#[derive(Clone, Copy)]
-pub struct MemorySite {
-    pub site: usize,
-    pub scope: Option<Scope>,
-    pub polls: bool,
-}
-
 /// What the detectors of one launch share.
 pub struct LaunchRaces {
     pub record: Arc<Record>,
@@ -61,8 +56,11 @@ pub struct LaunchRaces {
     pub has_polls: bool,
     pub site_numbers: Vec<u32>,
     pub has_fences: bool,
-    /// Shared memory is tracked as finely as the kernel stores to it.
+    /// Accesses that may read a flag need a look after they are made.
+    pub watches_flags: bool,
     pub shared_cell_shift: u32,
+    pub kernel: Arc<Sites>,
+    pub starting_clusters: StartingClusters,
     pub published: Published,
     /// By number. Empty if there are none.
     overlapping: Vec<Option<Arc<Record>>>,
@@ -232,18 +230,8 @@ impl StreamWork {
         }
         self.last_number += 1;
 
-        let (code, polls) = (&program.code, polling_lines(&program.code));
-        let (mut sites, mut site_numbers, mut narrowest) = (Vec::new(), vec![0; code.sites.len()], 4);
-        for (index, site, op) in
-            code.sites.iter().enumerate().filter_map(|(index, site)| Some((index, site, memory_op(site)?)))
-        {
-            let may_be_shared = matches!(op.space, None | Some(Space::Shared));
-            narrowest = narrowest.min(if may_be_shared && op.writes() { op.bytes } else { 4 });
-            site_numbers[index] = sites.len() as u32;
-            let polls = may_be_shared && !op.writes() && site.line().is_some_and(|line| polls.contains(line));
-            sites.push(MemorySite { site: index, scope: op.scope.or_else(|| checking_scope(code, index)), polls });
-        }
-        let layout = Layout::new(launch.grid.count(), sites.len());
+        let kernel = self.sites.get(program);
+        let layout = Layout::new(launch.grid.count(), kernel.memory.len());
         if layout.is_none() {
             let message = "the grid has too many blocks for its global accesses to be checked for races".into();
             findings.add_gap(Gap {
@@ -255,7 +243,7 @@ impl StreamWork {
         let record = Arc::new(Record {
             number: self.last_number,
             layout,
-            sites,
+            sites: kernel.memory.clone(),
             program: program.clone(),
             stack: call.stack.clone(),
             order: order.clone(),
@@ -263,14 +251,16 @@ impl StreamWork {
             touched: OnceLock::new(),
             unstamped: OnceLock::new(),
         });
-        let is_strong = |site: usize| memory_op(&code.sites[site]).is_some_and(|op| op.scope.is_some());
         let races = LaunchRaces {
             record: record.clone(),
             targets: if order.is_exclusive { launch.targets() } else { Targets::Any },
-            has_polls: record.sites.iter().any(|site| site.polls || site.scope.is_some() && !is_strong(site.site)),
-            site_numbers,
-            has_fences: code.sites.iter().any(|site| matches!(site.instruction.op, Op::System(SystemOp::Fence { .. }))),
-            shared_cell_shift: narrowest.trailing_zeros(),
+            has_polls: kernel.has_polls,
+            site_numbers: kernel.numbers.clone(),
+            has_fences: kernel.has_fences,
+            watches_flags: kernel.has_fences || kernel.has_volatile_data || kernel.has_polled_barriers,
+            shared_cell_shift: kernel.shared_cell_shift,
+            kernel,
+            starting_clusters: StartingClusters::default(),
             published: Published::default(),
             overlapping: self.meet_overlapping(order, shadows),
             transfers: self.overlapping_transfers(order).cloned().collect(),

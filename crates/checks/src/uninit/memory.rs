@@ -125,7 +125,8 @@ impl Tracker<'_> {
     pub fn barrier_opened(&mut self) {
         if std::mem::take(&mut self.shared_stores) > 0 {
             let range = self.launch.shared_range();
-            self.is_shared_written = are_all_written(&self.shared_states[range.start as usize / 4..]);
+            self.is_shared_written =
+                are_all_written(&self.shared_states[range.start as usize / 4..range.end.div_ceil(4) as usize]);
         }
     }
 

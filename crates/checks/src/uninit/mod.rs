@@ -8,6 +8,7 @@
 //! Taint is per register, not per bit: a word with any written byte counts as written. It is lost in
 //! local memory.
 
+mod logic;
 mod matrices;
 mod memory;
 mod taint;

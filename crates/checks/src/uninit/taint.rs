@@ -1,7 +1,7 @@
 //! Follows undefined values through a block's registers. A warp that has none costs nothing.
 
 use super::tainted::Tainted;
-use super::{Example, Found, From, Origin, matrices};
+use super::{Example, Found, From, Origin, logic, matrices};
 use crate::Tools;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU8;
@@ -98,7 +98,7 @@ impl<'a> Tracker<'a> {
             tainted_warps: 0,
             origins: Vec::new(),
             outgoing: Default::default(),
-            shared_states: bytemuck::zeroed_vec(launch.shared_range().end.div_ceil(4) as usize),
+            shared_states: bytemuck::zeroed_vec(launch.shared_limit() as usize / 4),
             is_shared_written: false,
             shared_stores: 0,
             shared_taints: HashMap::new(),
@@ -112,6 +112,8 @@ impl<'a> Tracker<'a> {
         self.shared_states.iter_mut().for_each(|state| *state.get_mut() = 0);
         self.is_shared_written = false;
         self.shared_taints.clear();
+        // Cooperative groups clear their barriers bit by bit, from whatever is there.
+        self.written_by_peer(self.launch.reserved_range());
     }
 
     #[inline(always)]
@@ -216,7 +218,7 @@ impl<'a> Tracker<'a> {
                 Taint::default()
             }
             Op::Exchange(_) => inputs.gathered(|_| first(inputs.lanes)),
-            _ => inputs,
+            _ => inputs.within(!logic::settled_lanes(op, view, |src| of_src(src).lanes, |pred| of_pred(&pred).lanes)),
         };
         self.outgoing = outgoing;
         self.blame(at, used, None);
