@@ -1,9 +1,10 @@
 //! The checks: every bug at its line, and no false alarm.
 
-use crate::common::{assert_marked, programs, run, score};
+use crate::common::{Run, assert_marked, programs, run, score};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use warpsight_report::Severity;
+use warpsight_report::{Finding, Severity};
+use warpsight_sass::names;
 
 #[test]
 fn the_conformance_suite_is_judged_rightly() {
@@ -101,4 +102,52 @@ fn copies_mbarriers_and_the_heap_are_checked() {
     assert!(
         ["deadlock", "endless-kernel"].contains(&&*short_of_one[0].kind) && short_of_one[0].locations[0].line == 31
     );
+}
+
+#[test]
+fn what_the_documents_allow_is_no_error() {
+    for gpu in ["h100", "a100", "t4"] {
+        let ran = run("tests/programs/legal.cu", &["--gpu", gpu]);
+        assert_marked("tests/programs/legal.cu", &ran.errors(), &ran);
+        assert_eq!(ran.stdout, "3 63 1 9 15360 32 2\n", "{gpu}");
+        // The layout was proved, and not just dropped.
+        assert_eq!(ran.report().kernels[0].shared_arrays.len(), 2, "{gpu}");
+    }
+}
+
+/// The errors and warnings, by the name of their kernel.
+fn serious(run: &Run) -> Vec<(String, Finding)> {
+    let findings = run.report().findings.into_iter().filter(|finding| finding.severity != Severity::Note);
+    findings.map(|finding| (names::readable(finding.kernel.as_ref().unwrap()), finding)).collect()
+}
+
+#[test]
+fn volatile_data_locks_and_flags_are_told_apart() {
+    let source = "tests/programs/signals.cu";
+    let ran = run(source, &["--only", "checks", "--threads", "1"]);
+    let (kernels, findings): (Vec<_>, Vec<_>) = serious(&ran).into_iter().unzip();
+    assert_marked(source, &findings, &ran);
+    assert_eq!(kernels.iter().collect::<BTreeSet<_>>().len(), 12, "{}", ran.stderr);
+    for (kernel, finding) in kernels.iter().zip(&findings) {
+        let prefix = if finding.severity == Severity::Error { "error_" } else { "warn_" };
+        assert!(kernel.starts_with(prefix), "{kernel}\n{}", ran.stderr);
+    }
+    ran.says("so one can be lost").says("after the lock is taken").says("through the read-only cache");
+    for flags in [["--threads", "8"], ["--seed", "1"], ["--seed", "2"]] {
+        let ran = run(source, &[&["--only", "checks"], &flags[..]].concat());
+        let has_bug = |(kernel, _): &(String, Finding)| kernel.starts_with("error_") || kernel.starts_with("warn_");
+        assert!(serious(&ran).iter().all(has_bug), "{flags:?}\n{}", ran.stderr);
+    }
+}
+
+#[test]
+fn bulk_copies_products_and_clusters_are_checked_for_races() {
+    let source = "tests/programs/hopper_races.cu";
+    let ran = run(source, &["-arch=sm_90a"]);
+    assert_marked(source, &ran.errors(), &ran);
+    ran.says("with no proxy fence").says("may still be reading it").says("cluster.sync()").says("loop on atomicCAS");
+    let has_barrier_for_repair = |finding: &&Finding| finding.fix.is_some();
+    let repaired: Vec<_> =
+        ran.errors().iter().filter(has_barrier_for_repair).map(|it| it.kernel.clone().unwrap()).collect();
+    assert!(repaired.iter().all(|kernel| kernel.contains("no_barrier_after_the_wait")), "{repaired:?}");
 }

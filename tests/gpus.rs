@@ -3,6 +3,7 @@
 use crate::common::{Run, TOOL, command, files, finish, run, score, warpsight};
 use std::fmt::Write;
 use warpsight_gpu::{BlockNeeds, Gpu};
+use warpsight_report::timing::Limiter;
 
 const OFFSET_DOUBLES: &str = "conformance/questions/offset_doubles.cu";
 const TWO_STORES: &str = "tests/programs/two_stores.cu";
@@ -93,8 +94,19 @@ fn occupancy_agrees_with_the_toolkits_header() {
         for threads in [1, 32, 33, 64, 96, 160, 192, 256, 288, 384, 512, 640, 800, 1024, 1025] {
             for registers_per_thread in (8..=255).step_by(13) {
                 for shared_bytes in [0, 1, 2049, 3200, 6400, 11_000, 16_384, 24_577, 49_152, most / 2, most, most + 1] {
-                    writeln!(questions, "{limits}{threads} {registers_per_thread} {shared_bytes}").unwrap();
-                    ours.push(gpu.occupancy(BlockNeeds { threads, registers_per_thread, shared_bytes }).blocks());
+                    // The counts are primes, so each meets every other choice.
+                    let barriers = [1, 0, 2, 3, 5, 11, 16][ours.len() % 7];
+                    let carveout = match gpu.capability() {
+                        70.. => [None, Some(0), Some(1), Some(14), Some(25), Some(50), Some(100)][ours.len() % 11 % 7],
+                        _ => [None, Some(0), Some(50), Some(100)][ours.len() % 11 % 4],
+                    };
+                    let percent = carveout.map_or(-1, i64::from);
+                    writeln!(questions, "{limits}{threads} {registers_per_thread} {shared_bytes} {barriers} {percent}")
+                        .unwrap();
+                    ours.push(
+                        gpu.occupancy(BlockNeeds { threads, registers_per_thread, shared_bytes, barriers, carveout })
+                            .blocks(),
+                    );
                 }
             }
         }
@@ -105,6 +117,17 @@ fn occupancy_agrees_with_the_toolkits_header() {
     for ((question, ours), theirs) in questions.lines().zip(ours).zip(theirs.stdout.lines()) {
         assert_eq!(ours.to_string(), theirs, "{question}");
     }
+}
+
+#[test]
+fn barriers_and_cache_preferences_limit_occupancy_as_on_an_h100() {
+    let recorded = include_str!("../conformance/runtime/limits.h100.txt");
+    assert_eq!(run("conformance/runtime/limits.cu", &["--only", "checks"]).stdout, recorded);
+
+    let source = b"__global__ void k() { asm volatile(\"bar.sync 15, 64;\"); }\nint main() { k<<<1, 64>>>(); }";
+    let report = run(files("barriers", &[("a.cu", source)]).join("a.cu"), &[]).report();
+    let occupancy = report.kernels[0].timing.as_ref().unwrap().occupancy;
+    assert_eq!((occupancy.blocks_per_sm, occupancy.limiter), (4, Limiter::Barriers));
 }
 
 #[test]
@@ -123,4 +146,10 @@ fn names_are_listed_and_wrong_ones_are_refused_before_any_build() {
     run(TWO_STORES, &["--gpu", description.to_str().unwrap()]).says("`ClockRate` is 0");
     run(TWO_STORES, &["--gpu", "t4,h1000"]).says("no GPU or description file called `h1000`");
     run(TWO_STORES, &["--gpu", "k40", "--only", "stalls"]).says("has no timing model");
+}
+
+#[test]
+fn another_blocks_shared_memory_has_the_h100s_atomics() {
+    let recorded = include_str!("../conformance/probes/peer_atomics.h100.txt");
+    assert_eq!(run("conformance/probes/peer_atomics.cu", &["--only", "checks"]).stdout, recorded);
 }
