@@ -3,6 +3,7 @@
 #include "modules.h"
 #include "work.h"
 
+#include <cstdio>
 #include <algorithm>
 
 namespace {
