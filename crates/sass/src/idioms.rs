@@ -28,8 +28,8 @@ pub fn restore_reduction_masks(sites: &mut [Site]) {
     }
 }
 
-/// On sm_80 to sm_89, an exchange whose mask is in a uniform register is recorded with the full mask. A branch before
-/// it has tested the real one, and it runs only if all of those lanes are there.
+/// Before sm_90, an operation whose mask is a constant or a uniform register may be recorded with the full mask. A
+/// branch before it has tested the real one, which sm_75 does not spell out, so all of those lanes are there.
 pub fn drop_masks_behind_tests(sites: &mut [Site]) {
     let first_address = sites.first().map_or(0, |site| site.address);
     for at in 0..sites.len() {
@@ -39,7 +39,7 @@ pub fn drop_masks_behind_tests(sites: &mut [Site]) {
         };
         let start =
             if if_converged { (target.wrapping_sub(first_address) / INSTRUCTION_BYTES) as usize } else { at + 1 };
-        if matches!(members.reg(), Some(Reg::Uniform(_))) {
+        if matches!(members.reg(), Some(Reg::Uniform(_)) | None) {
             let converged =
                 sites.iter_mut().skip(start).take_while(|site| !matches!(site.instruction.op, Op::Control(_)));
             for site in converged.filter(|site| site.sync == Some(Some(Value::Immediate(!0)))) {
