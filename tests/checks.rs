@@ -109,7 +109,7 @@ fn what_the_documents_allow_is_no_error() {
     for gpu in ["h100", "a100", "t4"] {
         let ran = run("tests/programs/legal.cu", &["--gpu", gpu]);
         assert_marked("tests/programs/legal.cu", &ran.errors(), &ran);
-        assert_eq!(ran.stdout, "3 63 1 9 15360 32 2\n", "{gpu}");
+        assert_eq!(ran.stdout, "3 63 1 9 15360 32 15 64 34 2\n", "{gpu}");
         // The layout was proved, and not just dropped.
         assert_eq!(ran.report().kernels[0].shared_arrays.len(), 2, "{gpu}");
     }
@@ -127,7 +127,7 @@ fn volatile_data_locks_and_flags_are_told_apart() {
     let ran = run(source, &["--only", "checks", "--threads", "1"]);
     let (kernels, findings): (Vec<_>, Vec<_>) = serious(&ran).into_iter().unzip();
     assert_marked(source, &findings, &ran);
-    assert_eq!(kernels.iter().collect::<BTreeSet<_>>().len(), 12, "{}", ran.stderr);
+    assert_eq!(kernels.iter().collect::<BTreeSet<_>>().len(), 14, "{}", ran.stderr);
     for (kernel, finding) in kernels.iter().zip(&findings) {
         let prefix = if finding.severity == Severity::Error { "error_" } else { "warn_" };
         assert!(kernel.starts_with(prefix), "{kernel}\n{}", ran.stderr);
@@ -150,4 +150,12 @@ fn bulk_copies_products_and_clusters_are_checked_for_races() {
     let repaired: Vec<_> =
         ran.errors().iter().filter(has_barrier_for_repair).map(|it| it.kernel.clone().unwrap()).collect();
     assert!(repaired.iter().all(|kernel| kernel.contains("no_barrier_after_the_wait")), "{repaired:?}");
+}
+
+#[test]
+fn a_multicast_and_copies_from_several_lanes_are_right_and_no_race() {
+    let source = "tests/programs/bulk_copies.cu";
+    let ran = run(source, &["-arch=sm_90a", "-lcuda", "--only", "checks"]);
+    assert_marked(source, &ran.errors(), &ran);
+    assert_eq!(ran.stdout, "1010101 1010101 1 2 3 4 5 6 7 8");
 }

@@ -68,6 +68,19 @@ __global__ void write_under_product(int *out) {
     AWAIT_PRODUCT;
 }
 
+// The other warpgroup may not have come to its wait yet.
+__global__ void write_under_others_product(int *out) {
+    __shared__ alignas(128) int tile[1024];
+    for (int i = threadIdx.x; i < 1024; i += 256) ((volatile int *)tile)[i] = 0;
+    PROXY_FENCE;
+    __syncthreads();
+    MULTIPLY;  // expect: shared-race
+    __syncthreads();
+    AWAIT_PRODUCT;
+    for (int i = 0; i < 20000; i++) __nanosleep(1);
+    if (threadIdx.x >= 128) ((volatile int *)tile)[threadIdx.x - 128] = 1;  // expect: shared-race
+}
+
 __global__ void correct_store_and_product(int *out) {
     FILL_TILE;
     __syncthreads();
@@ -140,6 +153,7 @@ int main() {
                         correct_store_and_product}) {
         kernel<<<1, 128>>>(out);
     }
+    write_under_others_product<<<1, 256>>>(out);
     for (auto kernel : {reads_peer_too_soon, reads_own_too_soon, wide_maximum_in_peer, correct_flag_in_peer}) kernel<<<4, 128>>>(out);
     cudaFree(out);
 }

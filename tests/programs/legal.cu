@@ -1,4 +1,5 @@
 // Code that CUDA's documents allow, though it looks wrong.
+#include <cooperative_groups.h>
 #include <cstdio>
 #include <cuda_fp16.h>
 
@@ -29,6 +30,45 @@ __global__ void one_barrier_at_two_places(int *out) {
         asm volatile("barrier.sync 0;" ::: "memory");
         out[threadIdx.x - 32] = words[threadIdx.x - 32];
     }
+}
+
+__global__ void one_barrier_in_a_split_warp(int *out) {
+    __shared__ int words[64];
+    const auto block = cooperative_groups::this_thread_block();
+    if (threadIdx.x & 1) {
+        words[threadIdx.x] = 5;
+        block.sync();
+        out[threadIdx.x] = words[threadIdx.x ^ 1];
+    } else {
+        words[threadIdx.x] = out[threadIdx.x] + 2;
+        block.sync();
+        out[threadIdx.x] = 3 * words[threadIdx.x ^ 1];
+    }
+}
+
+__global__ void one_counting_barrier_at_two_places(int *out) {
+    int count;
+    if (threadIdx.x < 32) {
+        out[32 + threadIdx.x] = 1;
+        asm volatile("barrier.red.popc.u32 %0, 0, 1;" : "=r"(count)::"memory");
+        out[threadIdx.x] = count;
+    } else {
+        asm volatile("barrier.red.popc.u32 %0, 0, 1;" : "=r"(count)::"memory");
+        out[threadIdx.x] += count;
+    }
+}
+
+// The second array starts in the middle of a word.
+__global__ void halves_in_odd_arrays(int *out) {
+    __shared__ __half three[3];
+    __shared__ __half five[5];
+    if (threadIdx.x < 3) three[threadIdx.x] = 0;
+    if (threadIdx.x < 5) five[threadIdx.x] = 0;
+    __syncthreads();
+    atomicAdd(&three[threadIdx.x % 3], __half(1));
+    atomicAdd(&five[threadIdx.x % 5], __half(1));
+    __syncthreads();
+    if (threadIdx.x == 0) *out = float(three[2] + five[0]);
 }
 
 __global__ void mask_names_lanes_that_exit(int *out) {
@@ -62,7 +102,8 @@ int main() {
     int *out;
     cudaMalloc(&out, 256);
     for (auto kernel : {uses_both, uses_one, one_barrier_at_two_places, mask_names_lanes_that_exit, halves_of_one_word,
-                        reduction_between_read_and_write}) {
+                        reduction_between_read_and_write, one_barrier_in_a_split_warp, one_counting_barrier_at_two_places,
+                        halves_in_odd_arrays}) {
         int first;
         cudaMemset(out, 0, 256);
         kernel<<<1, 64>>>(out);

@@ -8,6 +8,27 @@ __global__ void warn_lost_update(int *data) {
     *total = *total + 1;  // expect: global-race
 }
 
+__global__ void warn_lost_quotient(int *data) {
+    volatile float *total = (float *)data + 8;
+    *total = sqrtf(*total + 1) / (data[0] + 3.f);  // expect: global-race
+}
+
+// PTX has an instruction of this name.
+__device__ int atom;
+__global__ void error_named_like_an_atomic(int *) {
+    atom += blockIdx.x + 1;  // expect: global-race
+}
+
+__global__ void last_block_resets_its_counter(int *data) {
+    data[32 + blockIdx.x] = 1;
+    __threadfence();
+    if (atomicAdd(data, 1) == gridDim.x - 1) {
+        __threadfence();
+        data[16] = atomicAdd(data + 8, data[32]);
+        *data = 0;
+    }
+}
+
 __global__ void warn_two_stores(int *data) {
     *(volatile int *)data = blockIdx.x + 1;  // expect: global-race
 }
@@ -173,7 +194,8 @@ int main() {
     };
     for (auto kernel : {warn_lost_update, warn_two_stores, warn_narrow_fence, error_no_fence_after_lock, error_narrow_fence_after_lock,
                         warn_first_holder_has_no_fence, error_neighbouring_word, error_neighbouring_byte, error_same_half,
-                        flag_set_and_cleared, progress_of_one_owner}) {
+                        flag_set_and_cleared, progress_of_one_owner, warn_lost_quotient, error_named_like_an_atomic,
+                        last_block_resets_its_counter}) {
         run(kernel, 2, 1);
     }
     run(error_ldg_after_write, 1, 64);

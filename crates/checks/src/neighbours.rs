@@ -34,10 +34,12 @@ impl Extents {
 
 pub fn report(scene: &Scene, extents: &Extents, sources: &mut Sources, findings: &mut Findings) {
     let program = scene.launch.program;
-    let holds = |variable: &SharedVariable, address: u32| {
-        address >= variable.start && variable.bytes.is_none_or(|bytes| address - variable.start < bytes)
-    };
     for (site, &(lowest, highest)) in extents.0.iter().enumerate().filter(|(_, (lowest, highest))| lowest < highest) {
+        // A narrow atomic takes its whole word, which may start before the array does.
+        let leeway = if program.code.may_be_narrower(site) { 3 } else { 0 };
+        let holds = |variable: &SharedVariable, address: u32| {
+            address + leeway >= variable.start && variable.bytes.is_none_or(|bytes| address < variable.start + bytes)
+        };
         if program.shared_variables.iter().any(|it| holds(it, lowest) && holds(it, highest)) {
             continue;
         }

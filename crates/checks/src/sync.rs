@@ -79,8 +79,7 @@ impl<'a> Watcher<'a> {
         self.waiting.sort();
         let Some(&(site, here)) = self.waiting.first() else { return };
         let sites = &self.launch.program.code.sites;
-        // Only a barrier with `.aligned`, such as `__syncthreads`, must be the same one for all. The cubin lists the others.
-        let is_aligned = |site: usize| sites[site].sync.is_none();
+        let is_aligned = |site: usize| !sites[site].is_unaligned_barrier;
         // The compiler may copy one barrier of the source.
         let is_another =
             |other: usize| sites[other].lines != sites[site].lines && (is_aligned(site) || is_aligned(other));

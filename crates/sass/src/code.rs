@@ -35,6 +35,8 @@ pub struct Site {
     pub operation: Option<&'static str>,
     /// It carries out a `_sync` operation or a barrier of the source. The value is the source's mask, if known.
     pub sync: Option<Option<Value>>,
+    /// It is a barrier that threads may reach at different places, unlike `__syncthreads`.
+    pub is_unaligned_barrier: bool,
     /// The copy that it lies in.
     copy: Option<u32>,
     /// For a call, the copy that it enters.
@@ -63,6 +65,8 @@ pub struct Code {
     copies: Vec<FunctionCopy>,
     /// The sites of the kernel itself, without the functions that it calls.
     body: usize,
+    /// It was built with `-G`, so its statements run in the order of the source.
+    pub is_debug: bool,
 }
 
 /// What the loader knows.
@@ -79,7 +83,8 @@ struct Function {
 
 impl Code {
     pub fn link(cubin: &Cubin, listing: &Listing, kernel: &Kernel, linker: &impl Linker) -> Result<Code, Error> {
-        let mut code = Code { sites: Vec::new(), sections: BTreeMap::new(), copies: Vec::new(), body: 0 };
+        let is_debug = cubin.section(".nv_debug_info_reg_sass").is_some();
+        let mut code = Code { sites: Vec::new(), sections: BTreeMap::new(), copies: Vec::new(), body: 0, is_debug };
         let mut library = HashMap::new();
         let mut wanted = vec![kernel.section];
         while let Some(section) = wanted.pop() {
@@ -165,7 +170,11 @@ impl Code {
             let text = |base| without_symbols(entry, &listed, base, relocated.get(&entry.offset).copied());
             let instruction = Instruction { text: text(0), ..decode(&text(base), entry.encoding, address) };
             let ptx = instruction.op.access(None).and_then(|_| cubin.ptx().line(section, entry.offset));
+            let is_unaligned_barrier = matches!(instruction.op, Op::Control(ControlOp::Barrier { .. }))
+                && (masks.contains_key(&entry.offset)
+                    || cubin.ptx().line(section, entry.offset).is_some_and(crate::ptx::is_unaligned_barrier));
             self.sites.push(Site {
+                is_unaligned_barrier,
                 is_reordered: false,
                 in_library: !entry.lines.first().is_some_and(|line| linker.is_users(&line.file)),
                 qualifier: ptx.map_or(Qualifier::Unknown, Qualifier::of),
@@ -193,6 +202,9 @@ impl Code {
             let compilers = ["$__cuda_", "$__internal_"].iter().any(|mark| name.contains(mark));
             if EXCHANGING_SUBROUTINES.iter().any(|start| name.contains(start)) {
                 idioms::make_collective(&mut self.sites[sites.clone()]);
+            }
+            if name.contains("__cuda_sm70_barrier") {
+                self.sites[sites.clone()].iter_mut().for_each(|site| site.is_unaligned_barrier = true);
             }
             if compilers || self.sites[sites.clone()].iter().all(|site| site.lines.is_empty()) {
                 library.insert(self.sites[sites.start].address, Function { sites, operation: names::operation(name) });

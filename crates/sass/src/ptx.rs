@@ -28,7 +28,7 @@ pub enum Qualifier {
 
 impl Qualifier {
     pub(crate) fn of(line: &str) -> Qualifier {
-        let has = |wanted: &[&str]| words(line).any(|word| wanted.contains(&word));
+        let has = |wanted: &[&str]| opcodes(line).flat_map(words).any(|word| wanted.contains(&word));
         if has(&["acquire", "acq_rel", "mbarrier"]) {
             Qualifier::Acquire
         } else if has(&["atom", "red", "relaxed", "release"]) {
@@ -43,6 +43,17 @@ impl Qualifier {
     pub fn is_atomic(self) -> bool {
         matches!(self, Qualifier::Relaxed | Qualifier::Acquire)
     }
+}
+
+/// With their qualifiers, such as `ld.shared.f32`. Inline assembly may have several on a line.
+fn opcodes(line: &str) -> impl Iterator<Item = &str> {
+    let tokens = line.split([' ', '\t', '{', ';', '[', ',']);
+    tokens.filter(|token| token.starts_with(char::is_alphabetic) && token.contains('.'))
+}
+
+/// Whether it is a `barrier` with no `.aligned`. A `bar` always has that.
+pub(crate) fn is_unaligned_barrier(line: &str) -> bool {
+    opcodes(line).any(|opcode| opcode.starts_with("barrier.") && !opcode.contains(".aligned"))
 }
 
 /// Names, registers, numbers and the parts of opcodes.
@@ -146,6 +157,8 @@ mod tests {
             ("@%p1 st.volatile.global.u32 [%rd1], %r2;", Qualifier::Volatile),
             ("atom.global.cas.b32 %r1, [%rd1], 0, 1;", Qualifier::Relaxed),
             ("atom.exch.acquire.cta.b32 %r1,[%rd1],%r2;", Qualifier::Acquire),
+            ("ld.shared.u32 %r1, [red];", Qualifier::Weak),
+            ("{ .reg .pred p; ld.acquire.gpu.u32 %r1, [atom]; }", Qualifier::Acquire),
         ] {
             assert_eq!(Qualifier::of(line), qualifier, "{line}");
         }

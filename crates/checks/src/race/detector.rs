@@ -42,8 +42,8 @@ pub struct Detector<'a> {
     agreed: Mask,
     /// The present store, if it needs only stamps for its sectors.
     sector_store: Option<SectorAccess>,
-    /// The global word whose old value the block's last atomic returned.
-    ticket: Option<u64>,
+    /// The global words whose old values the block's last atomics returned, the latest first. 0 is none.
+    tickets: [u64; 8],
 }
 
 struct SharedMemory {
@@ -129,12 +129,13 @@ impl<'a> Detector<'a> {
             taking: 0,
             agreed: 0,
             sector_store: None,
-            ticket: None,
+            tickets: Default::default(),
         }
     }
 
     pub fn start_block(&mut self, block: u64) {
-        (self.block, self.ticket) = (block, None);
+        self.block = block;
+        self.tickets = Default::default();
         self.in_flight.forget();
         self.pending_reads.forget();
         if self.launch.cluster_shape().count() > 1 {
@@ -299,12 +300,15 @@ impl<'a> Detector<'a> {
         let cells = global_cells(access, shadow, layout, &self.clocks, self.races);
         if access.op.is_atomic() {
             let returns = !self.launch.program.code.sites[access.at.site].instruction.uses.writes.is_empty();
-            self.ticket = if returns { Some(access.origin) } else { self.ticket };
+            if returns && !self.tickets.contains(&access.origin) {
+                self.tickets.rotate_right(1);
+                self.tickets[0] = access.origin;
+            }
             if self.is_narrow_atomic(access) {
                 narrow::check_and_stamp(&cells, access, touch.stamp, self.block, &mut self.found);
                 return self.release(access);
             }
-        } else if self.ticket == Some(access.origin) {
+        } else if self.tickets[0] != 0 && self.tickets.contains(&access.origin) {
             cells.forget_others_atomic(access.origin, touch.stamp);
         }
         if access.op.writes() {
@@ -396,7 +400,7 @@ impl<'a> Detector<'a> {
                 if let Op::Matrix(MatrixOp::AwaitGroup { pending }) =
                     self.launch.program.code.sites[at.site].instruction.op
                 {
-                    self.pending_reads.await_batches(Reader::Product, at.warp, pending, |_| ());
+                    self.await_reads(Reader::Product, at, pending);
                 }
                 self.clocks.arrive(at.warp, id);
             }
@@ -483,9 +487,14 @@ impl<'a> Detector<'a> {
             memory.cells(&self.clocks, self.races).note_write(&touch, copy.agreed, false);
             self.clocks.stamped = true;
         }
-        // So do the reads of bulk stores.
-        let (cells, mut has_read) = (self.shared.cells(&self.clocks, self.races), false);
-        self.pending_reads.await_batches(Reader::Copy, at.warp, pending, |touch| {
+        self.await_reads(Reader::Copy, at, pending);
+    }
+
+    /// Asynchronous reads last until now, too.
+    fn await_reads(&mut self, reader: Reader, at: At, pending: u8) {
+        let (cells, now) = (self.shared.cells(&self.clocks, self.races), self.clocks.now);
+        let mut has_read = false;
+        self.pending_reads.await_batches(reader, at.warp, pending, |touch| {
             cells.note_read(&Touch { stamp: cells.layout.at_time(touch.stamp, now), ..*touch });
             has_read = true;
         });

@@ -60,8 +60,12 @@ pub fn roles(code: &Code, has_fences: bool) -> HashMap<usize, Role> {
         return HashMap::new();
     };
     let mut steering = 0;
-    for (site, reaching) in code.sites.iter().zip(&reaching) {
+    for (index, (site, reaching)) in code.sites.iter().zip(&reaching).enumerate() {
         let is_control = matches!(site.instruction.op, Op::Control(_));
+        // The branches of a division or a square root are not the user's.
+        if site.operation.is_some() || is_control && code.operation_at_branch(index).is_some() {
+            continue;
+        }
         steering |= reaching.guard | reaching.address | if is_control { reaching.operands } else { 0 };
     }
     let data: Vec<_> = loads.into_iter().filter(|&(site, _)| marks.source(site) & steering == 0).collect();

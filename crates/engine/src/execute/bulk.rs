@@ -74,7 +74,7 @@ fn box_job(map: &TensorMap, way: BoxWay, operands: &[u32], blocks: u32) -> Resul
         fill: map.fill(),
         rounds_to_tensor32: loads && map.rounds_to_tensor32(),
         barrier: operands[1],
-        multicast: matches!(way, BoxWay::Load { multicast: Some(_) }).then_some(blocks & 0xffff),
+        multicast: matches!(way, BoxWay::Load { multicast: Some(_) }).then_some(blocks >> 16),
     })
 }
 
@@ -111,7 +111,9 @@ impl<O: Observer> Machine<'_, O> {
             }
             _ => return,
         };
-        self.issuer = warpsight_lanes::first(lanes);
+        // Where several lanes each start a copy, a loop moves one lane's operands to uniform registers at a time.
+        let own = lanes & warp.made_uniform;
+        self.issuer = warpsight_lanes::first(if own == 0 { lanes } else { own });
         match job {
             Ok(job) => self.carry_out(warp, at, staging, &job),
             Err(fault) => self.fault(at, 1 << self.issuer, fault),

@@ -75,8 +75,12 @@ impl<O: Observer> Machine<'_, O> {
         self.note_warp_operation(warp, at, lanes, present, sync);
 
         let sources = step.apply(&mut warp.registers, &offers, lanes, present);
-        if let Kind::Shuffle { .. } = step.kind {
-            self.observer.synchronized(at, Sync::Shuffled { lanes, sources: &sources, present });
+        match step.kind {
+            Kind::Shuffle { .. } => {
+                self.observer.synchronized(at, Sync::Shuffled { lanes, sources: &sources, present })
+            }
+            Kind::ToUniform { .. } => warp.made_uniform = lanes,
+            _ => {}
         }
         true
     }

@@ -69,6 +69,8 @@ pub struct Warp {
     pub slept: u64,
     /// For each convergence barrier, whom each lane expects there.
     pub rejoin_masks: [Row; 2 * IN_CALL as usize],
+    /// The lanes that last moved a value to a uniform register.
+    pub made_uniform: Mask,
     /// The mask that each lane last gave to `WARPSYNC`.
     pub members: Row,
     /// What lanes have put into an exchange between addresses, and which have.
@@ -101,6 +103,7 @@ impl Warp {
             turn_ends: 0,
             slept: 0,
             rejoin_masks: [Row::ZERO; 2 * IN_CALL as usize],
+            made_uniform: 0,
             members: Row::ZERO,
             offers: [Row::ZERO; 2],
             offered: 0,
