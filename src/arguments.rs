@@ -20,6 +20,12 @@ pub enum Command {
     /// Try each repair on a copy, keep those that work, and print them as a diff
     #[command(after_help = "Any other flag, such as -I, -D, -G, -O2 or --use_fast_math, goes to nvcc.")]
     Fix(Fix),
+    /// Trace one element of an array back to where its value began
+    #[command(mut_args = |option| {
+        let is_hidden = option.is_hide_set() || crate::why::UNUSED_OPTIONS.contains(&option.get_id().as_str());
+        option.hide(is_hidden)
+    })]
+    Why(crate::why::Arguments),
     /// Show a saved run, or write it in other formats
     Report(crate::saved::Arguments),
     /// Compare two saved runs by kernel and line, and fail if a kernel got worse
@@ -80,6 +86,8 @@ pub struct Run {
     /// Run under the order that this seed chooses, on one thread
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,
+    #[command(flatten)]
+    pub printing: crate::print::Printing,
     #[command(flatten)]
     pub metrics: crate::metrics::Wanted,
 }
@@ -197,6 +205,7 @@ impl Command {
         match self {
             Command::Run(run) => Some(&run.program.tools),
             Command::Fix(fix) => Some(&fix.program.tools),
+            Command::Why(why) => Some(&why.program.tools),
             Command::Import(import) => Some(&import.tools),
             Command::Calibrate(calibrate) => Some(&calibrate.tools),
             Command::Env(environment) => Some(&environment.tools),

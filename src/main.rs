@@ -15,6 +15,7 @@ mod measure;
 mod metrics;
 mod output;
 mod pending_file;
+mod print;
 mod rewrite;
 mod run;
 mod saved;
@@ -23,6 +24,7 @@ mod session;
 mod signals;
 mod target;
 mod trials;
+mod why;
 
 use anyhow::Result;
 use arguments::{Command, Tools};
@@ -67,6 +69,7 @@ fn perform(command: Command) -> Result<u8> {
         Command::Import(arguments) => measure::import(&arguments),
         Command::Calibrate(arguments) => measure::calibrate(&arguments),
         Command::Fix(arguments) => fix::fix(&arguments),
+        Command::Why(arguments) => why::why(&arguments),
         Command::Report(arguments) => saved::render(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
         Command::Schema => output::print(&warpsight_report::saved::schema()),

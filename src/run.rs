@@ -8,7 +8,7 @@ use crate::session::Session;
 use crate::signals;
 use anyhow::Result;
 use std::path::Path;
-use warpsight_profile::Tools;
+use warpsight_profile::{Settings, Tools};
 use warpsight_report::{Analysis, Exit, FORMAT, Gap, Report};
 
 /// Returns the program's own exit status.
@@ -61,10 +61,12 @@ fn simulate(arguments: &Run) -> Result<Report> {
         uninitialized: uses(Tool::Initcheck),
         synchronization: uses(Tool::Synccheck),
     };
+    session.settings.traces_nans = arguments.tool.is_empty();
     session.settings.engine.seed = arguments.seed;
     session.settings.sample = arguments.sample;
     let executable = session.build(&session.job)?;
-    let (mut report, _) = session.profile(session.command(&executable), &session.settings)?;
+    let settings = Settings { print: arguments.printing.request(), ..session.settings.clone() };
+    let (mut report, _) = session.profile(session.command(&executable), &settings)?;
     let on_schedules = match arguments.schedules {
         None => Ok(Vec::from_iter(schedules::note_float_atomics(&report))),
         Some(count) => schedules::compare(&session, &executable, count, &report),

@@ -7,12 +7,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use warpsight_profile::{Budget, Filter, Policy, Settings, Snapshots};
+use std::sync::OnceLock;
+use warpsight_profile::{Budget, Filter, Inquirer, Policy, Settings, Snapshots};
 use warpsight_report::words::counted;
 use warpsight_report::{Analysis, Exit, Finding, Gap, Kernel, Report, Severity};
 use warpsight_runtime::{Assembly, Compiler, STAND_IN, machine_code};
 use warpsight_sass::names;
 use warpsight_toolchain::{Binary, Cache, Job, Lease, Search, Toolkit, is_machine_listing};
+use warpsight_values::why::Inquiry;
 
 /// Parts of the paths of other toolkits' headers, and of Python's packages.
 const LIBRARY_PATHS: [&str; 9] = [
@@ -79,7 +81,8 @@ impl<'a> Session<'a> {
             reuses: !program.no_reuse,
             is_watched: true,
             tools: warpsight_profile::Tools::ALL,
-
+            traces_nans: true,
+            print: None,
             takes_snapshots: false,
         };
         let mut session = Session {
@@ -161,6 +164,17 @@ impl<'a> Session<'a> {
         crate::duplicates::merge(&mut report);
         fit_advice_to_language(&mut report);
         Ok((report, snapshots))
+    }
+
+    pub fn inquirer(&self, inquiry: Inquiry) -> Inquirer<'_> {
+        Inquirer {
+            stand_in: &self.stand_in,
+            compiler: self,
+            settings: &self.settings,
+            inquiry: inquiry.into(),
+            process: OnceLock::new(),
+            failure: OnceLock::new(),
+        }
     }
 
     pub fn is_interrupted(&self) -> bool {

@@ -24,3 +24,4 @@ mod scale;
 mod schedules;
 mod signals;
 mod stalls;
+mod values;

@@ -1,6 +1,7 @@
 //! What people really have: binaries, CMake projects, Python, and kernels with no host program.
 
 use crate::common::{ROOT, Run, TOOL, assert_marked, command, files, finish, run, warpsight};
+use crate::values::assert_tells;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -118,6 +119,26 @@ fn tritons_softmax_is_right() {
 #[test]
 fn tritons_matrix_product_is_right() {
     triton("product");
+}
+
+#[test]
+fn a_triton_access_with_no_mask_says_so() {
+    let script = "tests/projects/unmasked_triton.py";
+    let ran = python(script, &[]);
+    assert_marked(script, &ran.errors(), ran.says("this `tl.store` has no mask"));
+}
+
+#[test]
+fn why_uses_pythons_names_and_subscripts() {
+    let why = |element: &str, command: &[&str]| {
+        let mut tool = crate::common::command(TOOL);
+        tool.env("TRITON_HOME", env!("CARGO_TARGET_TMPDIR")).args(["why", element, "--"]);
+        finish(tool.arg(PYTHON.join("bin/python")).args(command))
+    };
+    let numba = why("transpose:out[3, 5]", &["tests/projects/kernels_numba.py"]);
+    assert_tells(&numba, &["out[3, 5] = 323", "matrix[5, 3] = 323", "copied from the host"]);
+    let triton = why("product:c[130]", &[&format!("{ROOT}/tests/projects/kernels_triton.py"), "product"]);
+    assert_tells(&triton, &["c[130] =", "a tensor-core product", "copied from the host"]);
 }
 
 #[test]

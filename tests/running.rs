@@ -29,7 +29,7 @@ fn hidden_branches_are_charged_to_the_operation_on_the_users_line() {
 #[test]
 fn a_fault_gives_cudas_error_and_the_line() {
     for (how, status, line, words) in [
-        ("just-past", "cudaSuccess", 7, "4 bytes past the 4000-byte buffer allocated at faults.cu:29"),
+        ("just-past", "cudaSuccess", 7, "just past the end of the 4000-byte buffer allocated at faults.cu:29"),
         ("far-past", "cudaErrorIllegalAddress", 7, "bytes past the 4000-byte buffer"),
         ("misaligned", "cudaErrorMisalignedAddress", 7, "a misaligned 4-byte write at byte 2"),
         ("null", "cudaErrorIllegalAddress", 7, "at a null pointer"),

@@ -21,7 +21,7 @@ struct Life {
     freed: Option<HostStack>,
 }
 
-fn host_place(call: Call, stack: &HostStack) -> Option<String> {
+pub fn host_place(call: Call, stack: &HostStack) -> Option<String> {
     let lines = call.host.lines(stack);
     let mut places = lines.iter().map(|at| place(&at.file, at.line));
     Some(places.next()? + &places.next().map(|caller| format!(" (called from {caller})")).unwrap_or_default())
@@ -113,9 +113,10 @@ impl History {
 }
 
 /// Where an access of `bytes` at `offset` lies, relative to something of this `size`.
-fn relative(offset: i64, bytes: u64, size: u64) -> String {
+pub fn relative(offset: i64, bytes: u64, size: u64) -> String {
     match u64::try_from(offset) {
         Err(_) => format!("{} before", counted(offset.unsigned_abs(), "byte")),
+        Ok(offset) if offset == size && size > 0 => "just past the end of".into(),
         Ok(offset) if offset + bytes > size => format!("{} past", counted(offset + bytes - size, "byte")),
         Ok(0) => "at the start of".into(),
         Ok(offset) => format!("at byte {} of", number(offset)),

@@ -8,12 +8,14 @@ mod faults;
 mod findings;
 mod neighbours;
 mod observer;
+mod pools;
 mod race;
 mod scene;
 mod shadow;
 mod sync;
 mod uninit;
 
+pub use faults::IndexOverflow;
 pub use observer::{Checks, LaunchChecks};
 
 use addresses::History;
@@ -47,9 +49,10 @@ pub struct Checker {
     findings: Findings,
     sources: Sources,
     shadows: Shadows,
+    pools: pools::Pools,
     streams: race::StreamWork,
     carried: uninit::Carried,
-    /// How often memory that was defined may have become undefined.
+    /// How often memory that was defined or allowed may have ceased to be.
     undefinings: u64,
 }
 
@@ -63,8 +66,20 @@ impl Checker {
         calls::report(call, &event, &self.history, &mut self.findings);
         match event {
             Event::Allocated { start } => self.shadows.add(call.memory, start),
-            Event::Freed { start, .. } => self.shadows.remove(start),
+            Event::Freed { start, .. } => {
+                self.shadows.holding(start).into_iter().for_each(|freed| self.pools.forget(freed.range.clone()));
+                self.shadows.remove(start);
+            }
+            Event::Pool { change, start, bytes } => {
+                self.pools.change(call, change, start, bytes);
+                self.undefinings += 1;
+            }
             Event::Transfer { to, from, order } => {
+                if self.tools.memory && !self.pools.is_empty() {
+                    from.into_iter()
+                        .chain([to])
+                        .for_each(|side| self.pools.check_transfer(call, side, &mut self.findings));
+                }
                 if self.tools.races {
                     let transfer = race::Transfer::new(call, to, from, order);
                     self.streams.transfer(call, transfer, &self.shadows, &self.history, &mut self.findings);
@@ -110,7 +125,7 @@ impl Checker {
     }
 
     pub fn observer<'a>(&'a self, checks: &'a LaunchChecks, launch: &'a Launch<'a>) -> Checks<'a> {
-        Checks::new(checks, launch, &self.shadows)
+        Checks::new(checks, launch, &self.shadows, &self.pools)
     }
 
     /// Brings the shadows up to date. Unless the launch could find something else next time, returns what a
@@ -148,6 +163,7 @@ impl Checker {
     /// Reports what the observers found, and the engine's own faults.
     pub fn report(&mut self, call: Call, launch: &Launch, seen: Seen, faults: &[Fault]) {
         let scene = Scene { call, launch, history: &self.history };
+        pools::report(&scene, &self.pools, seen.pools.clone(), &mut self.findings);
         seen.report(&scene, faults, &self.streams, &mut self.sources, &mut self.carried, &mut self.findings);
     }
 
@@ -189,7 +205,10 @@ impl Checker {
 /// What the observers of a launch have found.
 #[derive(Clone, Default)]
 pub struct Seen {
+    /// The causes of bad addresses.
+    pub overflows: Vec<IndexOverflow>,
     extents: neighbours::Extents,
+    pools: pools::Found,
     sync: sync::Found,
     races: race::Found,
     signals: race::Signals,
@@ -206,7 +225,7 @@ impl Seen {
         carried: &mut uninit::Carried,
         findings: &mut Findings,
     ) {
-        faults.iter().for_each(|fault| faults::report(scene, fault, findings));
+        faults.iter().for_each(|fault| faults::report(scene, fault, &self.overflows, sources, findings));
         neighbours::report(scene, &self.extents, sources, findings);
         sync::report(scene, self.sync, sources, findings);
         race::report(scene, self.races, &self.signals, streams, sources, findings);

@@ -1,5 +1,6 @@
 //! Passes the engine's events to each check.
 
+use crate::pools::{self, Pools};
 use crate::shadow::{Shadow, Shadows};
 use crate::{Seen, Tools, neighbours, race, sync, uninit};
 
@@ -22,6 +23,7 @@ pub struct Checks<'a> {
     buffers: Vec<Option<Buffer<'a>>>,
     has_clusters: bool,
     extents: Option<neighbours::Extents>,
+    pools: Option<pools::Watcher<'a>>,
     sync: Option<sync::Watcher<'a>>,
     races: Option<race::Detector<'a>>,
     uninit: Option<uninit::Tracker<'a>>,
@@ -35,7 +37,12 @@ struct Buffer<'a> {
 }
 
 impl<'a> Checks<'a> {
-    pub(crate) fn new(checks: &'a LaunchChecks, launch: &'a Launch<'a>, shadows: &'a Shadows) -> Self {
+    pub(crate) fn new(
+        checks: &'a LaunchChecks,
+        launch: &'a Launch<'a>,
+        shadows: &'a Shadows,
+        pools: &'a Pools,
+    ) -> Self {
         let LaunchChecks { tools, marks, .. } = *checks;
         Checks {
             shadows,
@@ -44,6 +51,7 @@ impl<'a> Checks<'a> {
             buffers: vec![None; launch.program.code.sites.len()],
             has_clusters: launch.cluster_shape().count() > 1,
             extents: (tools.memory && launch.program.shared_variables.len() > 1).then(Default::default),
+            pools: (tools.memory && !pools.is_empty()).then(|| pools::Watcher::new(pools, launch)),
             sync: tools.synchronization.then(|| sync::Watcher::new(launch)),
             races: checks.races.as_ref().map(|races| race::Detector::new(launch, races)),
             uninit: (marks || tools.synchronization).then(|| uninit::Tracker::new(launch, tools, marks)),
@@ -95,6 +103,7 @@ impl<'a: 'b, 'b> FromIterator<&'b Checks<'a>> for Seen {
         let mut seen = Seen::default();
         for checks in observers {
             checks.extents.iter().for_each(|extents| seen.extents.merge(extents.clone()));
+            checks.pools.iter().for_each(|pools| seen.pools.merge(pools.found.clone()));
             checks.sync.iter().for_each(|sync| seen.sync.merge(sync.found.clone()));
             checks.races.iter().for_each(|races| seen.races.merge(races.found.clone()));
             checks.races.iter().for_each(|races| seen.signals.merge(&races.signals));
@@ -106,6 +115,7 @@ impl<'a: 'b, 'b> FromIterator<&'b Checks<'a>> for Seen {
 
 impl Observer for Checks<'_> {
     fn block_started(&mut self, block: u64) {
+        self.pools.iter_mut().for_each(|pools| pools.block = block);
         self.sync.iter_mut().for_each(|it| it.start_block(block));
         self.races.iter_mut().for_each(|it| it.start_block(block));
         self.uninit.iter_mut().for_each(|it| it.start_block(block));
@@ -119,6 +129,9 @@ impl Observer for Checks<'_> {
             Space::Shared => self.own_shared(access),
             Space::Global => {
                 let Some(buffer) = self.buffer(access) else { return };
+                if let Some(pools) = &mut self.pools {
+                    pools.check(access);
+                }
                 if let Some(uninit) = &mut self.uninit {
                     uninit.global(access, buffer.shadow);
                 }
@@ -126,7 +139,8 @@ impl Observer for Checks<'_> {
                     races.global(access, buffer.shadow);
                 }
             }
-            Space::Local | Space::Constant(_) => {}
+            Space::Local => self.uninit.iter_mut().for_each(|uninit| uninit.local(access)),
+            Space::Constant(_) => {}
         }
     }
 

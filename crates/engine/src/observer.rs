@@ -84,10 +84,33 @@ impl Access<'_> {
         self.registers.row(self.values[word])[lane] & !0 >> (32 - 8 * self.op.bytes.min(4))
     }
 
+    /// That word of all lanes, uncut.
+    #[inline(always)]
+    pub fn values(&self, word: usize) -> &Row {
+        self.registers.row(self.values[word])
+    }
+
+    /// One word of what a compare-and-swap expects.
+    pub fn expected(&self, lane: usize, word: usize) -> u32 {
+        self.value(lane, 4 + word)
+    }
+
+    /// One word of what global or shared memory holds for a lane. Ask before the access.
+    pub fn held(&self, lane: usize, word: usize) -> Option<u32> {
+        self.contents.read(self.pattern.offsets[lane] + 4 * word as u32, self.op.bytes.min(4))
+    }
+
+    /// Appends what global memory holds at these offsets from the origin. Ask before the access.
+    #[inline(always)]
+    pub fn copy_held(&self, offsets: Range<u32>, bytes: &mut Vec<u8>) {
+        if let Contents::Global(window) = self.contents {
+            window.append_to(bytes, offsets);
+        }
+    }
+
     /// Whether global or shared memory holds that word already. Ask before the access.
     pub fn holds_value(&self, lane: usize, word: usize) -> bool {
-        self.contents.read(self.pattern.offsets[lane] + 4 * word as u32, self.op.bytes.min(4))
-            == Some(self.value(lane, word))
+        self.held(lane, word) == Some(self.value(lane, word))
     }
 }
 

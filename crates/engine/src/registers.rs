@@ -208,6 +208,11 @@ impl WarpView<'_> {
         }
     }
 
+    /// Every immediate and constant that the kernel names, with its value.
+    pub fn constants(&self) -> impl Iterator<Item = (Value, u32)> {
+        self.layout.pool.iter().zip(self.registers.pool.iter()).map(|(&value, row)| (value, row[0]))
+    }
+
     pub fn predicate(&self, pred: Pred) -> Mask {
         self.registers.test(pred.into())
     }

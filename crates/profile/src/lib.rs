@@ -3,6 +3,7 @@
 mod analysis;
 mod budget;
 mod course;
+mod inquiry;
 mod kernel;
 mod limits;
 mod process;
@@ -14,6 +15,7 @@ mod timeline;
 mod validity;
 
 pub use budget::{Budget, Policy};
+pub use inquiry::Inquirer;
 pub use limits::add_limits;
 pub use snapshots::{Difference, Snapshots};
 pub use warpsight_checks::Tools;
@@ -29,7 +31,7 @@ use std::sync::{OnceLock, mpsc};
 use std::time::Instant;
 use warpsight_gpu::Gpu;
 use warpsight_report::metric::{BLOCKS_LEFT_OUT, BLOCKS_SAMPLED};
-use warpsight_report::{Analysis, Basis, Ending, Exit, FORMAT, Report};
+use warpsight_report::{Analysis, Basis, Ending, Exit, FORMAT, Gap, Report};
 use warpsight_runtime::{Compiler, Interrupt};
 use warpsight_sass::names;
 
@@ -51,6 +53,10 @@ pub struct Settings {
     pub is_watched: bool,
     /// They apply if the checks are among the analyses.
     pub tools: Tools,
+    /// With the checks, look for where NaNs and infinities are made.
+    pub traces_nans: bool,
+    /// The line whose values to show on stderr.
+    pub print: Option<warpsight_values::print::Request>,
     pub takes_snapshots: bool,
     pub cache_control: CacheControl,
 }
@@ -123,6 +129,9 @@ pub fn profile(
     if report.short_cuts.ended_by.is_some() && report.exit == Exit::Signal(libc::SIGKILL) {
         report.exit = Exit::Status(0);
     }
+    let reach = processes.iter().filter_map(ProcessProfile::printers_reach).max().unwrap_or_default();
+    let excuse = settings.print.as_ref().and_then(|request| request.excuse(reach));
+    report.gaps.extend(excuse.map(|message| Gap { message, ..Gap::default() }));
     let snapshots: Vec<_> = processes.into_iter().map(|process| process.add_to(&mut report)).collect();
     report.findings.sort_by_key(|finding| finding.severity);
     report.kernels.iter().for_each(|kernel| report.totals.add_all(&kernel.metrics));

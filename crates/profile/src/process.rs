@@ -11,6 +11,7 @@ use crate::timeline::Recorder;
 use crate::validity::Validity;
 use crate::{CacheControl, Run, Snapshots};
 use std::collections::HashMap;
+use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -19,6 +20,8 @@ use warpsight_engine::{FaultKind, Launch, Program, Sample};
 use warpsight_report::{self as report, Analysis, Ending, Report};
 use warpsight_runtime::{Call, Event, Launched, Monitor, Order};
 use warpsight_timing::Model;
+use warpsight_values::nan;
+use warpsight_values::print::{Printer, Reach};
 
 /// Later launches count only in their kernel's totals.
 const MOST_LAUNCHES_LISTED: usize = 10_000;
@@ -26,6 +29,8 @@ const MOST_LAUNCHES_LISTED: usize = 10_000;
 pub struct ProcessProfile<'a> {
     run: &'a Run<'a>,
     checker: Checker,
+    nans: Option<nan::Checker>,
+    printer: Option<Printer<'a>>,
     snapshots: Snapshots,
     peak_allocated: u64,
     /// All of them, analysed or not.
@@ -63,6 +68,8 @@ impl<'a> ProcessProfile<'a> {
         ProcessProfile {
             run,
             checker: Checker::new(tools),
+            nans: (settings.traces_nans && settings.analyses.contains(&Analysis::Checks)).then(nan::Checker::default),
+            printer: settings.print.as_ref().map(Printer::new),
             snapshots: Snapshots::default(),
             peak_allocated: 0,
             launches_issued: 0,
@@ -79,10 +86,15 @@ impl<'a> ProcessProfile<'a> {
         }
     }
 
+    pub fn printers_reach(&self) -> Option<Reach> {
+        self.printer.as_ref().map(|printer| printer.reach)
+    }
+
     pub fn add_to(self, report: &mut Report) -> Snapshots {
         let (mut findings, gaps) = self.checker.finish();
         self.short_cuts.doubt_later_errors(&mut findings);
         report.findings.extend(findings);
+        report.findings.extend(self.nans.into_iter().flat_map(nan::Checker::finish));
         report.gaps.extend(gaps);
         self.short_cuts.add_to(report, self.validity.lost_at);
         report.peak_allocated_bytes = report.peak_allocated_bytes.max(self.peak_allocated);
@@ -161,6 +173,8 @@ impl<'a> ProcessProfile<'a> {
         let analyses = Analyses {
             settings,
             checker: &mut self.checker,
+            // Blocks that did not run leave zeros, which make NaNs of their own.
+            nans: self.nans.as_mut().filter(|_| self.validity.is_intact()),
             model: self.model.as_mut(),
             watch: &self.watch,
             cancelled: &self.run.interrupt.stopping,
@@ -197,6 +211,7 @@ impl<'a> ProcessProfile<'a> {
             stderr.clear();
         }
         self.checker.report(call, launch, seen, &faults);
+        self.nans.iter_mut().for_each(|nans| nans.launched(launch.memory, &done.touched));
         self.watch.show_errors(self.checker.findings_so_far());
 
         let has_failed = faults.iter().any(|fault| fault.kind.fails_launch());
@@ -265,6 +280,12 @@ impl Monitor for ProcessProfile<'_> {
         if settings.takes_snapshots {
             self.snapshots.before(launch.memory, |allocation| self.checker.name(call, allocation));
         }
+        if let Some(printer) = self.printer.as_mut().filter(|_| issued.chosen)
+            && let Some(text) = printer.launch(launch, self.launches_issued)
+        {
+            // If no one reads stderr any more, the run still matters.
+            let _ = std::io::stderr().write_all(text.as_bytes());
+        }
         let Some(done) = self.run_or_reuse(issued) else {
             self.end_after(place);
             return self.skip(launch);
@@ -282,6 +303,7 @@ impl Monitor for ProcessProfile<'_> {
         if let Event::Transfer { to, from, order, .. } = event {
             self.timeline.transfer(&self.run.settings.gpu, call, order, to, from);
             self.validity.transfer(call.memory, to, from);
+            self.nans.iter_mut().for_each(|nans| nans.transfer(call.memory, to, from));
         }
         if self.validity.host_has_seen {
             self.short_cuts.note_host_has_wrong_data(self.checker.findings_so_far());

@@ -4,12 +4,12 @@ use crate::is_default;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The kinds of finding. They are strings in a report, so that an older release can read a newer one's.
 /// The note on a race that no barrier would mend.
 pub const UNAWAITED_COPY: &str = "the copy is asynchronous, and nothing has waited for it yet";
 /// The note of any other race that has no such repair.
 pub const BARRIER_IS_NO_HELP: &str = "__syncthreads does not order these two accesses";
 
+/// The kinds of finding. They are strings in a report, so that an older release can read a newer one's.
 pub mod kind {
     pub const SHARED_RACE: &str = "shared-race";
     pub const GLOBAL_RACE: &str = "global-race";
@@ -20,6 +20,8 @@ pub mod kind {
     pub const USE_AFTER_FREE: &str = "use-after-free";
     pub const UNINIT_SHARED: &str = "uninit-shared";
     pub const UNINIT_GLOBAL: &str = "uninit-global";
+    pub const UNINIT_LOCAL: &str = "uninit-local";
+    pub const NAN_ORIGIN: &str = "nan-origin";
     pub const API_ERROR: &str = "api-error";
     pub const DEADLOCK: &str = "deadlock";
     pub const SAMPLED: &str = "sampled";

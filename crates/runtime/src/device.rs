@@ -144,6 +144,7 @@ impl Device<'_> {
                 self.streams.release(&request.words);
                 return Ok(Reply::default());
             }
+            "change_pool" => return self.change_pool(request).map(done),
             "reset" => {
                 self.reset(request);
                 return Ok(Reply::default());

@@ -27,7 +27,7 @@ mod wire;
 
 pub use host::{HostProcess, HostStack};
 pub use images::machine_code;
-pub use monitor::{Assembly, Call, Compiler, Event, Launched, Monitor, Region};
+pub use monitor::{Assembly, Call, Compiler, Event, Launched, Monitor, PoolChange, Region};
 pub use process::{Interrupt, run};
 pub use room::host_memory_bytes;
 pub use status::Status;

@@ -4,7 +4,7 @@ use crate::device::Device;
 use crate::status::Failure;
 use crate::transfer_time::{Route, transfer_time};
 use crate::wire::{Reply, Request};
-use crate::{Event, Region, Status};
+use crate::{Event, PoolChange, Region, Status};
 use warpsight_engine::{AllocationKind, DEVICE_ADDRESSES, Version};
 
 /// `cudaMemoryType`
@@ -92,6 +92,16 @@ impl Device<'_> {
         self.fills.remove(&address);
         self.tell(request, Event::Freed { start: address, ordered: order.as_ref() });
         Ok([if allocation.kind == AllocationKind::Device { 0 } else { allocation.bytes }].into())
+    }
+
+    pub fn change_pool(&mut self, request: &Request) -> Result<(), Failure> {
+        use PoolChange::*;
+        /// By the numbers that NVTX gives its calls.
+        const CHANGES: [PoolChange; 6] = [AddPool, RemovePool, ResetPool, AddRegion, ResizeRegion, RemoveRegion];
+        let [call, start, bytes] = request.words();
+        let &change = CHANGES.get(call as usize).ok_or_else(|| Failure::Unsupported("this NVTX call".into()))?;
+        self.tell(request, Event::Pool { change, start, bytes });
+        Ok(())
     }
 
     pub fn pointer_type(&self, address: u64) -> u64 {

@@ -65,6 +65,12 @@ pub enum Event<'a> {
         from: Option<Region>,
         order: &'a Order,
     },
+    /// The program has described a memory pool with NVTX.
+    Pool {
+        change: PoolChange,
+        start: u64,
+        bytes: u64,
+    },
     /// `address` is the pointer to blame, if one is.
     Failed {
         status: Status,
@@ -87,6 +93,17 @@ pub enum Event<'a> {
     Ended {
         orderly: bool,
     },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PoolChange {
+    AddPool,
+    RemovePool,
+    /// All its regions are given back.
+    ResetPool,
+    AddRegion,
+    ResizeRegion,
+    RemoveRegion,
 }
 
 /// Rows of bytes, in slices.

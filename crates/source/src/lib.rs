@@ -7,8 +7,10 @@ mod cpp;
 mod fortran;
 mod meaning;
 mod model;
+mod text;
 
 pub use meaning::Number;
+pub use text::{arguments, words};
 
 pub use model::{Expr, ExprKind, Language, Operator, Span, Statement, StatementKind, Storage, Variable};
 
@@ -63,6 +65,10 @@ impl Source {
     pub fn line_span(&self, line: u32) -> Span {
         let start = |line: usize| self.line_starts.get(line).copied().unwrap_or(self.text.len());
         start(line.saturating_sub(1) as usize)..start(line as usize)
+    }
+
+    pub fn line(&self, line: u32) -> &str {
+        self.slice(&self.line_span(line))
     }
 
     pub fn slice(&self, span: &Span) -> &str {

@@ -82,7 +82,12 @@ impl Source {
     }
 
     pub fn constant(&self, expr: &Expr) -> Option<u64> {
-        self.evaluate(expr, MOST_STEPS)
+        self.constant_given(expr, &|_| None)
+    }
+
+    /// The same, where some names have known values.
+    pub fn constant_given(&self, expr: &Expr, known: &dyn Fn(&str) -> Option<u64>) -> Option<u64> {
+        self.evaluate(expr, known, MOST_STEPS)
     }
 
     /// The number of elements along one of a variable's `extents`.
@@ -91,12 +96,14 @@ impl Source {
         self.constant(variable.extents.get(dimension)?)?.checked_add_signed(1i64.checked_sub(lower)?)
     }
 
-    fn evaluate(&self, expr: &Expr, steps: u32) -> Option<u64> {
+    fn evaluate(&self, expr: &Expr, known: &dyn Fn(&str) -> Option<u64>, steps: u32) -> Option<u64> {
         match (&expr.unparenthesized().kind, &expr.unparenthesized().operands[..]) {
             (ExprKind::Integer(value), _) => Some(*value),
-            (ExprKind::Name(_), _) => self.evaluate(self.value_of(expr)?, steps.checked_sub(1)?),
+            (ExprKind::Name(name), _) => {
+                known(name).or_else(|| self.evaluate(self.value_of(expr)?, known, steps.checked_sub(1)?))
+            }
             (ExprKind::Binary(operator), [left, right]) => {
-                let (left, right) = (self.evaluate(left, steps)?, self.evaluate(right, steps)?);
+                let (left, right) = (self.evaluate(left, known, steps)?, self.evaluate(right, known, steps)?);
                 match operator {
                     Operator::Add => left.checked_add(right),
                     Operator::Subtract => left.checked_sub(right),

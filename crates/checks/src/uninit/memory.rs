@@ -130,7 +130,7 @@ impl Tracker<'_> {
         }
     }
 
-    fn take_outgoing(&mut self, access: &Access) -> [Taint; 4] {
+    pub(super) fn take_outgoing(&mut self, access: &Access) -> [Taint; 4] {
         match access.op.action {
             _ if !self.follows(access.at.warp) => Default::default(),
             Action::Store { src: src @ Reg::Hidden(_) } => {
@@ -249,7 +249,7 @@ impl Tracker<'_> {
 
     /// Taints the registers that a load fills from undefined words. An atomic uses such a word at once.
     #[inline(always)]
-    fn deliver(&mut self, access: &Access, from: From, undefined: [Mask; 4], held: [Taint; 4]) {
+    pub(super) fn deliver(&mut self, access: &Access, from: From, undefined: [Mask; 4], held: [Taint; 4]) {
         // The pieces of a bulk copy pass through one set of registers.
         let overwrites =
             access.op.route == Route::Bulk && self.follows(access.at.warp) && !matches!(from, From::Poisoned(_));

@@ -5,19 +5,19 @@
 //! when something computed from it reaches global memory, or when a plain copy of it reaches the host.
 //! A shuffle from a lane that takes no part gives such a value too.
 //!
-//! Taint is per register, not per bit: a word with any written byte counts as written. It is lost in
-//! local memory.
+//! Taint is per register, not per bit: a word with any written byte counts as written.
 
 mod logic;
 mod matrices;
 mod memory;
+mod stack;
 mod taint;
 mod tainted;
 
 pub use memory::{settle, transfer};
 pub use taint::Tracker;
 
-use crate::addresses::describe_shared;
+use crate::addresses::{describe_local, describe_shared};
 use crate::findings::Tally;
 use crate::scene::memory_op;
 use crate::{Findings, Scene};
@@ -35,6 +35,7 @@ pub struct Origin {
 enum From {
     Shared,
     Global,
+    Local,
     /// A word of the allocation with this start, into which a kernel had copied an undefined value.
     Poisoned(u64),
     AbsentLane,
@@ -88,6 +89,11 @@ fn finding(
             kind::UNINIT_GLOBAL,
             format!("a read of uninitialised memory, {}", scene.history.describe(scene.call, address, bytes)),
             "cudaMalloc does not clear memory: fill the buffer first, with cudaMemset, a copy or a kernel",
+        ),
+        From::Local => (
+            kind::UNINIT_LOCAL,
+            format!("a read of an uninitialised local array, {}", describe_local(scene.launch, address as u32, bytes)),
+            "a thread's own arrays start undefined: give each element a value before reading it",
         ),
         From::AbsentLane => (
             kind::BAD_SYNC_MASK,

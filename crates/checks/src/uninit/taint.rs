@@ -1,7 +1,7 @@
 //! Follows undefined values through a block's registers. A warp that has none costs nothing.
 
 use super::tainted::Tainted;
-use super::{Example, Found, From, Origin, logic, matrices};
+use super::{Example, Found, From, Origin, logic, matrices, stack};
 use crate::Tools;
 use std::collections::HashMap;
 use std::sync::atomic::AtomicU8;
@@ -84,6 +84,9 @@ pub struct Tracker<'a> {
     pub(super) shared_stores: u64,
     /// Shared words that hold an undefined value, as a taint of all lanes.
     pub(super) shared_taints: HashMap<u32, Taint>,
+    /// By warp.
+    pub(super) stacks: Vec<Vec<stack::Word>>,
+    pub(super) stack_top: u32,
 }
 
 impl<'a> Tracker<'a> {
@@ -102,6 +105,8 @@ impl<'a> Tracker<'a> {
             is_shared_written: false,
             shared_stores: 0,
             shared_taints: HashMap::new(),
+            stacks: vec![Vec::new(); launch.warps_per_block()],
+            stack_top: launch.stack_range().end,
         }
     }
 
@@ -112,6 +117,7 @@ impl<'a> Tracker<'a> {
         self.shared_states.iter_mut().for_each(|state| *state.get_mut() = 0);
         self.is_shared_written = false;
         self.shared_taints.clear();
+        self.stacks.iter_mut().for_each(Vec::clear);
         // Cooperative groups clear their barriers bit by bit, from whatever is there.
         self.written_by_peer(self.launch.reserved_range());
     }

@@ -105,6 +105,17 @@ impl<'a> Window<'a> {
         self.bytes
     }
 
+    #[inline(always)]
+    pub(crate) fn append_to(&self, bytes: &mut Vec<u8>, offsets: std::ops::Range<u32>) {
+        assert!(offsets.start <= offsets.end && offsets.end <= self.bytes);
+        bytes.reserve(offsets.len());
+        // SAFETY: the source lies within the window, and the room that it fills has been reserved.
+        unsafe {
+            self.start.add(offsets.start as usize).copy_to(bytes.as_mut_ptr().add(bytes.len()), offsets.len());
+            bytes.set_len(bytes.len() + offsets.len());
+        }
+    }
+
     /// Hints that the 128 bytes at this distance come next.
     #[inline(always)]
     pub(crate) fn prefetch(&self, distance: isize) {

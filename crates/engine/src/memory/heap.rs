@@ -15,6 +15,7 @@ pub struct Heap {
     blocks: Mutex<Blocks>,
 }
 
+#[derive(Clone)]
 struct Blocks {
     by_start: BTreeMap<u64, Allocation>,
     next: u64,
@@ -33,6 +34,14 @@ impl Heap {
 
     fn lock(&self) -> MutexGuard<'_, Blocks> {
         self.blocks.lock().expect("no holder panics")
+    }
+
+    /// Forgets all that `work` allocates and frees.
+    pub fn restored_after<T>(&self, work: impl FnOnce() -> T) -> T {
+        let before = self.lock().clone();
+        let result = work();
+        *self.lock() = before;
+        result
     }
 
     pub fn allocate(&self, bytes: u64) -> Option<u64> {

@@ -213,6 +213,14 @@ impl Memory {
         self.heap.as_ref()?.block_at(address)
     }
 
+    /// Forgets all that `work` allocates and frees in the heap.
+    pub fn with_heap_restored<T>(&self, work: impl FnOnce() -> T) -> T {
+        match &self.heap {
+            Some(heap) => heap.restored_after(work),
+            None => work(),
+        }
+    }
+
     /// Sets aside what a driver would for this program. A heap keeps the size that it first had.
     pub fn provide_for(&mut self, program: &crate::Program, heap_limit: u64) {
         const MOST_PARAMETER_BYTES: u64 = 1 << 15;
