@@ -67,8 +67,8 @@ fn blocks_at_a_grids_barrier_are_not_left_waiting() {
 
 #[test]
 fn an_error_after_the_host_has_read_wrong_data_is_doubted() {
-    let errors = too_long(&["--sample"], "sized").errors();
-    assert!(errors[0].notes.iter().any(|note| note.contains("this may be false")), "{errors:?}");
+    let ran = too_long(&["--sample"], "sized");
+    assert_eq!(ran.says("warning[").says("this may be false").errors(), []);
 }
 
 #[test]

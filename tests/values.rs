@@ -36,6 +36,7 @@ fn accidental_nans_and_infinities_are_traced_and_meant_ones_are_not() {
             "`expf` overflows to inf",
             "`exp` overflows to inf",
             "`powf` makes a NaN",
+            "0 / 0 makes a NaN",
             "a division by zero makes inf",
             "a conversion to half overflows to inf",
             "the square root of a negative number makes a NaN",

@@ -1,10 +1,11 @@
 // Built against CUDA 12. Each structure ends where its page does, so a call that goes past it crashes.
-#include <cstdio>
 #include <cuda_runtime_api.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <cstdio>
 
-template <class T> T *at_end_of_page() {
+template <class T>
+T *at_end_of_page() {
     const size_t page = sysconf(_SC_PAGESIZE);
     char *pages = (char *)mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mprotect(pages + page, page, PROT_NONE);
@@ -20,7 +21,8 @@ int main() {
 
     auto *device = at_end_of_page<cudaDeviceProp>();
     cudaGetDeviceProperties(device, 0);
-    std::printf("device %d %d %zu\n", device->multiProcessorCount, device->clockRate > 0, device->reservedSharedMemPerBlock);
+    std::printf("device %d %d %zu\n", device->multiProcessorCount, device->clockRate > 0,
+                device->reservedSharedMemPerBlock);
 
     const cudaChannelFormatDesc format{32, 0, 0, 0, cudaChannelFormatKindFloat};
     auto *given = at_end_of_page<cudaResourceDesc>();

@@ -26,6 +26,11 @@ KERNEL(double_division, double) { OUT = (X + 1) / in[threadIdx.x & 2]; }  // exp
 KERNEL(double_exponential, double) { OUT = exp(X * 30); }                 // expect: nan-origin
 KERNEL(double_logarithm, double) { OUT = log(X - 2.5); }                  // expect: nan-origin
 KERNEL(double_root, double) { OUT = sqrt(X - 3); }                        // expect: nan-origin
+KERNEL(widened_zero_over_zero, float) { OUT = 0.5 * X / (exp(X) - 1); }   // expect: nan-origin
+KERNEL(power_that_is_used, float) {
+    const float root = powf(X - 2.5f, 0.3f);  // expect: nan-origin
+    OUT = root * 2 + 1;
+}
 KERNEL(to_half, float) { ((__half *)out)[threadIdx.x] = X * 3000; }       // expect: nan-origin
 KERNEL(pair_of_halves, float) {
     const __half2 pair = __floats2half2_rn(1, X * 20);
@@ -92,7 +97,8 @@ template <class T> T *counting() {
 
 int main() {
     for (auto kernel : {exponential, zero_over_zero, reciprocal, root, logarithm_of_zero, logarithm_of_negative, power,
-                        arc_cosine, product, to_half, pair_of_halves, through_memory, in_place, tensor_cores, masked_row,
+                        arc_cosine, product, widened_zero_over_zero, power_that_is_used,
+                        to_half, pair_of_halves, through_memory, in_place, tensor_cores, masked_row,
                         meant_mask, meant_start, masked_away, integers_beside_floats}) {
         float *out = counting<float>(), sixth;
         kernel<<<1, 32>>>(out, counting<float>());

@@ -4,6 +4,7 @@
 
 mod addresses;
 mod calls;
+mod causes;
 mod faults;
 mod findings;
 mod neighbours;
@@ -15,7 +16,7 @@ mod shadow;
 mod sync;
 mod uninit;
 
-pub use faults::IndexOverflow;
+pub use causes::IndexOverflow;
 pub use observer::{Checks, LaunchChecks};
 
 use addresses::History;

@@ -37,6 +37,7 @@ impl ShortCuts {
                 let doubt = "this may be false: the host had read data that was not valid, and may have used it for \
                              sizes or arguments";
                 error.notes.push(doubt.into());
+                error.severity = Severity::Warning;
             }
         }
     }

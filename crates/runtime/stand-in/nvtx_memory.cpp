@@ -25,7 +25,8 @@ struct NvtxPool {
 };
 
 // An array whose elements may be larger than we know.
-template <class T> struct NvtxList {
+template <class T>
+struct NvtxList {
     size_t count, element_size;
     const char *elements;
 
@@ -40,7 +41,8 @@ struct NvtxNewRegions {
     const void **handles;
 };
 
-template <class T> struct NvtxBatch {
+template <class T>
+struct NvtxBatch {
     uint16_t compatibility, size;
     uint32_t type;
     NvtxList<T> regions;

@@ -8,7 +8,8 @@ namespace {
 constexpr size_t OLD_POINTER_ATTRIBUTES_BYTES = 24;
 constexpr size_t OLD_RESOURCE_BYTES = 64;
 
-template <class Whole, class Key> cudaError_t answer_in_part(void *old, size_t old_bytes, cudaError_t (*call)(Whole *, Key), Key key) {
+template <class Whole, class Key>
+cudaError_t answer_in_part(void *old, size_t old_bytes, cudaError_t (*call)(Whole *, Key), Key key) {
     Whole whole{};
     const cudaError_t status = call(old ? &whole : nullptr, key);
     if (!status) std::memcpy(old, &whole, old_bytes);
@@ -19,7 +20,7 @@ class WholeResource {
     cudaResourceDesc whole{};
     bool is_given;
 
-public:
+   public:
     explicit WholeResource(const void *old) : is_given(old) {
         if (old) std::memcpy(&whole, old, OLD_RESOURCE_BYTES);
     }
@@ -44,7 +45,8 @@ cudaError_t CUDA12(cudaGetSurfaceObjectResourceDesc)(void *old, cudaSurfaceObjec
 }
 
 // A view is refused before it is read.
-cudaError_t CUDA12(cudaCreateTextureObject)(cudaTextureObject_t *texture, const void *old, const cudaTextureDesc *sampling, const cudaResourceViewDesc *view) {
+cudaError_t CUDA12(cudaCreateTextureObject)(cudaTextureObject_t *texture, const void *old,
+                                            const cudaTextureDesc *sampling, const cudaResourceViewDesc *view) {
     return cudaCreateTextureObject(texture, WholeResource(old).get(), sampling, view);
 }
 

@@ -42,11 +42,13 @@ impl Trace<'_> {
         }
     }
 
-    /// The constant that it is, or has been moved from.
+    /// The constant that it is, or has been moved from with no choice.
     pub fn as_constant(&self, datum: &Datum) -> Option<Datum> {
         let moved = |datum: &Datum| match datum.holder {
             Holder::Register { step, register } => {
-                let value = moved_operand(self.op(step))?;
+                let site = self.site(step);
+                let is_chosen = site.operation.is_some() || site.instruction.guard != Pred::TRUE;
+                let value = moved_operand(self.op(step)).filter(|_| !is_chosen)?;
                 Some(self.moved_from(step, datum, self.word_of(step, register), value))
             }
             _ => None,

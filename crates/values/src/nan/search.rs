@@ -122,7 +122,7 @@ impl<'a> Search<'a> {
         let (constants, passed): (Vec<_>, Vec<_>) = operands
             .iter()
             .filter(|operand| are_alike(&result, operand))
-            .partition(|it| trace.as_constant(it).is_some());
+            .partition(|operand| self.is_plain_constant(operand));
         if !passed.is_empty() {
             self.is_deliberate |= !constants.is_empty() && !self.is_routines_constant(step, &constants, &operands);
             return passed;
@@ -138,6 +138,13 @@ impl<'a> Search<'a> {
                 Vec::new()
             }
         }
+    }
+
+    /// It is a constant, and not the result of a routine that has given one.
+    fn is_plain_constant(&mut self, operand: &Datum) -> bool {
+        let Some(constant) = self.trace.as_constant(operand) else { return false };
+        let mover = self.trace.step_of(&constant).filter(|_| constant.holder != operand.holder);
+        !mover.is_some_and(|mover| self.is_set_by_routine(mover, &constant))
     }
 
     /// The operands of a step within a math routine would mean nothing to the user.

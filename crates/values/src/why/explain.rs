@@ -1,8 +1,8 @@
 //! Grows the tree below one stored value, as far as its block's trace goes.
 
 use super::inputs::{self, Inputs, Passage};
+use super::question::{Place, Question};
 use super::tree::{NodeId, Tree};
-use super::{Place, Question};
 use crate::datum::{Datum, Holder};
 use crate::names::{Named, Names};
 use crate::nan::diagnose;

@@ -5,6 +5,7 @@
 
 mod explain;
 mod inputs;
+mod question;
 mod target;
 mod tree;
 
@@ -13,14 +14,15 @@ pub use target::Target;
 pub use tree::Tree;
 
 use crate::names::Names;
-use crate::number::{Element, Scalar, little_endian};
+use crate::number::Element;
 use crate::probe::{Hit, Hits, Probe, Watched};
 use crate::trace::Trace;
 use crate::{place_of, thread_name};
 use explain::Explainer;
+use question::{Place, Question, Writer};
 use std::collections::{BTreeSet, HashSet};
-use tree::{Node, NodeId};
-use warpsight_engine::{AllocationKind, Launch, Memory};
+use tree::Node;
+use warpsight_engine::{Launch, Memory};
 use warpsight_report::words::{counted, list, place};
 use warpsight_runtime::{Call, Region};
 use warpsight_sass::isa::Space;
@@ -47,91 +49,6 @@ pub struct Request {
     /// How many writes to go back through.
     pub depth: u32,
     pub element: Option<Element>,
-}
-
-/// A number in global memory.
-#[derive(Clone)]
-struct Place {
-    address: u64,
-    scalar: Scalar,
-    /// What it was seen to hold.
-    bits: Option<u64>,
-    /// What has written it, if no launch or copy has.
-    otherwise: &'static str,
-    /// The host can write it unseen.
-    is_shared: bool,
-}
-
-/// Who last wrote a place before a moment? Moments count launches, copies and fills.
-struct Question {
-    node: NodeId,
-    place: Place,
-    /// What the reader calls it.
-    text: String,
-    moment: u64,
-    /// The block that read it, if others of the same launch may have written it.
-    reader: Option<u64>,
-    writer: Option<Writer>,
-    /// The writer is final, and its block is to be recorded.
-    is_settled: bool,
-}
-
-#[derive(Clone)]
-enum Writer {
-    Launch {
-        moment: u64,
-        hit: Hit,
-    },
-    /// `source` is the device address that it copies from, if any.
-    Transfer {
-        moment: u64,
-        text: String,
-        source: Option<Place>,
-    },
-}
-
-impl Place {
-    fn new(memory: &Memory, address: u64, scalar: Scalar, bits: Option<u64>) -> Place {
-        let otherwise = match memory.holding(address, 1).map(|allocation| &allocation.kind) {
-            Some(AllocationKind::Variable(_)) => "as its declaration has it",
-            Some(AllocationKind::Managed) => "no kernel or copy has written it; the host can, as it is managed memory",
-            Some(AllocationKind::Pinned) => "no kernel or copy has written it; the host can, as it is pinned memory",
-            _ => "never written",
-        };
-        Place { address, scalar, bits, otherwise, is_shared: memory.is_shared(address) }
-    }
-
-    fn read(memory: &Memory, address: u64, scalar: Scalar) -> Place {
-        let bits = memory.read(address, scalar.bytes().into()).map(|bytes| little_endian(&bytes));
-        Place::new(memory, address, scalar, bits)
-    }
-
-    fn value(&self) -> String {
-        self.bits.map_or("?".into(), |bits| self.scalar.show(bits))
-    }
-}
-
-impl Question {
-    fn new(node: NodeId, place: Place, text: String, moment: u64, reader: Option<u64>) -> Question {
-        Question { node, place, text, moment, reader, writer: None, is_settled: false }
-    }
-
-    /// The write whose block is to be recorded at this moment.
-    fn hit_at(&self, now: u64) -> Option<Hit> {
-        match self.writer {
-            Some(Writer::Launch { moment, hit }) if self.is_settled && moment == now => Some(hit),
-            _ => None,
-        }
-    }
-
-    /// After this, a run has nothing more for it.
-    fn last_moment(&self) -> u64 {
-        match self.writer {
-            Some(Writer::Launch { moment, .. }) if self.is_settled => moment,
-            _ if self.reader.is_some() => self.moment,
-            _ => self.moment - 1,
-        }
-    }
 }
 
 pub struct Inquiry {
