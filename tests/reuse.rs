@@ -79,5 +79,6 @@ fn a_race_with_a_stream_that_was_created_late_is_never_passed_over() {
 fn a_new_buffer_at_an_old_address_is_written_anew() {
     reused("reallocated");
     let limited = ["-c", r#"ulimit -v 4000000; exec "$0" run tests/programs/repeats.cu -- reallocated"#, TOOL];
-    finish(command("sh").args(limited)).says("no errors found");
+    let ran = finish(command("sh").args(limited));
+    assert!(!ran.says("200 launches").stderr.contains("error["), "{}", ran.stderr);
 }

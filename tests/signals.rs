@@ -101,7 +101,7 @@ fn a_long_run_shows_its_kernel_its_errors_and_the_way_to_be_quicker() {
     drop(command);
 
     let (mut shown, mut chunk) = (String::new(), [0; 4096]);
-    let wanted = ["warpsight: collide", " left", "found error[shared-race]", "--budget 20"];
+    let wanted = ["collide", " left", "found error[shared-race]", "--budget 20"];
     while !wanted.iter().all(|text| shown.contains(text)) {
         let count = terminal.read(&mut chunk).unwrap();
         shown += &String::from_utf8_lossy(&chunk[..count]);

@@ -101,6 +101,9 @@ fn why_knows_each_kind_of_origin() {
         ),
         ("histogram:bins[1]", &[], &["= 256", "128 atomic updates", "bins[1] = 0", "filled by cudaMemset"]),
         ("swap_halves:out[3].x", &[], &["in[3].y = 7"]),
+        ("take_slots:slots[1]", &[], &["next[0] = 2", "1 atomic update", "of block 0", "from the host"]),
+        ("pack:keys[4]", &[], &["high[4] = 4"]),
+        ("total:sum[0]", &[], &["4 atomic updates", "terms[500] = 500"]),
         ("last_block:0[8]", &[], &["data[8] = 10", "of block 3", "data[0] = 10", "of block 0 in launch 8"]),
     ] {
         assert_tells(&why(ORIGINS, element, flags), story);
@@ -151,4 +154,12 @@ fn pools_local_arrays_and_overflowing_indices_are_checked() {
     ran.says("just past the end of a pool's 128-byte region").says("is 2166784000, which wraps to -2128183296");
     // A GPU makes an access in a pool's gap.
     assert_eq!(ran.stdout, "1");
+    let unoptimised = run(source, &["--only", "checks", "-G"]);
+    assert_marked(source, &unoptimised.errors(), &unoptimised);
+}
+
+#[test]
+fn a_kernel_that_signals_the_host_does_not_run_twice() {
+    let ran = run("tests/programs/mailbox.cu", &["--only", "checks", "--print", "mailbox.cu:11"]);
+    assert_eq!(ran.says("could not be traced").says("may signal the host").stdout, "6");
 }

@@ -87,6 +87,17 @@ KERNEL(masked_away, float) {
 KERNEL(inside_routines, double) { OUT = pow(X, 2.5) + sqrt(X) + X / 1e-300 + erfc(X) + atan(1 / X); }
 KERNEL(integers_beside_floats, float) { ((float2 *)out)[threadIdx.x] = {logf(X + 1), __int_as_float(-1)}; }
 
+#define NO_HIT INFINITY
+#define LOG_ZERO (-INFINITY)
+KERNEL(meant_by_macros, float) {
+    float distance = X * X;
+    if (sqrtf(distance) > 3) distance = NO_HIT;
+    OUT = distance;
+    out[32 + threadIdx.x] = logf(X + 1) + LOG_ZERO;
+    out[64 + threadIdx.x] = threadIdx.x > 3 ? X * 2 : -1.0f / 0.0f;
+    ((float2 *)out)[64 + threadIdx.x] = {sqrtf(X), __int_as_float(0x7fffffff)};
+}
+
 template <class T> T *counting() {
     T host[512], *device;
     for (int i = 0; i < 512; i++) host[i] = i;
@@ -99,7 +110,7 @@ int main() {
     for (auto kernel : {exponential, zero_over_zero, reciprocal, root, logarithm_of_zero, logarithm_of_negative, power,
                         arc_cosine, product, widened_zero_over_zero, power_that_is_used,
                         to_half, pair_of_halves, through_memory, in_place, tensor_cores, masked_row,
-                        meant_mask, meant_start, masked_away, integers_beside_floats}) {
+                        meant_by_macros, meant_mask, meant_start, masked_away, integers_beside_floats}) {
         float *out = counting<float>(), sixth;
         kernel<<<1, 32>>>(out, counting<float>());
         cudaMemcpy(&sixth, out + 6, sizeof sixth, cudaMemcpyDeviceToHost);

@@ -33,6 +33,14 @@ __global__ void last_block(int *data, unsigned *tickets) {
     if (atomicAdd(tickets, 1) == gridDim.x - 1) data[8] = ((volatile int *)data)[0];
 }
 
+__global__ void take_slots(int *slots, int *next) { slots[blockIdx.x] = atomicAdd(next, 2); }
+
+__global__ void pack(long long *keys, const int *high, const int *low) {
+    keys[threadIdx.x] = (long long)high[threadIdx.x] << 32 | (unsigned)low[threadIdx.x];
+}
+
+__global__ void total(float *sum, const float *terms) { atomicAdd(sum, terms[blockIdx.x == 2 ? 500 : blockIdx.x]); }
+
 template <class T> T *counting() {
     T host[512], *device;
     for (int i = 0; i < 512; i++) host[i] = i;
@@ -56,4 +64,7 @@ int main() {
     histogram<<<4, 128>>>(bins, counting<int>());
     swap_halves<<<1, 32>>>((__half2 *)counting<__half>(), (__half2 *)counting<__half>());
     last_block<<<4, 1>>>(counting<int>(), counting<unsigned>());
+    take_slots<<<3, 1>>>(counting<int>(), counting<int>());
+    pack<<<1, 32>>>(counting<long long>(), counting<int>(), counting<int>());
+    total<<<4, 1>>>(counting<float>(), counting<float>());
 }

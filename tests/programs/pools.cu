@@ -1,4 +1,5 @@
 // Memory that a GPU takes as valid: a pool's gaps, a thread's own array, and a table too large for an int.
+#include <cooperative_groups.h>
 #include <cstdio>
 #include <nvtx3/nvToolsExtMem.h>
 
@@ -24,6 +25,22 @@ __global__ void only_the_written_part(int *words) {
     char letters[40];
     for (int i = 0; i < words[0]; i++) letters[i] = i;
     words[32 + threadIdx.x] = letters[threadIdx.x % words[1]] + 1;
+}
+
+__global__ void bit_fields(int *words) {
+    const auto warp = cooperative_groups::tiled_partition<32>(cooperative_groups::this_thread_block());
+    struct {
+        unsigned low : 3, high : 9;
+    } fields[8];
+    fields[words[0]].low = 1;
+    fields[words[0]].high = threadIdx.x;
+    words[32 + threadIdx.x] = fields[words[1]].high + warp.meta_group_size();
+}
+
+__global__ void sized_at_run_time(int *words) {
+    int *own = (int *)alloca(16 * words[0]);
+    for (int i = 0; i < 4 * words[0]; i++) own[i] = i;
+    words[32 + threadIdx.x] = own[words[1]];
 }
 
 __global__ void wide_table(char *table, int row, int width) {
@@ -77,7 +94,9 @@ int main() {
     nvtxMemHeapUnregister(domain, regions.heap);
     within_region<<<1, 1024>>>(memory);
 
-    for (auto kernel : {never_cleared, undefined_through_the_stack, only_the_written_part}) kernel<<<1, 32>>>(memory);
+    for (auto kernel : {never_cleared, undefined_through_the_stack, only_the_written_part, bit_fields, sized_at_run_time}) {
+        kernel<<<1, 32>>>(memory);
+    }
     char *table;
     cudaMalloc(&table, 530000ull * 4096);
     wide_table<<<1, 1>>>(table, 529000, 4096);

@@ -153,7 +153,7 @@ impl Launch<'_> {
 
     /// The local addresses that a thread may use.
     pub fn stack_range(&self) -> std::ops::Range<u32> {
-        let for_calls = if self.program.may_recurse { self.stack_limit } else { 0 };
+        let for_calls = if self.program.may_grow_stack { self.stack_limit } else { 0 };
         let bytes = self.program.kernel.stack_bytes.saturating_add(for_calls).min(STACK_TOP);
         STACK_TOP - bytes.next_multiple_of(16)..STACK_TOP
     }

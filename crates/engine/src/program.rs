@@ -24,7 +24,7 @@ pub struct Program {
     /// Without the driver's reserve.
     pub static_shared_bytes: u32,
     pub reads_clock: bool,
-    pub(crate) may_recurse: bool,
+    pub(crate) may_grow_stack: bool,
     pub(crate) uses_heap: bool,
     /// It asks where the shared memory is that the driver reserves.
     pub(crate) uses_reserve: bool,
@@ -147,9 +147,10 @@ impl Program {
         let instructions: Vec<_> = code.sites.iter().map(|site| &*site.instruction).collect();
         let compiled = Compiled::new(&mut steps, &instructions, &mut layout);
         measure_stretches(&mut steps, &code);
-        let may_recurse = code.sites.iter().any(|site| {
+        let may_grow_stack = code.sites.iter().any(|site| {
             matches!(site.instruction.op, Op::Control(ControlOp::Jump { kind: JumpKind::Return, .. }))
                 && site.operation.is_none()
+                || moves_stack_by_variable(&site.instruction)
         });
         let reads_clock = code.sites.iter().any(|site| reads_clock(&site.instruction.op));
         let static_shared_bytes = kernel.shared_bytes.saturating_sub(reserved);
@@ -169,7 +170,7 @@ impl Program {
             shared_variables,
             static_shared_bytes,
             reads_clock,
-            may_recurse,
+            may_grow_stack,
             steps,
             compiled,
             layout,
@@ -213,6 +214,13 @@ fn indexed_driver_constant(op: &Op) -> Option<Value> {
 fn is_unknown_driver_constant(value: Value, kernel: &Kernel, architecture: u32) -> bool {
     matches!(value, Value::Constant { bank: 0, offset }
         if u32::from(offset) < kernel.parameter_base && !as_on_sm_90(architecture, offset.into()).is_some_and(is_known_driver_constant))
+}
+
+/// As `alloca` does.
+fn moves_stack_by_variable(instruction: &Instruction) -> bool {
+    const STACK_POINTER: Reg = Reg::Lane(1);
+    let is_variable = |&register: &Reg| matches!(register, Reg::Lane(_)) && register != STACK_POINTER;
+    instruction.uses.writes.contains(&STACK_POINTER) && instruction.uses.reads.iter().any(is_variable)
 }
 
 /// Whether its result can depend on which lanes run together.

@@ -110,7 +110,7 @@ impl Analyses<'_> {
             .unzip();
         let has_failed = faults.iter().any(|fault| fault.kind.fails_launch());
         if let Some(nans) = nans.filter(|_| !has_failed && !self.cancelled.load(Relaxed)) {
-            nans.end(call, launch, watchers.into_iter().flatten());
+            nans.end(call, launch, instructions, watchers.into_iter().flatten());
         }
         seen.overflows =
             faults.iter().take(MOST_FAULTS_EXAMINED).filter_map(|fault| index_overflow(launch, fault)).collect();

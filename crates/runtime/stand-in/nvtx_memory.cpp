@@ -91,8 +91,10 @@ void reset_pool(const void *, const NvtxBytes *wanted) {
 void add_regions(const void *, const NvtxNewRegions *batch) {
     if (!batch || batch->type != VIRTUAL_ADDRESS) return;
     for (size_t index = 0; index < batch->regions.count; index++) {
-        tell_of("nvtxMemRegionsRegister", ADD_REGIONS, batch->regions[index]);
-        if (batch->handles) batch->handles[index] = batch->regions[index].start;
+        // An empty region may share its start with another.
+        const NvtxBytes region = batch->regions[index].size ? batch->regions[index] : NvtxBytes{};
+        tell_of("nvtxMemRegionsRegister", ADD_REGIONS, region);
+        if (batch->handles) batch->handles[index] = region.start;
     }
 }
 

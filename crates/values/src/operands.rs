@@ -59,6 +59,7 @@ pub fn moved_operand(op: &Op) -> Option<Value> {
 pub fn terms(what: Arithmetic) -> Vec<Src> {
     match what {
         Arithmetic::Add(a, b) | Arithmetic::Multiply(a, b) => vec![a, b],
+        Arithmetic::MultiplyAdd(a, b, c) if c.value == Src::ZERO.value => vec![a, b],
         Arithmetic::MultiplyAdd(a, b, c) => vec![a, b, c],
     }
 }

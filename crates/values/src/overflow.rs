@@ -3,7 +3,7 @@
 //! It is a cause only if the address would have been in one of the kernel's buffers without it.
 
 use crate::datum::{Datum, Holder, View, next_word};
-use crate::rerun;
+use crate::rerun::{self, Until};
 use crate::trace::Trace;
 use crate::undo::UndoLog;
 use std::collections::HashSet;
@@ -33,7 +33,8 @@ pub fn behind<'a>(launch: &'a Launch<'a>, fault: &Fault) -> Option<Overflow> {
     if access.space != Space::Global || launch.memory.live().all(|buffer| buffer.bytes < LARGE_BYTES) {
         return None;
     }
-    let trace = rerun::after(launch, fault.block, rerun::TO_THE_END, &UndoLog::default());
+    let until = Until { last_write: rerun::TO_THE_END, instructions: rerun::MOST_INSTRUCTIONS };
+    let trace = rerun::after(launch, fault.block, until, &UndoLog::default())?;
     let accesses = trace.steps_of(fault.thread).rev().filter(|&step| trace.step(step).site == fault.site);
     accesses.take(MOST_ACCESSES).find_map(|step| {
         let wraps = wraps_behind(&trace, step, fault.thread as usize % LANES);

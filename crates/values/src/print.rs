@@ -7,13 +7,13 @@ use crate::operands::result_format;
 use crate::slice::Source;
 use crate::trace::Trace;
 use crate::{rerun, thread_name};
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use warpsight_engine::{Dim3, Launch};
 use warpsight_lanes::{LANES, has};
 use warpsight_report::words::place;
 use warpsight_sass::Site;
-use warpsight_sass::isa::{Op, Route, Space};
+use warpsight_sass::isa::{ControlOp, JumpKind, Op, Route, Space};
 use warpsight_source::{Expr, Sources, Variable};
 
 /// In one process.
@@ -35,6 +35,7 @@ pub enum Reach {
     NoCode,
     NoThread,
     NotRun,
+    SignalsHost,
     Printed,
 }
 
@@ -59,6 +60,9 @@ impl Request {
             Reach::NoThread => "no launch with that line has such a --thread and --block-index",
             Reach::NotRun => {
                 "that thread loads, computes and stores nothing there. Choose another with --thread and --block-index"
+            }
+            Reach::SignalsHost => {
+                "its kernel may signal the host through pinned or managed memory, so a block can't run twice"
             }
             Reach::Printed => return None,
         };
@@ -86,9 +90,14 @@ impl<'a> Printer<'a> {
         let thread = index_in(launch.block, request.thread)? as u32;
         self.reach = self.reach.max(Reach::NotRun);
 
-        let trace = rerun::before(launch, block);
+        let Some(trace) = rerun::before(launch, block) else {
+            self.reach = self.reach.max(Reach::SignalsHost);
+            return None;
+        };
         let [for_names, sources] = &mut self.sources;
-        let mut line = Line { request, trace: &trace, names: Names::of(launch, for_names), thread, sources };
+        let call_depths = call_depths(&trace, thread);
+        let mut line =
+            Line { request, trace: &trace, names: Names::of(launch, for_names), thread, sources, call_depths };
         let rows = line.rows(MOST_ROWS + 1 - self.rows);
         if rows.is_empty() && !trace.is_cut() {
             return None;
@@ -118,6 +127,22 @@ struct Line<'a> {
     names: Names<'a>,
     thread: u32,
     sources: &'a mut Sources,
+    /// Of each of the thread's steps.
+    call_depths: HashMap<usize, i32>,
+}
+
+fn call_depths(trace: &Trace, thread: u32) -> HashMap<usize, i32> {
+    let mut depths = HashMap::new();
+    let mut depth = 0;
+    for step in trace.steps_of(thread) {
+        depths.insert(step, depth);
+        match trace.op(step) {
+            Op::Control(ControlOp::Call { .. } | ControlOp::Jump { kind: JumpKind::Call, .. }) => depth += 1,
+            Op::Control(ControlOp::Jump { kind: JumpKind::Return, .. }) => depth -= 1,
+            _ => {}
+        }
+    }
+    depths
 }
 
 impl Line<'_> {
@@ -207,16 +232,18 @@ impl Line<'_> {
     fn leaves(&self, maker: usize, reader: usize) -> bool {
         let is_later_round = self.trace.step(reader).site <= self.trace.step(maker).site;
         let is_in_routine = [maker, reader].iter().any(|&step| self.trace.step(step).site >= self.body_length());
-        !self.has(reader) || is_later_round && !is_in_routine
+        let is_argument = self.call_depths.get(&reader) > self.call_depths.get(&maker);
+        !is_argument && (!self.has(reader) || is_later_round && !is_in_routine)
     }
 
     fn body_length(&self) -> usize {
         self.trace.launch.program.code.body_length()
     }
 
-    /// The variable that a step's line gives this value to. Only unoptimised code keeps them apart.
-    fn variable(&mut self, step: usize, datum: &Datum) -> Option<String> {
-        let at = self.trace.site(step).line().filter(|_| self.trace.launch.program.code.is_debug)?;
+    /// "name = value", by the variable that a step's line gives this value to. Only unoptimised code keeps them apart.
+    fn as_variable(&mut self, step: usize, datum: &Datum) -> Option<String> {
+        let value = self.value(step, datum)?;
+        let at = self.trace.site(step).line().filter(|_| self.is_debug())?;
         let is_float = datum.format.or(result_format(self.trace.op(step))).is_some();
         let source = self.sources.get(&at.file)?;
         let targets = source.expressions_on(at.line).filter_map(Expr::target);
@@ -227,8 +254,10 @@ impl Line<'_> {
             Some(Scalar::Integer(ty)) => !is_float && ty.bits <= 32,
             Some(Scalar::Float(_)) | None => is_float,
         };
-        let mut names: BTreeSet<_> = variables.filter(can_hold_it).map(|variable| &variable.name).collect();
-        names.pop_first().filter(|_| names.is_empty()).cloned()
+        let mut types: BTreeMap<_, _> = variables.filter(can_hold_it).map(|it| (&it.name, &it.element)).collect();
+        let (name, ty) = types.pop_first().filter(|_| types.is_empty())?;
+        let as_integer = Element::named(ty).filter(|_| !is_float).map(|element| element.scalar.show(datum.bits));
+        Some(format!("{name} = {}", as_integer.unwrap_or(value)))
     }
 
     /// A register's value, typed by the instruction that made it where its reader does not say.
@@ -247,30 +276,29 @@ impl Line<'_> {
     }
 
     fn result(&mut self, maker: usize, datum: &Datum) -> Option<(&'static str, String)> {
-        let name = self.variable(maker, datum);
-        let is_only_loaded = matches!(self.trace.op(maker), Op::Memory(_)) && name.is_none();
-        let value = self.value(maker, datum).filter(|_| !is_only_loaded)?;
-        Some(("computes", name.map_or(value.clone(), |name| format!("{name} = {value}"))))
+        let is_float = datum.format.or(result_format(self.trace.op(maker))).is_some();
+        // Unoptimised code has a variable for any integer that is worth showing.
+        let is_worth_showing = !matches!(self.trace.op(maker), Op::Memory(_)) && (is_float || !self.is_debug());
+        let unnamed = self.value(maker, datum).filter(|_| is_worth_showing);
+        Some(("computes", self.as_variable(maker, datum).or(unnamed)?))
+    }
+
+    fn is_debug(&self) -> bool {
+        self.trace.launch.program.code.is_debug
     }
 
     /// An operand from another line, if it is a float or has a name.
     fn input(&mut self, datum: &Datum) -> Option<(&'static str, String)> {
-        if let Some(constant) = self.trace.as_constant(datum).filter(|constant| self.trace.is_named(constant)) {
-            return Some(("uses", self.names.parameter(self.trace, &constant)?));
+        let trace = self.trace;
+        if let Some(constant) = trace.as_constant(datum).filter(|constant| trace.is_named(constant)) {
+            return Some(("uses", self.names.parameter(trace, &constant)?));
         }
         let maker = self.made_by(datum)?;
-        let value = self.value(maker, datum)?;
-        let is_data = datum.format.is_some() && self.trace.as_constant(datum).is_none();
-        let text = match self.variable(maker, datum) {
-            Some(name) => format!("{name} = {value}"),
-            None if is_data => format!(
-                "{}, from line {}",
-                self.names.with_value(self.trace, datum),
-                self.trace.site(maker).line()?.line
-            ),
-            None => return None,
-        };
-        Some(("uses", text))
+        if let Some(variable) = self.as_variable(maker, datum) {
+            return Some(("uses", variable));
+        }
+        let at = trace.site(maker).line().filter(|_| datum.format.is_some() && trace.as_constant(datum).is_none())?;
+        Some(("uses", format!("{}, from line {}", self.names.with_value(trace, datum), at.line)))
     }
 
     fn accesses(&self, step: usize) -> Vec<(&'static str, String)> {

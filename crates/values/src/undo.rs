@@ -1,7 +1,7 @@
 //! What global memory held before a block wrote to it.
 
 use warpsight_engine::{Access, Memory};
-use warpsight_lanes::{LANES, each};
+use warpsight_lanes::each;
 
 #[derive(Default)]
 pub struct UndoLog {
@@ -15,7 +15,7 @@ impl UndoLog {
     #[inline(always)]
     pub fn note(&mut self, access: &Access) {
         let width = u32::from(access.op.bytes);
-        if access.pattern.span <= LANES as u32 * width {
+        if access.pattern.span <= access.pattern.mask.count_ones() * width {
             return self.note_piece(access, 0, access.pattern.span);
         }
         for lane in each(access.pattern.mask) {

@@ -92,7 +92,10 @@ fn finding(
         ),
         From::Local => (
             kind::UNINIT_LOCAL,
-            format!("a read of an uninitialised local array, {}", describe_local(scene.launch, address as u32, bytes)),
+            format!(
+                "a read of an uninitialised local array or structure, {}",
+                describe_local(scene.launch, address as u32, bytes)
+            ),
             "a thread's own arrays start undefined: give each element a value before reading it",
         ),
         From::AbsentLane => (

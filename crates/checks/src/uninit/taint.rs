@@ -201,6 +201,8 @@ impl<'a> Tracker<'a> {
                 let (chosen, of_long) = (view.predicate(take_a), |[low, high]: [Src; 2]| of_src(low).or(of_src(high)));
                 of_long(a).within(chosen).or(of_long(b).within(!chosen)).or(predicates)
             }
+            // Bit-fields and bit masks on the stack are given their values a few bits at a time.
+            Op::Integer(IntegerOp::Logic3 { .. }) if self.is_from_stack(inputs) => Taint::default(),
             // It packs fields, so the word is as defined as its best part.
             Op::Integer(IntegerOp::Permute { low, high, .. }) => {
                 let undefined =
@@ -235,6 +237,11 @@ impl<'a> Tracker<'a> {
             .map(|&reg| Place::Reg(reg))
             .chain(uses.predicate_writes.iter().map(|pred| Place::Pred(pred.index)));
         written.for_each(|place| self.set(at.warp, place, enabled | steered.lanes, result.or(steered)));
+    }
+
+    fn is_from_stack(&self, taint: Taint) -> bool {
+        let mut origins = self.origins.iter().enumerate().filter(|(index, _)| taint.origins >> index & 1 == 1);
+        origins.all(|(_, (origin, _))| origin.from == From::Local)
     }
 
     fn forget_staged(&mut self, warp: usize) {

@@ -16,8 +16,9 @@ pub use watcher::{FloatStores, Watcher};
 use crate::datum::Datum;
 use crate::names::Names;
 use crate::number::{NonFinite, Scalar};
+use crate::rerun::{self, Until};
 use crate::trace::Trace;
-use crate::{place_of, rerun, thread_name};
+use crate::{place_of, thread_name};
 use cause::Cause;
 use search::Diagnosis;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -30,6 +31,11 @@ use watcher::{Sighting, Suspect};
 
 /// Of one launch. Other suspects have their turn in a later one.
 const MOST_BLOCKS_RERUN: usize = 4;
+/// A block runs again for this share of its launch's instructions, or for so many if that is more. Infinities are often
+/// meant, and a correct program must not pay much for them.
+const LAUNCH_TO_RERUN: u64 = 64;
+const INSTRUCTIONS_FOR_AN_INFINITY: u64 = 1 << 17;
+const INSTRUCTIONS_FOR_A_NAN: u64 = 1 << 21;
 
 /// Checks one process.
 #[derive(Default)]
@@ -67,8 +73,14 @@ impl Checker {
         kernel.sightings.entry(sighting).or_default()
     }
 
-    /// For a launch that has just run.
-    pub fn end<'a>(&mut self, call: Call, launch: &'a Launch<'a>, watchers: impl Iterator<Item = Watcher<'a>>) {
+    /// For a launch that has just run so many `instructions`.
+    pub fn end<'a>(
+        &mut self,
+        call: Call,
+        launch: &'a Launch<'a>,
+        instructions: u64,
+        watchers: impl Iterator<Item = Watcher<'a>>,
+    ) {
         let mut suspects: Vec<_> = watchers.flat_map(Watcher::into_suspects).collect();
         suspects.sort_by_key(|(sighting, suspect)| (*sighting, suspect.write.block));
         suspects.dedup_by_key(|(sighting, _)| *sighting);
@@ -88,23 +100,32 @@ impl Checker {
                 }
             }
         }
-        by_block.into_iter().for_each(|(block, suspects)| self.examine_block(call, launch, block, suspects));
+        by_block
+            .into_iter()
+            .for_each(|(block, suspects)| self.examine_block(call, launch, instructions, block, suspects));
     }
 
     fn examine_block<'a>(
         &mut self,
         call: Call,
         launch: &'a Launch<'a>,
+        launchs_instructions: u64,
         block: u64,
         mut suspects: Vec<(Sighting, Suspect)>,
     ) {
         suspects.sort_by_key(|(_, suspect)| suspect.write.ordinal);
         let last = suspects.last().map(|(_, suspect)| suspect);
-        let trace = last.and_then(|last| Some(rerun::after(launch, block, last.write.ordinal, last.undo.as_ref()?)));
+        let is_alarming = suspects.iter().any(|(_, suspect)| suspect.is_computed_nan);
+        let least = if is_alarming { INSTRUCTIONS_FOR_A_NAN } else { INSTRUCTIONS_FOR_AN_INFINITY };
+        let instructions = least.max(launchs_instructions / LAUNCH_TO_RERUN);
+        let trace = last.and_then(|last| {
+            rerun::after(launch, block, Until { last_write: last.write.ordinal, instructions }, last.undo.as_ref()?)
+        });
+        let mut steps_left = instructions.min(INSTRUCTIONS_FOR_A_NAN) as usize;
         for (sighting @ (.., kind), suspect) in suspects {
             let stored = trace.as_ref().and_then(|trace| Some((trace, stored_by(trace, &suspect, kind)?)));
-            let diagnosis =
-                stored.map(|(trace, stored)| (trace, stored, diagnose(trace, stored, &mut self.sources[0])));
+            let diagnosis = stored
+                .map(|(trace, stored)| (trace, stored, diagnose(trace, stored, &mut self.sources[0], &mut steps_left)));
             let is_lost = diagnosis.as_ref().is_none_or(|(.., diagnosis)| diagnosis.is_lost);
             let finding = diagnosis.and_then(|(trace, stored, diagnosis)| self.explain(call, trace, stored, diagnosis));
             match finding {
@@ -112,7 +133,7 @@ impl Checker {
                     self.record_of(launch, sighting).1 = Some(finding);
                     self.mark(launch.memory, suspect.write.address, finding);
                 }
-                None if is_lost && kind == NonFinite::Nan => _ = self.add(untraced(call, launch, &suspect)),
+                None if is_lost && suspect.is_computed_nan => _ = self.add(untraced(call, launch, &suspect)),
                 None => {}
             }
         }

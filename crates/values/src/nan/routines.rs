@@ -5,15 +5,20 @@
 
 use super::cause::{Cause, Operation};
 use crate::datum::Datum;
+use crate::number::NonFinite;
 use crate::operands::{moved_operand, result_format, terms};
 use crate::trace::Trace;
 use std::collections::HashSet;
-use warpsight_sass::isa::{Arithmetic, FloatOp, Format, Op, SpecialFunction};
-use warpsight_source::{Sources, words};
+use warpsight_sass::isa::{Arithmetic, FloatOp, Format, Op, SpecialFunction, Value};
+use warpsight_source::{Sources, Storage, words};
 
 const EXPONENTIALS: &str = "exp exp2 exp10 expm1 pow sinh cosh";
 const PARTIAL_FUNCTIONS: &str = "log log2 log10 log1p logb sqrt rsqrt rcbrt asin acos acosh atanh erfinv erfcinv \
     normcdfinv gamma tgamma lgamma fmod remainder hypot sin cos tan sinpi cospi sincos y0 y1";
+/// The routines that give each of these as a constant.
+const GIVE_INFINITY: &str = "exp exp2 exp10 expm1 pow sinh cosh atanh erfinv erfcinv normcdfinv gamma tgamma lgamma";
+const GIVE_MINUS_INFINITY: &str = "log log2 log10 log1p logb pow sinh atanh erfinv erfcinv normcdfinv y0 y1";
+const GIVE_NAN: &str = "pow fmod remainder gamma tgamma erfinv erfcinv normcdfinv y0 y1";
 /// A line with one of these words, or with a name that has it between underscores, may choose a constant itself.
 const DELIBERATE: &str = "inf infinity infty ninf nan nanf qnan huge where merge else";
 /// A routine is taken to be at most this many instructions long.
@@ -27,16 +32,31 @@ fn is_among(names: &str, word: &str) -> bool {
 
 /// What the source says of a step's line.
 #[derive(Default)]
-pub struct LineText(String);
+pub struct LineText {
+    code: String,
+    /// Of the macros and constants that it names.
+    definitions: String,
+}
+
+fn without_comment(text: &str) -> &str {
+    text.split("//").next().unwrap_or_default()
+}
 
 impl LineText {
     pub fn of(trace: &Trace, step: usize, sources: &mut Sources) -> LineText {
-        let line = trace.site(step).line().and_then(|at| Some(sources.get(&at.file)?.line(at.line)));
-        LineText(line.and_then(|line| line.split("//").next()).unwrap_or_default().to_owned())
+        let found = trace.site(step).line().and_then(|at| Some((sources.get(&at.file)?, at.line)));
+        let Some((source, line)) = found else { return LineText::default() };
+        let code = without_comment(source.line(line));
+        let declarations = words(code).filter_map(|word| source.variable(word, source.line_span(line).start));
+        let constants =
+            declarations.filter(|(_, variable)| variable.is_constant && variable.storage != Storage::Parameter);
+        let definitions: Vec<_> =
+            constants.map(|(statement, _)| without_comment(source.slice(&statement.span))).collect();
+        LineText { code: code.into(), definitions: definitions.join(" ") }
     }
 
     fn calls(&self, names: &str) -> Vec<String> {
-        let before_brackets = self.0.rmatch_indices('(').map(|(at, _)| self.0[..at].trim_end());
+        let before_brackets = self.code.rmatch_indices('(').map(|(at, _)| self.code[..at].trim_end());
         let called = before_brackets.filter_map(|text| words(text).last().filter(|word| text.ends_with(word)));
         let mut calls: Vec<_> = called.filter(|word| is_among(names, word)).map(String::from).collect();
         calls.sort();
@@ -52,15 +72,19 @@ impl LineText {
         self.calls(PARTIAL_FUNCTIONS)
     }
 
-    /// It calls a math routine, and shows no sign of choosing a NaN or an infinity itself.
-    pub fn has_only_routines_constants(&self) -> bool {
-        let has_routine = !self.exponentials().is_empty() || !self.partial_functions().is_empty();
-        has_routine && !self.may_choose_constant()
+    /// It calls a math routine that can give this constant, and shows no sign of choosing one itself.
+    pub fn has_routine_that_gives(&self, constant: NonFinite) -> bool {
+        let routines = match constant {
+            NonFinite::Infinity => GIVE_INFINITY,
+            NonFinite::MinusInfinity => GIVE_MINUS_INFINITY,
+            NonFinite::Nan => GIVE_NAN,
+        };
+        !self.calls(routines).is_empty() && !self.may_choose_constant()
     }
 
     fn may_choose_constant(&self) -> bool {
-        let mut parts = words(&self.0).flat_map(|word| word.split('_'));
-        self.0.contains('?') || parts.any(|part| DELIBERATE.split(' ').any(|word| word.eq_ignore_ascii_case(part)))
+        let mut parts = words(&self.code).chain(words(&self.definitions)).flat_map(|word| word.split('_'));
+        self.code.contains('?') || parts.any(|part| DELIBERATE.split(' ').any(|word| word.eq_ignore_ascii_case(part)))
     }
 }
 
@@ -141,8 +165,12 @@ impl Trace<'_> {
         let (Op::Float(FloatOp::Single { what, .. }) | Op::Float(FloatOp::Double { what, .. })) = *self.op(step) else {
             return false;
         };
-        let is_constant_infinity =
-            |operand: &&Datum| operand.float() == Some(f64::INFINITY) && self.as_constant(operand).is_some();
+        let is_moved_literal = |step| matches!(moved_operand(self.op(step)), Some(Value::Immediate(_)));
+        let is_constant_infinity = |operand: &&Datum| {
+            let is_constant =
+                self.as_constant(operand).is_some() || self.step_of(operand).is_some_and(is_moved_literal);
+            operand.float() == Some(f64::INFINITY) && is_constant
+        };
         terms(what).len() == 3 && operands.iter().filter(is_constant_infinity).count() == 2
     }
 

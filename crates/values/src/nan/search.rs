@@ -4,7 +4,7 @@ use super::cause::{Cause, Operation};
 use super::routines::LineText;
 use crate::datum::{Datum, Holder, View};
 use crate::number::NonFinite;
-use crate::operands::result_format;
+use crate::operands::{result_format, terms};
 use crate::slice::Source;
 use crate::trace::Trace;
 use std::collections::HashSet;
@@ -23,16 +23,23 @@ pub struct Diagnosis {
     pub is_lost: bool,
 }
 
-pub fn diagnose(trace: &Trace, datum: Datum, sources: &mut Sources) -> Diagnosis {
+/// It gives up when it has used the `steps_left`.
+pub fn diagnose(trace: &Trace, datum: Datum, sources: &mut Sources, steps_left: &mut usize) -> Diagnosis {
     let mut search = Search::new(trace, sources);
-    search.follow(vec![datum]);
-    let Search { origins, transitions, is_deliberate, is_lost, .. } = search;
-    let origin = earliest(origins).filter(|_| is_nan(&datum) || !is_deliberate);
+    // An infinity that is meant would have been there whatever else happened.
+    let is_meant = |search: &Search| search.is_deliberate && !is_nan(&datum);
+    search.follow(vec![datum], steps_left, is_meant);
+    if is_meant(&search) {
+        return Diagnosis::default();
+    }
+    let Search { origins, transitions, is_lost, .. } = search;
+    let origin = earliest(origins);
     let became_nan = earliest(transitions).filter(|_| origin.is_none());
     let Some(transition) = &became_nan else { return Diagnosis { origin, is_lost, ..Diagnosis::default() } };
 
     let mut search = Search::new(trace, sources);
-    search.follow(transition.operands.iter().filter(|operand| operand.non_finite().is_some()).copied().collect());
+    let infinities = transition.operands.iter().filter(|operand| operand.non_finite().is_some());
+    search.follow(infinities.copied().collect(), steps_left, |_| false);
     Diagnosis { origin: earliest(search.origins), became_nan, loaded: search.loaded, is_lost: search.is_lost }
 }
 
@@ -73,10 +80,15 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn follow(&mut self, mut pending: Vec<Datum>) {
+    fn follow(&mut self, mut pending: Vec<Datum>, steps_left: &mut usize, is_done: impl Fn(&Self) -> bool) {
         let mut seen = HashSet::new();
-        while let Some(datum) = pending.pop() {
+        while let Some(datum) = pending.pop().filter(|_| !is_done(self)) {
+            if *steps_left == 0 {
+                self.is_lost = true;
+                return;
+            }
             if seen.insert(datum.key()) {
+                *steps_left -= 1;
                 pending.extend(self.step_back(datum));
             }
         }
@@ -172,7 +184,7 @@ impl<'a> Search<'a> {
         let Holder::Constant { .. } = source.holder else { return false };
         let is_librarys_nan = LIBRARYS_NANS.contains(&source.bits) && !self.trace.is_named(source);
         self.trace.site(step).operation.is_some()
-            || is_librarys_nan && LineText::of(self.trace, step, self.sources).has_only_routines_constants()
+            || is_librarys_nan && LineText::of(self.trace, step, self.sources).has_routine_that_gives(NonFinite::Nan)
     }
 
     /// `None` for what only moves or chooses bits.
@@ -189,8 +201,8 @@ impl<'a> Search<'a> {
             Op::Float(FloatOp::Single { what, .. } | FloatOp::Double { what, .. })
             | Op::Half(HalfOp::Arithmetic { what, .. }) => match what {
                 Arithmetic::Add(..) => Operation::Sum,
-                Arithmetic::Multiply(..) => Operation::Product,
-                Arithmetic::MultiplyAdd(..) => Operation::MultiplyAdd,
+                _ if terms(what).len() == 2 => Operation::Product,
+                _ => Operation::MultiplyAdd,
             },
             Op::Float(FloatOp::Special { function: Reciprocal | ReciprocalOfDouble, .. }) => Operation::Reciprocal,
             Op::Float(FloatOp::Special { function: Root | ReciprocalRoot | ReciprocalRootOfDouble, .. }) => {
@@ -219,11 +231,13 @@ impl<'a> Search<'a> {
             }
             _ => false,
         };
-        let depends_on_argument = result_format(trace.op(step)).is_some() || operands.iter().any(tests_float);
+        // `exp` of a double adds an infinity to an argument that is too large.
+        let adds_infinity = matches!(trace.op(step), Op::Float(FloatOp::Double { what: Arithmetic::Add(..), .. }));
+        let depends_on_argument = adds_infinity || operands.iter().any(tests_float);
+        let Some(given) = constants.first().and_then(Datum::non_finite) else { return false };
         depends_on_argument
-            && !constants.is_empty()
             && constants.iter().all(is_from_line)
-            && LineText::of(trace, step, self.sources).has_only_routines_constants()
+            && LineText::of(trace, step, self.sources).has_routine_that_gives(given)
     }
 
     fn judge_routine(&mut self, step: usize, result: Datum) -> Vec<Datum> {
@@ -252,7 +266,12 @@ impl<'a> Search<'a> {
         if !passed.is_empty() {
             return passed;
         }
-        if cause.operands.iter().any(|operand| operand.holder == Holder::Unknown) && self.trace.is_cut() {
+        let is_literal =
+            |operand| self.trace.as_constant(operand).is_some_and(|constant| !self.trace.is_named(&constant));
+        if !cause.is_routine && cause.operands.iter().all(is_literal) {
+            // `1.0f / 0.0f` is a way to write an infinity.
+            self.is_deliberate = true;
+        } else if cause.operands.iter().any(|operand| operand.holder == Holder::Unknown) && self.trace.is_cut() {
             self.is_lost = true;
         } else if is_nan(&cause.result) && cause.operands.iter().any(|operand| operand.non_finite().is_some()) {
             self.transitions.push(cause);

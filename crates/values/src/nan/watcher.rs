@@ -79,6 +79,8 @@ pub type Sighting = (usize, u8, usize, NonFinite);
 pub struct Suspect {
     pub write: Write,
     pub format: Format,
+    /// It has the bits that arithmetic gives a NaN, unlike the `NAN` of C or an integer that is -1.
+    pub is_computed_nan: bool,
     /// What its block overwrote, unless that was too much.
     pub undo: Option<Arc<UndoLog>>,
 }
@@ -157,9 +159,14 @@ impl<'a> Watcher<'a> {
             last_kind = Some(kind);
             let sighting = (access.at.site, offset, index, kind);
             if self.suspects.get(&sighting).is_none_or(|known| self.block < known.write.block) {
+                let is_computed_nan = match format {
+                    Format::F16 | Format::BF16 => bits as u16 == 0x7fff,
+                    Format::F32 => bits == 0x7fff_ffff,
+                    Format::F64 => bits == 0xfff8 << 48,
+                };
                 let address = access.address(lane) + u64::from(offset);
                 let write = Write { block: self.block, at: access.at, lane, address, ordinal: self.writes };
-                self.suspects.insert(sighting, Suspect { write, format, undo: None });
+                self.suspects.insert(sighting, Suspect { write, format, is_computed_nan, undo: None });
                 self.has_new_suspects = true;
             }
         }

@@ -6,7 +6,7 @@ use super::tree::{NodeId, Tree};
 use crate::datum::{Datum, Holder};
 use crate::names::{Named, Names};
 use crate::nan::diagnose;
-use crate::number::NonFinite;
+use crate::number::{NonFinite, Scalar};
 use crate::slice::Source;
 use crate::trace::Trace;
 use crate::{place_of, thread_name};
@@ -41,15 +41,14 @@ struct Group {
 
 impl Explainer<'_> {
     /// `left_out` is the address of an atomic, whose earlier value the caller deals with.
-    pub fn explain(&mut self, node: NodeId, stored: Datum, left_out: Option<u64>) {
+    pub fn explain(&mut self, node: NodeId, stored: Datum, scalar: Scalar, left_out: Option<u64>) {
         let trace = self.trace;
-        let mut inputs = inputs::of(trace, stored);
+        let mut inputs = inputs::of(trace, stored, scalar);
         inputs
             .loads
             .retain(|load| left_out.is_none() || trace.address_of(load) != left_out.map(|at| (Space::Global, at)));
-        if left_out.is_some() {
-            inputs.passages.remove(&Passage::SumInMemory);
-        }
+        let own_line = trace.step_of(&stored).filter(|_| left_out.is_some()).map(|step| place_of(trace.site(step)));
+        inputs.passages.retain(|(passage, line)| (*passage, Some(line)) != (Passage::SumInMemory, own_line.as_ref()));
         self.describe(node, &inputs);
         self.name_cause(node, stored, &inputs);
         let groups = self.groups(&inputs.loads);
@@ -88,13 +87,13 @@ impl Explainer<'_> {
 
     fn describe(&mut self, node: NodeId, inputs: &Inputs) {
         let trace = self.trace;
-        let passage = |(passage, &step): (&Passage, &usize)| {
+        let passage = |(passage, line): &(Passage, String)| {
             let how = match passage {
                 Passage::Shuffle => "shuffles",
                 Passage::SumInMemory => "partial results in memory",
                 Passage::TensorCores => "a tensor-core product",
             };
-            format!("{how} at {}", place_of(trace.site(step)))
+            format!("{how} at {line}")
         };
         if !inputs.passages.is_empty() {
             self.tree.say(node, format!("by way of {}", list(inputs.passages.iter().map(passage))));
@@ -118,7 +117,7 @@ impl Explainer<'_> {
         if stored.non_finite().is_none() {
             return;
         }
-        let diagnosis = diagnose(self.trace, stored, self.sources);
+        let diagnosis = diagnose(self.trace, stored, self.sources, &mut { usize::MAX });
         let kinds: Vec<_> = inputs.loads.iter().filter_map(Datum::non_finite).collect();
         let origin = diagnosis.origin.filter(|_| kinds.is_empty());
         let became_nan = diagnosis.became_nan.filter(|_| !kinds.contains(&NonFinite::Nan));
@@ -170,7 +169,7 @@ impl Explainer<'_> {
         {
             let thread = thread_name(trace.launch, trace.block, trace.thread(step, store.lane));
             self.tree.say(node, format!("written by {thread}, at {}", place_of(trace.site(step))));
-            return self.explain(node, store, None);
+            return self.explain(node, store, named.scalar, None);
         }
         let transfer = trace.transfer(transfer);
         let why_not = match transfer.space {

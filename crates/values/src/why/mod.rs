@@ -57,7 +57,7 @@ pub struct Inquiry {
     questions: Vec<Question>,
     /// For the next run.
     raised: Vec<Question>,
-    asked: HashSet<(u64, u64)>,
+    asked: HashSet<(u64, u64, Option<u64>)>,
     /// In the first run, which looks for the target's launch.
     search: Option<Search>,
     now: u64,
@@ -114,7 +114,7 @@ impl Inquiry {
         }
         let watched = self.questions.iter().map(|question| {
             let reader = question.reader.filter(|_| question.moment == self.now && !question.is_settled);
-            Watched { address: question.place.address, read_by: reader.zip(question.place.bits.map(|bits| bits as u8)) }
+            Watched::new(question.place.address, reader.zip(question.place.bits.map(|bits| bits as u8)))
         });
         let hits = self.questions.iter().filter_map(|question| question.hit_at(self.now));
         let recorded: Vec<_> = hits.map(|hit| (hit.write.block, hit.write.ordinal)).collect();
@@ -137,7 +137,7 @@ impl Inquiry {
         match self.request.target.resolve(launch, &names, self.request.element) {
             Ok(target) => {
                 search.failure = None;
-                Some(Watched { address: search.target.insert(target).address, read_by: None })
+                Some(Watched::new(search.target.insert(target).address, None))
             }
             Err(failure) => {
                 search.failure = Some(failure);
@@ -220,15 +220,19 @@ impl Inquiry {
         let who = thread_name(launch, write.block, write.thread());
         let line = place_of(&launch.program.code.sites[write.at.site]);
         let when = format!("in launch {} (`{}`)", self.launches, readable(&launch.program.kernel.name));
-        self.tree.say(
-            *node,
-            match hit.stored {
-                Some(_) => format!("written{alias} by {who} {when}, at {line}"),
-                None => {
-                    format!("{}{alias} {when}; the last was by {who}, at {line}", counted(hit.atomics, "atomic update"))
-                }
-            },
-        );
+        let updates = counted(hit.atomics, "atomic update");
+        let how = match hit.stored {
+            Some((_, bytes)) if bytes < place.scalar.bytes() => {
+                format!(
+                    "made of several writes; its first {} came{alias} from {who} {when}",
+                    counted(bytes.into(), "byte")
+                )
+            }
+            Some(_) => format!("written{alias} by {who} {when}"),
+            None if hit.term.is_some() => format!("{updates}{alias} {when}; the one that adds most is by {who}"),
+            None => format!("{updates}{alias} {when}; the last is by {who}"),
+        };
+        self.tree.say(*node, format!("{how}, at {line}"));
 
         let Some(transfer) = trace.stores_like(&write).next_back() else { return self.tree.add_footnote(UNREPEATABLE) };
         let offset = (write.address - trace.address(transfer, write.lane)) as u8;
@@ -241,7 +245,12 @@ impl Inquiry {
         }
         let (tree, questions, moment, depth) = (&mut self.tree, &mut self.raised, self.now, self.request.depth);
         let left_out = hit.stored.is_none().then_some(place.address);
-        Explainer { trace, names: &names, sources, tree, questions, moment, depth }.explain(*node, stored, left_out);
+        Explainer { trace, names: &names, sources, tree, questions, moment, depth }.explain(
+            *node,
+            stored,
+            place.scalar,
+            left_out,
+        );
         if hit.stored.is_none() && self.tree.nodes[*node].depth < depth {
             let before = self.held_before[index].clone();
             let child = self.tree.add_child(*node, format!("{own_name} = {}, before that launch", before.value()));
@@ -266,7 +275,7 @@ impl Inquiry {
             }
         }
         for question in std::mem::take(&mut self.raised) {
-            if self.asked.insert((question.place.address, question.moment)) {
+            if self.asked.insert((question.place.address, question.moment, question.reader)) {
                 self.questions.push(question);
             } else {
                 self.tree.say(question.node, "as elsewhere in this tree");
