@@ -38,6 +38,16 @@ fn on_ampere() {
 }
 
 #[test]
+fn on_ada() {
+    groups_and_libcudacxx("rtx4090");
+}
+
+#[test]
+fn on_blackwell() {
+    groups_and_libcudacxx("b200");
+}
+
+#[test]
 fn on_turing() {
     groups_and_libcudacxx("t4");
 }
