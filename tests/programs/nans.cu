@@ -27,6 +27,7 @@ KERNEL(double_exponential, double) { OUT = exp(X * 30); }                 // exp
 KERNEL(double_logarithm, double) { OUT = log(X - 2.5); }                  // expect: nan-origin
 KERNEL(double_root, double) { OUT = sqrt(X - 3); }                        // expect: nan-origin
 KERNEL(widened_zero_over_zero, float) { OUT = 0.5 * X / (exp(X) - 1); }   // expect: nan-origin
+KERNEL(logarithm_of_quotient, float) { OUT = logf(2 / X); }               // expect: nan-origin
 KERNEL(power_that_is_used, float) {
     const float root = powf(X - 2.5f, 0.3f);  // expect: nan-origin
     OUT = root * 2 + 1;
@@ -109,7 +110,7 @@ template <class T> T *counting() {
 int main() {
     for (auto kernel : {exponential, zero_over_zero, reciprocal, root, logarithm_of_zero, logarithm_of_negative, power,
                         arc_cosine, product, widened_zero_over_zero, power_that_is_used,
-                        to_half, pair_of_halves, through_memory, in_place, tensor_cores, masked_row,
+                        logarithm_of_quotient, to_half, pair_of_halves, through_memory, in_place, tensor_cores, masked_row,
                         meant_by_macros, meant_mask, meant_start, masked_away, integers_beside_floats}) {
         float *out = counting<float>(), sixth;
         kernel<<<1, 32>>>(out, counting<float>());

@@ -6,7 +6,7 @@
 use super::cause::{Cause, Operation};
 use crate::datum::Datum;
 use crate::number::NonFinite;
-use crate::operands::{moved_operand, result_format, terms};
+use crate::operands::{moved_operand, result_format};
 use crate::trace::Trace;
 use std::collections::HashSet;
 use warpsight_sass::isa::{Arithmetic, FloatOp, Format, Op, SpecialFunction, Value};
@@ -161,17 +161,22 @@ impl Trace<'_> {
     }
 
     /// `log` gives `x * inf + inf` for an argument that it can't take.
-    pub fn is_failing_logarithm(&self, step: usize, operands: &[Datum]) -> bool {
-        let (Op::Float(FloatOp::Single { what, .. }) | Op::Float(FloatOp::Double { what, .. })) = *self.op(step) else {
-            return false;
-        };
+    pub fn argument_of_failing_logarithm(&self, step: usize, operands: &[Datum]) -> Option<Datum> {
         let is_moved_literal = |step| matches!(moved_operand(self.op(step)), Some(Value::Immediate(_)));
-        let is_constant_infinity = |operand: &&Datum| {
+        let is_constant_infinity = |operand: &Datum| {
             let is_constant =
                 self.as_constant(operand).is_some() || self.step_of(operand).is_some_and(is_moved_literal);
             operand.float() == Some(f64::INFINITY) && is_constant
         };
-        terms(what).len() == 3 && operands.iter().filter(is_constant_infinity).count() == 2
+        let is_arithmetic = matches!(self.op(step), Op::Float(FloatOp::Single { .. } | FloatOp::Double { .. }));
+        match *operands {
+            [argument, factor, addend] | [factor, argument, addend]
+                if is_arithmetic && is_constant_infinity(&factor) && is_constant_infinity(&addend) =>
+            {
+                Some(argument)
+            }
+            _ => None,
+        }
     }
 
     /// The floats that a line starts from, to compute a datum on it.

@@ -131,6 +131,12 @@ impl<'a> Search<'a> {
             Some(_) => operands,
             None => operands.into_iter().flat_map(|operand| taken_as(&result, operand)).collect(),
         };
+        if let Some(argument) = trace.argument_of_failing_logarithm(step, &operands) {
+            return match are_alike(&result, &argument) {
+                true => vec![argument],
+                false => self.judge_line(step, Operation::Logarithm, result, &result),
+            };
+        }
         let (constants, passed): (Vec<_>, Vec<_>) = operands
             .iter()
             .filter(|operand| are_alike(&result, operand))
@@ -138,9 +144,6 @@ impl<'a> Search<'a> {
         if !passed.is_empty() {
             self.is_deliberate |= !constants.is_empty() && !self.is_routines_constant(step, &constants, &operands);
             return passed;
-        }
-        if trace.is_failing_logarithm(step, &operands) {
-            return self.judge_line(step, Operation::Logarithm, result, &result);
         }
         match operation.filter(|_| constants.is_empty()) {
             Some(operation) => self.judge_arithmetic(Cause::new(step, operation, result, operands)),
@@ -218,7 +221,7 @@ impl<'a> Search<'a> {
     /// Whether a math routine has chosen these constants, and not the user.
     fn is_routines_constant(&mut self, step: usize, constants: &[Datum], operands: &[Datum]) -> bool {
         let trace = self.trace;
-        if trace.site(step).operation.is_some() || trace.is_failing_logarithm(step, operands) {
+        if trace.site(step).operation.is_some() {
             return true;
         }
         let is_from_line = |constant: &Datum| {
