@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn mistakes_are_named() {
         for (text, cause) in [
-            ("thread = 2", "no command has an option `thread`"),
+            ("treads = 2", "no command has an option `treads`"),
             ("[diff]\nthreads = 2", "`warpsight diff` has no option `threads`"),
             ("[walk]", "no command `walk`"),
             ("threads = 0", "invalid value '0' for '--threads"),
