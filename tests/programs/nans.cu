@@ -1,4 +1,5 @@
 // NaNs and infinities that are made by accident, beside those that are meant. `in` holds 0, 1, 2 and so on.
+#include "counting.h"
 #include <cmath>
 #include <cstdio>
 #include <cuda_bf16.h>
@@ -97,14 +98,6 @@ KERNEL(meant_by_macros, float) {
     out[32 + threadIdx.x] = logf(X + 1) + LOG_ZERO;
     out[64 + threadIdx.x] = threadIdx.x > 3 ? X * 2 : -1.0f / 0.0f;
     ((float2 *)out)[64 + threadIdx.x] = {sqrtf(X), __int_as_float(0x7fffffff)};
-}
-
-template <class T> T *counting() {
-    T host[512], *device;
-    for (int i = 0; i < 512; i++) host[i] = i;
-    cudaMalloc(&device, sizeof host);
-    cudaMemcpy(device, host, sizeof host, cudaMemcpyHostToDevice);
-    return device;
 }
 
 int main() {

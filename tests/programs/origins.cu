@@ -1,4 +1,5 @@
 // Values that come from each kind of place, for `warpsight why`.
+#include "counting.h"
 #include <cuda_fp16.h>
 
 __constant__ float weights[4] = {1, 2, 3, 4};
@@ -40,14 +41,6 @@ __global__ void pack(long long *keys, const int *high, const int *low) {
 }
 
 __global__ void total(float *sum, const float *terms) { atomicAdd(sum, terms[blockIdx.x == 2 ? 500 : blockIdx.x]); }
-
-template <class T> T *counting() {
-    T host[512], *device;
-    for (int i = 0; i < 512; i++) host[i] = i;
-    cudaMalloc(&device, sizeof host);
-    cudaMemcpy(device, host, sizeof host, cudaMemcpyHostToDevice);
-    return device;
-}
 
 int main() {
     double *out, *managed;
