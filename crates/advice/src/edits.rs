@@ -2,7 +2,7 @@
 
 use crate::case::Place;
 use warpsight_report::{Edit, Fix, Safety};
-use warpsight_source::{Expr, ExprKind, Span, Statement, StatementKind};
+use warpsight_source::{Expr, ExprKind, Span, Statement, StatementKind, words};
 
 pub fn fix(safety: Safety, mut edits: Vec<Edit>) -> Option<Fix> {
     edits.sort();
@@ -59,13 +59,7 @@ impl Place<'_> {
 
     /// A name that the file does not use yet.
     pub fn fresh_name(self, stem: &str) -> String {
-        let is_free = |name: &String| {
-            !self
-                .source
-                .text
-                .split(|c: char| !c.is_alphanumeric() && c != '_')
-                .any(|word| word.eq_ignore_ascii_case(name))
-        };
+        let is_free = |name: &String| !words(&self.source.text).any(|word| word.eq_ignore_ascii_case(name));
         let numbered = (2..).map(|number| format!("{stem}{number}"));
         std::iter::once(stem.into()).chain(numbered).find(is_free).expect("the numbers never end")
     }

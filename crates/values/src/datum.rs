@@ -1,6 +1,7 @@
 //! One value in a trace, and what holds it.
 
 use crate::number::{NonFinite, Scalar, bytes_of, to_double};
+use crate::probe::Write;
 use crate::trace::Trace;
 use warpsight_sass::isa::{Format, Part, Pred, Reg, Space, Src, Value};
 
@@ -60,10 +61,10 @@ impl View {
         View { offset: if bytes == 2 { 2 * half } else { 0 }, bytes, format: Some(format) }
     }
 
-    /// Takes the datum's bits from a word. `low` is the low word of a double.
-    pub fn cut(self, word: u32, low: u32) -> u64 {
+    /// Takes the datum's bits from a word. That is the high one of a double.
+    pub fn cut(self, word: u32) -> u64 {
         if self.format == Some(Format::F64) {
-            return u64::from(word) << 32 | u64::from(low);
+            return u64::from(word) << 32;
         }
         u64::from(word) >> (8 * self.offset) & !0 >> (64 - 8 * self.bytes)
     }
@@ -108,7 +109,7 @@ impl Datum {
     pub fn viewed(&self, view: View) -> Datum {
         let word = (self.bits as u32) << (8 * (self.offset % 4));
         let offset = self.offset / 4 * 4 + view.offset;
-        Datum { offset, bytes: view.bytes, format: view.format, bits: view.cut(word, 0), ..*self }
+        Datum { offset, bytes: view.bytes, format: view.format, bits: view.cut(word), ..*self }
     }
 }
 
@@ -132,7 +133,7 @@ impl Trace<'_> {
             _ => (Holder::Constant { step: reader, value }, self.constant(value)),
         };
         let View { offset, bytes, format } = view;
-        Datum { holder, lane, offset, bytes, format, bits: view.cut(word.unwrap_or(0), 0) }
+        Datum { holder, lane, offset, bytes, format, bits: view.cut(word.unwrap_or(0)) }
     }
 
     /// `half` is that of the result, where the instruction makes two.
@@ -166,6 +167,14 @@ impl Trace<'_> {
         let format = scalar.format().filter(|_| bytes == scalar.bytes());
         let offset = if format == Some(Format::F64) { offset + 4 } else { offset };
         Datum { holder, lane, offset, bytes: bytes.min(4), format, bits }
+    }
+
+    /// The numbers that the block has stored as an earlier run of it did.
+    pub fn stored_like(&self, write: &Write, scalar: Scalar) -> impl DoubleEndedIterator<Item = Datum> {
+        self.stores_like(write).map(move |transfer| {
+            let offset = (write.address - self.address(transfer, write.lane)) as u8;
+            self.in_transfer(transfer, write.lane, offset, scalar)
+        })
     }
 
     /// The space and the address of a number that is loaded or stored.

@@ -42,6 +42,14 @@ impl Trace<'_> {
         }
     }
 
+    /// A datum, and then each holder that it was copied from.
+    pub fn copies_of(&self, datum: Datum) -> impl Iterator<Item = Datum> {
+        std::iter::successors(Some(datum), |datum| match self.source(datum) {
+            Source::Copied(source) => Some(source),
+            _ => None,
+        })
+    }
+
     /// The constant that it is, or has been moved from with no choice.
     pub fn as_constant(&self, datum: &Datum) -> Option<Datum> {
         let moved = |datum: &Datum| match datum.holder {
@@ -62,11 +70,7 @@ impl Trace<'_> {
         let (Holder::Load { transfer } | Holder::Store { transfer }) = moved.holder else { return moved };
         let step = self.transfer(transfer).step;
         let format = if self.transfer(transfer).writes {
-            let copies = std::iter::successors(Some(moved), |datum| match self.source(datum) {
-                Source::Copied(source) => Some(source),
-                _ => None,
-            });
-            copies.take(MOST_MOVES).find_map(|datum| result_format(self.op(self.step_of(&datum)?)))
+            self.copies_of(moved).take(MOST_MOVES).find_map(|datum| result_format(self.op(self.step_of(&datum)?)))
         } else {
             let later = self.steps_after(step, self.thread(step, moved.lane)).take(MOST_STEPS_TO_USE);
             let operands = later.flat_map(|reader| self.operands(reader, moved.lane, 0));

@@ -8,7 +8,6 @@ pub use parameters::Parameter;
 
 use crate::datum::{Datum, Holder};
 use crate::number::{Element, Scalar, little_endian};
-use crate::slice;
 use crate::trace::Trace;
 use array::Notation;
 use warpsight_engine::{Allocation, AllocationKind, Launch};
@@ -33,6 +32,11 @@ pub struct Named {
     pub array: String,
     pub address: u64,
     pub scalar: Scalar,
+}
+
+/// A bare position would read as a value.
+pub fn shown_name(name: &str) -> String {
+    if name.parse::<usize>().is_ok() { format!("parameter_{name}") } else { name.into() }
 }
 
 impl<'a> Names<'a> {
@@ -107,9 +111,7 @@ impl<'a> Names<'a> {
 
     pub fn at(&self, space: Space, address: u64, seen_as: Scalar, line: &str) -> Named {
         if let Some(mut array) = self.array_at(space, address, line) {
-            if array.name.parse::<usize>().is_ok() {
-                array.name = format!("parameter_{}", array.name);
-            }
+            array.name = shown_name(&array.name);
             let (text, address, scalar) = array.number_at(address, seen_as);
             return Named { text, array: array.name, address, scalar };
         }
@@ -161,16 +163,11 @@ impl<'a> Names<'a> {
             None if bytes.len() == usize::from(datum.scalar().bytes()) => datum.show(),
             None => return None,
         };
-        let prefix = if parameter.name.parse::<usize>().is_ok() { "parameter_" } else { "" };
-        Some(format!("{prefix}{} = {value}", parameter.name))
+        Some(format!("{} = {value}", shown_name(&parameter.name)))
     }
 
     /// "x[3] = 100", or just "100" if it has no name.
     pub fn with_value(&self, trace: &Trace, datum: &Datum) -> String {
-        let mut copies = std::iter::successors(Some(*datum), |datum| match trace.source(datum) {
-            slice::Source::Copied(source) => Some(source),
-            _ => None,
-        });
         let named = |datum: Datum| match trace.address_of(&datum) {
             Some((Space::Global | Space::Shared, _)) => {
                 let (named, datum) = self.in_memory(trace, &datum)?;
@@ -178,6 +175,6 @@ impl<'a> Names<'a> {
             }
             _ => self.parameter(trace, &datum),
         };
-        copies.find_map(named).unwrap_or_else(|| datum.show())
+        trace.copies_of(*datum).find_map(named).unwrap_or_else(|| datum.show())
     }
 }

@@ -221,12 +221,7 @@ impl Checker {
 
 /// `None` if the block did not store the same again.
 fn stored_by(trace: &Trace, suspect: &Suspect, kind: NonFinite) -> Option<Datum> {
-    let write = &suspect.write;
-    let stored = |transfer| {
-        let offset = (write.address - trace.address(transfer, write.lane)) as u8;
-        trace.in_transfer(transfer, write.lane, offset, Scalar::Float(suspect.format))
-    };
-    trace.stores_like(write).map(stored).find(|stored| stored.non_finite() == Some(kind))
+    trace.stored_like(&suspect.write, Scalar::Float(suspect.format)).find(|stored| stored.non_finite() == Some(kind))
 }
 
 /// At the site's lines or, if the user has none there, at the line that led to the launch.

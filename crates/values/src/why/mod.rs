@@ -234,9 +234,9 @@ impl Inquiry {
         };
         self.tree.say(*node, format!("{how}, at {line}"));
 
-        let Some(transfer) = trace.stores_like(&write).next_back() else { return self.tree.add_footnote(UNREPEATABLE) };
-        let offset = (write.address - trace.address(transfer, write.lane)) as u8;
-        let mut stored = trace.in_transfer(transfer, write.lane, offset, place.scalar);
+        let Some(mut stored) = trace.stored_like(&write, place.scalar).next_back() else {
+            return self.tree.add_footnote(UNREPEATABLE);
+        };
         let width = 64 - 8 * u32::from(stored.scalar().bytes());
         match (hit.stored, place.bits) {
             (Some(_), Some(seen)) if (stored.bits ^ seen) << width != 0 => self.tree.add_footnote(UNREPEATABLE),

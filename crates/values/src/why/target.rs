@@ -1,7 +1,7 @@
 //! The element that `warpsight why` is asked about.
 
 use super::Error;
-use crate::names::Names;
+use crate::names::{Names, shown_name};
 use crate::number::{Element, Scalar};
 use warpsight_engine::Launch;
 use warpsight_report::words::{list, number};
@@ -98,9 +98,7 @@ impl Target {
                 array.name
             )));
         }
-        if array.name.parse::<usize>().is_ok() {
-            array.name = format!("parameter_{}", array.name);
-        }
+        array.name = shown_name(&array.name);
         Ok(Resolved {
             text: array.number_at(address, element.scalar).0,
             address,
