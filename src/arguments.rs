@@ -144,6 +144,9 @@ pub struct Program {
     /// The GPU to simulate: a name from `warpsight gpus`, an sm_XX or a description file. A list compares them
     #[arg(long, default_value = "h100", value_parser = crate::gpus::checked)]
     pub gpu: String,
+    /// How many such GPUs the program finds
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64))]
+    pub devices: u8,
     /// Analyse only the kernels whose name matches this regular expression
     #[arg(long, short = 'k', value_name = "REGEX")]
     pub kernel_name: Option<regex_lite::Regex>,

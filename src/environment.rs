@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use warpsight_gpu::Gpu;
-use warpsight_runtime::STAND_IN;
+use warpsight_runtime::stand_in_sources;
 
 #[derive(Args)]
 pub struct Environment {
@@ -25,7 +25,7 @@ pub struct Environment {
 pub fn environment(arguments: &Environment) -> Result<u8> {
     let architecture = Gpu::named(&arguments.gpu).context("there is no such GPU")?.architecture();
     let toolkit = arguments.tools.search()?.find_or_install(!arguments.tools.no_download)?;
-    let root = toolkit.for_build_systems(&toolkit.stand_in(STAND_IN)?, architecture)?;
+    let root = toolkit.for_build_systems(&toolkit.stand_in(&stand_in_sources())?, architecture)?;
     let before = |name, separator, ours: OsString| match std::env::var_os(name).filter(|it| !it.is_empty()) {
         Some(users) if users.as_encoded_bytes().starts_with(ours.as_encoded_bytes()) => (name, users),
         Some(users) => (name, OsString::from_iter([ours, OsString::from(separator), users])),

@@ -16,7 +16,7 @@ const ALWAYS_FOUND: [&str; 7] = [
     kind::USE_AFTER_FREE,
 ];
 /// They follow from a GPU's timeline.
-const MEASURED_ONLY: [&str; 2] = ["slow-transfers", "short-launches"];
+const MEASURED_ONLY: [&str; 1] = ["slow-transfers"];
 
 /// The program's own, unless a gate fails. It says why one does.
 pub fn exit_status(arguments: &Run, report: &Report) -> u8 {
@@ -77,6 +77,7 @@ fn missing_analysis(kind: &str, arguments: &Run, report: &Report) -> Option<&'st
     let uses = |tool| has(Analysis::Checks) && (arguments.tool.is_empty() || arguments.tool.contains(&tool));
     let is_measured_alone = report.is_measured_alone();
     let (is_on, needed) = match kind {
+        "short-launches" => (report.measured.is_some() || report.timeline.timed, "the stalls, or --measure"),
         _ if MEASURED_ONLY.contains(&kind) => (report.measured.is_some(), "--measure"),
         "model-disagrees" => (report.measured.is_some() && !is_measured_alone, "--measure and a simulation"),
         _ if is_measured_alone && warpsight_advice::is_found_by_measuring(kind) => {

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use warpsight_profile::{Budget, Filter, Inquirer, Policy, Settings, Snapshots};
 use warpsight_report::words::counted;
 use warpsight_report::{Analysis, Exit, Finding, Gap, Kernel, Report, Severity};
-use warpsight_runtime::{Assembly, Compiler, STAND_IN, machine_code};
+use warpsight_runtime::{Assembly, Compiler, machine_code, stand_in_sources};
 use warpsight_sass::names;
 use warpsight_toolchain::{Binary, Cache, Job, Lease, Search, Toolkit, is_machine_listing};
 use warpsight_values::why::Inquiry;
@@ -67,6 +67,7 @@ impl<'a> Session<'a> {
         let gpus = program.gpu.split(',').count() as u32;
         let settings = Settings {
             gpu,
+            devices: program.devices.into(),
             analyses,
             engine: warpsight_engine::Options { threads, budget: program.max_instructions, seed: None },
             cache_control: program.cache_control.into(),
@@ -89,7 +90,7 @@ impl<'a> Session<'a> {
             program,
             target,
             arguments: program.arguments.clone(),
-            stand_in: toolkit.stand_in(STAND_IN)?,
+            stand_in: toolkit.stand_in(&stand_in_sources())?,
             toolkit,
             job,
             settings,

@@ -12,6 +12,7 @@ mod fortran;
 mod fuzz;
 mod gates;
 mod gpus;
+mod host;
 mod libraries;
 mod measure;
 mod page;

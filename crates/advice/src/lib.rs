@@ -4,6 +4,7 @@ mod case;
 mod deleted;
 mod edits;
 mod gain;
+mod host;
 pub mod manual;
 mod measured;
 mod race_repairs;
@@ -46,6 +47,7 @@ pub fn advise(report: &mut Report, gpu: &Gpu) {
             }
         }
     }
+    findings.extend(host::check(report));
     let saved = |finding: &Finding| finding.gain.map_or(0.0, |gain| gain.nanoseconds);
     findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(saved(b).total_cmp(&saved(a))));
     // Without a timing model, a gain is good enough only to grade and to rank by.

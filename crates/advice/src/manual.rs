@@ -26,7 +26,9 @@ fn findings() -> Vec<Page> {
             text: lines.map(|line| line.strip_prefix(' ').unwrap_or(line)).collect::<Vec<_>>().join("\n"),
         }
     });
-    sections(ERRORS).into_iter().chain(advice).chain(sections(include_str!("../pages/measured.md"))).collect()
+    let of_the_run =
+        [include_str!("../pages/host.md"), include_str!("../pages/measured.md")].into_iter().flat_map(sections);
+    sections(ERRORS).into_iter().chain(advice).chain(of_the_run).collect()
 }
 
 fn reason_text(reason: Reason) -> String {
@@ -52,7 +54,7 @@ pub fn kinds() -> Vec<&'static str> {
 
 /// The kinds that the rules of performance advice give.
 pub fn performance_kinds() -> impl Iterator<Item = &'static str> {
-    rules::ALL.iter().map(|rule| rule.kind)
+    rules::ALL.iter().map(|rule| rule.kind).chain(crate::host::KINDS)
 }
 
 /// Each row's names, which may end in `*`, its basis and its meaning.

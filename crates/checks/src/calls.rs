@@ -36,6 +36,24 @@ pub fn report(call: Call, event: &Event, history: &History, findings: &mut Findi
         Event::Incompatible { why } => {
             findings.add_gap(Gap { message: why.into(), kernel: None, locations: host_locations(call, call.stack, "") })
         }
+        Event::NoPeerAccess { program, site, address, device, owner } => {
+            let access = program.code.sites[site].line().map(|at| Location::new(&at.file, at.line, ""));
+            findings.add(Finding {
+                kind: kind::OUT_OF_BOUNDS.into(),
+                kernel: Some(program.kernel.name.clone()),
+                message: format!(
+                    "a kernel on device {device} touches the memory of device {owner}, without peer access"
+                ),
+                locations: access.into_iter().chain(host_locations(call, call.stack, "its launch")).collect(),
+                notes: vec![format!("the first such byte is {}", history.describe(call, address, 1))],
+                help: Some(format!(
+                    "call cudaDeviceEnablePeerAccess({owner}, 0) while device {device} is current, or for a pool's \
+                     memory cudaMemPoolSetAccess"
+                )),
+                count: 1,
+                ..Finding::default()
+            })
+        }
         Event::PrintfDropped { kernel, limit } => findings.add(Finding {
             kind: kind::PRINTF_DROPPED.into(),
             severity: Severity::Warning,

@@ -5,14 +5,17 @@
 mod addresses;
 mod calls;
 mod causes;
+mod constants;
 mod faults;
 mod findings;
+mod host_races;
 mod neighbours;
 mod observer;
 mod pools;
 mod race;
 mod scene;
 mod shadow;
+mod stream_ordered;
 mod sync;
 mod uninit;
 
@@ -24,6 +27,8 @@ use findings::Findings;
 use scene::Scene;
 use shadow::Shadows;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use stream_ordered::Use;
 use warpsight_engine::{Allocation, Fault, Launch, Program, Touched};
 use warpsight_report::{Finding, Gap};
 use warpsight_runtime::{Call, Event, Order};
@@ -49,8 +54,10 @@ pub struct Checker {
     history: History,
     findings: Findings,
     sources: Sources,
-    shadows: Shadows,
-    pools: pools::Pools,
+    shadows: Arc<Shadows>,
+    pools: Arc<pools::Pools>,
+    lifetimes: stream_ordered::Lifetimes,
+    constants: constants::ConstantUses,
     streams: race::StreamWork,
     carried: uninit::Carried,
     /// How often memory that was defined or allowed may have ceased to be.
@@ -66,13 +73,27 @@ impl Checker {
         self.history.note(call, &event);
         calls::report(call, &event, &self.history, &mut self.findings);
         match event {
-            Event::Allocated { start } => self.shadows.add(call.memory, start),
-            Event::Freed { start, .. } => {
-                self.shadows.holding(start).into_iter().for_each(|freed| self.pools.forget(freed.range.clone()));
-                self.shadows.remove(start);
+            Event::Allocated { start } => Arc::make_mut(&mut self.shadows).add(call.memory, start),
+            Event::AllocatedInStream { start, order } if self.tools.races => {
+                self.lifetimes.allocated(call, start, order)
             }
+            Event::Freed { start, ordered } => {
+                if let Some(freed) = self.shadows.holding(start) {
+                    Arc::make_mut(&mut self.pools).forget(freed.range.clone());
+                }
+                Arc::make_mut(&mut self.shadows).remove(start);
+                self.lifetimes.freed(call, start, ordered, &mut self.findings);
+            }
+            Event::WrittenElsewhere(region) => uninit::mark_written(&self.shadows, region),
+            Event::Signalled(order) => self.streams.forget(|other| order.follows(other)),
+            Event::SignalSeen => self.streams.forget(|_| true),
+            Event::HostAccess { address, writes, watch } => {
+                let touch = host_races::Touch { address, writes, watch };
+                host_races::report(call, touch, &self.streams, &self.shadows, &self.history, &mut self.findings);
+            }
+            Event::EarlyElapsedTime if self.tools.races => host_races::report_early_time(call, &mut self.findings),
             Event::Pool { change, start, bytes } => {
-                self.pools.change(call, change, start, bytes);
+                Arc::make_mut(&mut self.pools).change(call, change, start, bytes);
                 self.undefinings += 1;
             }
             Event::Transfer { to, from, order } => {
@@ -84,6 +105,12 @@ impl Checker {
                 if self.tools.races {
                     let transfer = race::Transfer::new(call, to, from, order);
                     self.streams.transfer(call, transfer, &self.shadows, &self.history, &mut self.findings);
+                    self.constants.transfer(call, to, order, &mut self.findings);
+                    let user =
+                        || Use { order: order.clone(), stack: call.stack.clone(), api: call.api.into(), kernel: None };
+                    for side in from.into_iter().chain([to]) {
+                        self.lifetimes.used(call, side.start, user, &self.history, &mut self.findings);
+                    }
                 }
                 if self.tools.uninitialized {
                     let undefines = uninit::transfer(
@@ -118,15 +145,36 @@ impl Checker {
         if tools == Tools::default() && !self.tools.uninitialized {
             return None;
         }
-        self.shadows.add_variables(launch.memory);
-        let races = tools
-            .races
-            .then(|| self.streams.launch(call, program, launch, order, &mut self.shadows, &mut self.findings));
-        Some(LaunchChecks { tools, marks: self.tools.uninitialized, races })
+        let shadows = Arc::make_mut(&mut self.shadows);
+        shadows.add_variables(launch.memory);
+        let races = tools.races.then(|| self.streams.launch(call, program, launch, order, shadows, &mut self.findings));
+        let (shadows, pools) = (self.shadows.clone(), self.pools.clone());
+        Some(LaunchChecks { shadows, pools, tools, marks: self.tools.uninitialized, races })
     }
 
-    pub fn observer<'a>(&'a self, checks: &'a LaunchChecks, launch: &'a Launch<'a>) -> Checks<'a> {
-        Checks::new(checks, launch, &self.shadows, &self.pools)
+    pub fn checks_races(&self) -> bool {
+        self.tools.races
+    }
+
+    /// Checks a launch, whether it has run or been reused, against what other streams allocate and write for it.
+    pub fn check_order(
+        &mut self,
+        call: Call,
+        program: &Arc<Program>,
+        launch: &Launch,
+        order: &Order,
+        touched: &Touched,
+    ) {
+        if !self.tools.races {
+            return;
+        }
+        self.constants.launch(call, program, launch, order, &mut self.findings);
+        for (site, extent) in touched.by_site().filter(|_| !self.lifetimes.is_empty()).collect::<Vec<_>>() {
+            let kernel = || Some((program.kernel.name.clone(), program.code.sites[site].line().cloned()));
+            let user =
+                || Use { order: order.clone(), stack: call.stack.clone(), api: call.api.into(), kernel: kernel() };
+            self.lifetimes.used(call, extent.range.start, user, &self.history, &mut self.findings);
+        }
     }
 
     /// Brings the shadows up to date. Unless the launch could find something else next time, returns what a
@@ -186,7 +234,7 @@ impl Checker {
     }
 
     pub fn finish(mut self) -> (Vec<Finding>, Vec<Gap>) {
-        if let bytes @ 1.. = self.shadows.too_large.into_inner() {
+        if let bytes @ 1.. = self.shadows.too_large.load(Relaxed) {
             let message = format!(
                 "a buffer of {} bytes was not checked for races: that takes four times its size, and this machine has \
                  too little memory",

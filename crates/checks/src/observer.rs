@@ -4,12 +4,17 @@ use crate::pools::{self, Pools};
 use crate::shadow::{Shadow, Shadows};
 use crate::{Seen, Tools, neighbours, race, sync, uninit};
 
+use std::sync::Arc;
 use warpsight_engine::{Access, At, Launch, Observer, Sync, WarpView};
 use warpsight_lanes::Mask;
+use warpsight_runtime::Region;
 use warpsight_sass::isa::Space;
 
 /// What the observers of one launch share.
 pub struct LaunchChecks {
+    /// As they were when it started.
+    pub(crate) shadows: Arc<Shadows>,
+    pub(crate) pools: Arc<Pools>,
     pub(crate) tools: Tools,
     pub(crate) marks: bool,
     pub(crate) races: Option<race::LaunchRaces>,
@@ -37,13 +42,9 @@ struct Buffer<'a> {
 }
 
 impl<'a> Checks<'a> {
-    pub(crate) fn new(
-        checks: &'a LaunchChecks,
-        launch: &'a Launch<'a>,
-        shadows: &'a Shadows,
-        pools: &'a Pools,
-    ) -> Self {
+    pub fn new(checks: &'a LaunchChecks, launch: &'a Launch<'a>) -> Self {
         let LaunchChecks { tools, marks, .. } = *checks;
+        let (shadows, pools) = (&*checks.shadows, &*checks.pools);
         Checks {
             shadows,
             awaits_access: false,
@@ -166,6 +167,11 @@ impl Observer for Checks<'_> {
             (Sync::Shuffled { lanes, sources, present }, Some(uninit)) => uninit.shuffled(at, lanes, sources, present),
             (Sync::BarrierOpened { .. }, Some(uninit)) => uninit.barrier_opened(),
             (Sync::WrittenByPeer { start, end }, Some(uninit)) => uninit.written_by_peer(start..end),
+            (Sync::WrittenByDriver { space, lane, address }, Some(uninit)) => match space {
+                Space::Local => uninit.written_on_stack(at.warp, lane, address),
+                Space::Shared => uninit.written_by_peer(address as u32..address as u32 + 8),
+                _ => uninit::mark_written(self.shadows, Region::linear(address, 8)),
+            },
             (Sync::Allocated { start, end }, _) => {
                 self.shadows.holding(start).into_iter().for_each(|heap| heap.forget(&(start..end)))
             }

@@ -18,15 +18,16 @@ use warpsight_runtime::{Call, HostStack, PoolChange, Region};
 use warpsight_sass::isa::Space;
 
 /// By start and size. A region of one may be another, so an address belongs to the last that holds it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Pools(BTreeMap<(u64, Reverse<u64>), Pool>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Pool {
     /// By start. Those that have been given back stay until another takes their place.
     pieces: BTreeMap<u64, Piece>,
 }
 
+#[derive(Clone)]
 struct Piece {
     range: Range<u64>,
     registered: HostStack,

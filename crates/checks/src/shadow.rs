@@ -3,8 +3,8 @@
 use crate::race::Stamps;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use warpsight_engine::{AllocationKind, Memory};
 
 pub struct Shadow {
@@ -25,13 +25,14 @@ pub struct Shadow {
     pub kind: AllocationKind,
 }
 
-#[derive(Default)]
+/// A clone shares each allocation's shadow.
+#[derive(Clone, Default)]
 pub struct Shadows {
-    by_start: BTreeMap<u64, Shadow>,
+    by_start: BTreeMap<u64, Arc<Shadow>>,
     /// Allocations up to here have been looked at for variables.
     scanned: u64,
     /// The size of a buffer whose stamps would not have fitted in this machine, or 0.
-    pub too_large: AtomicU64,
+    pub too_large: Arc<AtomicU64>,
 }
 
 /// Zeros that cost nothing until touched, in huge pages if the system has them.
@@ -107,7 +108,7 @@ impl Shadows {
             stamped_by: 0.into(),
             kind: allocation.kind.clone(),
         };
-        self.by_start.insert(start, shadow);
+        self.by_start.insert(start, Arc::new(shadow));
     }
 
     /// Modules make their variables without an event.
@@ -128,7 +129,7 @@ impl Shadows {
         /// A word and its state, and then its two stamps too.
         const BYTES_A_WORD: [u64; 2] = [5, 21];
         *shadow.has_room.get_or_init(|| {
-            let bytes = |it: &Shadow| {
+            let bytes = |it: &Arc<Shadow>| {
                 it.words() as u64 * BYTES_A_WORD[usize::from(it.has_stamps() || it.range == shadow.range)]
             };
             let fits = shadow.words() < SMALL_WORDS
@@ -146,11 +147,17 @@ impl Shadows {
         self.by_start
             .range(..=address)
             .next_back()
-            .map(|(_, shadow)| shadow)
+            .map(|(_, shadow)| &**shadow)
             .filter(|shadow| address < shadow.range.end)
     }
 
     pub fn forget_stamps(&mut self) {
-        self.by_start.values_mut().for_each(|shadow| shadow.stamps = OnceLock::new());
+        for shadow in self.by_start.values_mut() {
+            match Arc::get_mut(shadow) {
+                Some(shadow) => shadow.stamps = OnceLock::new(),
+                // A launch that waits is still using it.
+                None => shadow.forget(&shadow.range),
+            }
+        }
     }
 }

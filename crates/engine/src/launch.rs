@@ -2,6 +2,8 @@
 
 use crate::compute::rounding::to_single;
 use crate::execute::{LOCAL_WINDOW, SHARED_WINDOW, STACK_TOP};
+use crate::module::USER_BANK;
+use crate::program::ConstantRead;
 use crate::{Memory, Module, Program};
 use warpsight_gpu::{BlockNeeds, Gpu};
 use warpsight_lanes::{ALL, LANES, Mask};
@@ -178,6 +180,19 @@ impl Launch<'_> {
     /// Where the module's `__constant__` variables are.
     pub fn constant_memory(&self) -> std::ops::Range<u64> {
         self.module.user_constants()..self.module.user_constants() + self.module.constant_bytes()
+    }
+
+    /// The addresses of `__constant__` variables that its code reads, each with its site.
+    pub fn constants_read(&self) -> Vec<(usize, std::ops::Range<u64>)> {
+        let start = self.module.user_constants();
+        let addresses = |read: &ConstantRead| {
+            let offset = u64::from(read.offset);
+            let indexed =
+                || self.module.constant_at(USER_BANK, offset).and_then(|(_, first)| self.module.constant_from(first));
+            let offsets = if read.is_indexed { indexed()? } else { offset..offset + 4 };
+            Some((read.site, start + offsets.start..start + offsets.end))
+        };
+        self.program.constants_read.iter().filter_map(addresses).collect()
     }
 
     /// Every constant bank, by number.

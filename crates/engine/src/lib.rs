@@ -21,8 +21,9 @@ mod tensor_map;
 pub mod texture;
 mod touched;
 
+pub use execute::{ChildShape, DeviceCall, DeviceWork};
 pub use fault::{BadAccess, Fault, FaultKind, WarpPosition};
-pub use grid::{Execution, Options, Outcome, Prepared, Progress, Share, Status, Turn};
+pub use grid::{Execution, Options, Outcome, Prepared, Progress, Prospect, Share, Status, Turn};
 pub use launch::{Dim3, Launch};
 pub use memory::{Allocation, AllocationKind, ByPattern, DEVICE_ADDRESSES, Digest, Memory, Pattern, Version};
 pub use module::{LoadError, Module, Variable};

@@ -1,6 +1,6 @@
 //! A cubin loaded into device memory.
 
-use crate::execute::Service;
+use crate::execute::{Function, Service};
 use crate::{AllocationKind, Memory, Program};
 use std::sync::Arc;
 use warpsight_gpu::Gpu;
@@ -11,7 +11,7 @@ use warpsight_sass::{Code, Cubin, INSTRUCTION_BYTES, Kernel, Linker, Listing, na
 const CODE_START: u64 = 0x1000_0000;
 /// A function that the driver supplies is at this address plus its symbol's index.
 const EXTERNAL_START: u64 = 0xf000_0000;
-const USER_BANK: u8 = 3;
+pub(crate) const USER_BANK: u8 = 3;
 const BANKS: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
@@ -36,11 +36,22 @@ pub struct Module {
     /// Of code, and of the constant banks that all kernels share.
     section_addresses: Vec<u64>,
     symbol_addresses: Vec<u64>,
+    /// The addresses of the variables that another module owns.
+    borrowed: Vec<u64>,
 }
 
 impl Module {
     /// Each variable gets an allocation of its own, so that running off its end is noticed.
-    pub fn load(mut cubin: Cubin, memory: &mut Memory) -> Result<Module, LoadError> {
+    pub fn load(cubin: Cubin, memory: &mut Memory) -> Result<Module, LoadError> {
+        Module::load_sharing(cubin, memory, &|_| None)
+    }
+
+    /// `shared` gives the addresses of the variables that another device's copy of the module has made already.
+    pub fn load_sharing(
+        mut cubin: Cubin,
+        memory: &mut Memory,
+        shared: &dyn Fn(&str) -> Option<u64>,
+    ) -> Result<Module, LoadError> {
         let mut allocate = |bytes, name: &str| {
             memory.allocate(bytes, AllocationKind::Variable(name.into())).ok_or(LoadError::TooLarge(bytes))
         };
@@ -60,6 +71,11 @@ impl Module {
         for (index, symbol) in cubin.symbols.iter().enumerate() {
             symbol_addresses.push(match symbol.section {
                 None => EXTERNAL_START + index as u64,
+                // The linker has added NVIDIA's device runtime, which needs a private interface of the driver.
+                Some(_) if !symbol.is_variable && Function::named(&symbol.name).is_some() => {
+                    EXTERNAL_START + index as u64
+                }
+                Some(_) if let Some(address) = shared(&symbol.name) => address,
                 Some(section) if symbol.is_variable && cubin.sections[section].role == Role::Global => {
                     allocate(symbol.size, &names::variable(&symbol.name))?
                 }
@@ -75,7 +91,8 @@ impl Module {
                 *slot = symbol_addresses[relocation.symbol].wrapping_add_signed(relocation.addend).to_le_bytes();
             }
         }
-        let module = Module { cubin, section_addresses, symbol_addresses };
+        let borrowed = cubin.symbols.iter().filter_map(|symbol| shared(&symbol.name)).collect();
+        let module = Module { cubin, section_addresses, symbol_addresses, borrowed };
         module.initialize(memory);
         Ok(module)
     }
@@ -83,7 +100,8 @@ impl Module {
     /// Gives every variable its first value.
     pub fn initialize(&self, memory: &Memory) {
         for (symbol, &address) in self.cubin.symbols.iter().zip(&self.symbol_addresses) {
-            let section = symbol.section.map(|section| &self.cubin.sections[section]);
+            let section = symbol.section.filter(|_| !self.borrowed.contains(&address));
+            let section = section.map(|section| &self.cubin.sections[section]);
             if let Some(section) = section.filter(|section| symbol.is_variable && section.role == Role::Global) {
                 let value = section.data.get(symbol.offset as usize..).unwrap_or_default();
                 memory.clear(address);
@@ -108,6 +126,12 @@ impl Module {
         before.max_by_key(|symbol| symbol.offset).map(|symbol| (names::variable(&symbol.name), symbol.offset))
     }
 
+    /// The offsets of the `__constant__` variable that starts at this one.
+    pub(crate) fn constant_from(&self, offset: u64) -> Option<std::ops::Range<u64>> {
+        let mut variables = self.cubin.symbols.iter().filter(|it| it.is_variable && it.section == self.user_bank());
+        variables.find(|symbol| symbol.offset == offset).map(|symbol| offset..offset + symbol.size)
+    }
+
     /// The size of the `__constant__` variables.
     pub fn constant_bytes(&self) -> u64 {
         self.user_bank().map_or(0, |section| self.cubin.sections[section].size)
@@ -125,15 +149,22 @@ impl Module {
         let reserved = gpu.first_shared_address();
         let shared_variables = self.cubin.shared_variables(kernel, &code, reserved);
         let program = Program::new(kernel.clone(), code, shared_variables, gpu);
+        let services = || self.cubin.symbols.iter().filter_map(|symbol| Service::named(&symbol.name));
         let uses_heap =
-            self.cubin.symbols.iter().any(|symbol| matches!(Service::named(&symbol.name), Some(Service::Malloc)));
-        Ok(Arc::new(Program { uses_heap, ..program }))
+            services().any(|service| matches!(service, Service::Malloc | Service::Runtime(Function::Malloc)));
+        let uses_device_runtime = services().any(|service| matches!(service, Service::Runtime(_)));
+        Ok(Arc::new(Program { uses_heap, uses_device_runtime, ..program }))
     }
 
     /// The driver's function at a code address, or its name if we don't have it.
     pub(crate) fn external(&self, address: u64) -> Option<Result<Service, &str>> {
         let symbol = self.cubin.symbols.get(address.checked_sub(EXTERNAL_START)? as usize)?;
         Some(Service::named(&symbol.name).ok_or(&symbol.name))
+    }
+
+    /// The index of the kernel that starts at a code address.
+    pub(crate) fn kernel_at(&self, address: u64) -> Option<usize> {
+        self.cubin.kernels.iter().position(|kernel| self.section_addresses[kernel.section] == address)
     }
 
     fn user_bank(&self) -> Option<usize> {

@@ -190,7 +190,15 @@ pub enum Sync<'a> {
         start: u32,
         end: u32,
     },
-    /// Device code has been given this part of the heap.
+    /// `cudaGridDependencySynchronize`
+    EarlierGridsAwaited,
+    /// A function of the device runtime has stored an eight-byte result for a lane.
+    WrittenByDriver {
+        space: Space,
+        lane: usize,
+        address: u64,
+    },
+    /// Device code has been given this part of the heap, or of the buffers for children's arguments.
     Allocated {
         start: u64,
         end: u64,

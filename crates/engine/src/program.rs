@@ -5,6 +5,7 @@ use crate::driver_layout::{INDEXED_ON_BLACKWELL, as_on_sm_90};
 use crate::execute::{CompoundStep, ControlStep, ExchangeStep, IndexStep, MemoryStep, SystemStep};
 use crate::jit::{Compiled, Run};
 use crate::launch::{driver, is_known_driver_constant};
+use crate::module::USER_BANK;
 use crate::provenance::Constant;
 use crate::registers::{Layout, PredIn, Registers, Slot};
 use std::collections::BTreeSet;
@@ -26,6 +27,8 @@ pub struct Program {
     pub reads_clock: bool,
     pub(crate) may_grow_stack: bool,
     pub(crate) uses_heap: bool,
+    pub(crate) uses_device_runtime: bool,
+    pub(crate) constants_read: Vec<ConstantRead>,
     /// It asks where the shared memory is that the driver reserves.
     pub(crate) uses_reserve: bool,
     pub(crate) takes_parameters_address: bool,
@@ -36,6 +39,13 @@ pub struct Program {
     /// By site, those that it reads at a fixed address.
     pub(crate) constants: Vec<Vec<Constant>>,
     pub(crate) store_bases: OnceLock<Option<BTreeSet<Constant>>>,
+}
+
+/// A read of `__constant__` variables: of one word, or of some part of the variable that holds the offset.
+pub(crate) struct ConstantRead {
+    pub site: usize,
+    pub offset: u16,
+    pub is_indexed: bool,
 }
 
 pub(crate) struct Step {
@@ -94,6 +104,7 @@ impl Program {
             .fold(0, |all, it| all | 1 << it);
         let cooperates = code.sites.iter().any(|site| relies_on_convergence(&site.instruction));
         let mut steps = Vec::with_capacity(code.sites.len());
+        let mut constants_read = Vec::new();
         let mut constants = Vec::with_capacity(code.sites.len());
         for (index, site) in code.sites.iter().enumerate() {
             let known_constants = layout.pool.len();
@@ -141,6 +152,18 @@ impl Program {
                 layout.forget_constants_from(known_constants);
                 work = unsupported("it reads a value of the driver's that we do not know");
             }
+            for &value in &layout.pool[known_constants..] {
+                if let Value::Constant { bank: USER_BANK, offset } = value {
+                    constants_read.push(ConstantRead { site: index, offset, is_indexed: false });
+                }
+            }
+            if let Op::Memory(op) = site.instruction.op
+                && op.space == Some(Space::Constant(USER_BANK))
+                && matches!(work, Work::Memory(_))
+                && let Ok(offset) = op.address.offset.try_into()
+            {
+                constants_read.push(ConstantRead { site: index, offset, is_indexed: true });
+            }
             constants.push(std::mem::take(&mut layout.constants));
             steps.push(Step::new(site.instruction.guard, work));
         }
@@ -163,6 +186,8 @@ impl Program {
             .collect();
         Program {
             uses_heap: false,
+            uses_device_runtime: false,
+            constants_read,
             uses_reserve: driver_words.contains(&driver::RESERVE_START),
             takes_parameters_address: driver_words.contains(&driver::PARAMETERS),
             kernel,

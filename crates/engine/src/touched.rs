@@ -29,7 +29,7 @@ impl Extent {
 }
 
 /// By the allocation's start, and by site.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Touched(BTreeMap<(u64, usize), Extent>);
 
 impl Touched {

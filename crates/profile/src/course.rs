@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
-use warpsight_engine::{Execution, Launch, Observer, Outcome, Prepared, Progress, Sample, Share, Status, Turn};
+use warpsight_engine::{
+    Execution, Launch, Observer, Outcome, Prepared, Progress, Prospect, Sample, Share, Status, Turn,
+};
+use warpsight_runtime::Waiter;
 
 /// How often a launch is paused so that a terminal can show its errors.
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
@@ -27,6 +30,8 @@ pub enum Course {
 pub struct Ran<O> {
     pub outcome: Outcome<O>,
     pub coverage: Coverage,
+    /// It gave way, so other work or the host may have changed what it read.
+    pub has_waited: bool,
 }
 
 /// Which of a launch's clusters ran.
@@ -43,7 +48,7 @@ pub enum Coverage {
 
 impl<O> Ran<O> {
     pub fn map<P>(self, change: impl FnMut(O) -> P) -> Ran<P> {
-        Ran { outcome: self.outcome.map(change), coverage: self.coverage }
+        Ran { outcome: self.outcome.map(change), coverage: self.coverage, has_waited: self.has_waited }
     }
 }
 
@@ -51,6 +56,7 @@ pub struct Runner<'a> {
     pub launch: &'a Launch<'a>,
     pub options: warpsight_engine::Options,
     pub progress: Progress<'a>,
+    pub waiter: &'a Waiter,
     /// The blocks that analyses look at closely, the most needed first. A sample runs these too.
     pub watched: Vec<u64>,
 }
@@ -63,19 +69,28 @@ struct Running<'a, 'l, O> {
     execution: Execution<'a, O>,
     look: Look<'l, O>,
     next_look: Instant,
+    has_waited: bool,
 }
 
 impl Runner<'_> {
-    pub fn run<O: Observer>(&self, course: Course, new_observer: impl Fn() -> O + Sync, look: Look<O>) -> Ran<O> {
+    pub async fn run<O: Observer>(
+        &self,
+        course: Course,
+        new_observer: impl Fn() -> O + Sync,
+        look: Look<'_, O>,
+    ) -> Ran<O> {
         let prepared = Prepared::new(self.launch, self.options);
-        let execution = Execution::new(&prepared, self.progress, &new_observer);
-        let mut running = Running { runner: self, execution, look, next_look: Instant::now() + BETWEEN_LOOKS };
+        let mut execution = Execution::new(&prepared, self.progress, &new_observer);
+        execution.set_prospect(Prospect::MayBeAnswered);
+        let mut running =
+            Running { runner: self, execution, look, next_look: Instant::now() + BETWEEN_LOOKS, has_waited: false };
         let mut coverage = match course {
-            Course::Whole => coverage_of(running.run(None)),
-            Course::Until(deadline) => coverage_of(running.run(Some(deadline))),
-            Course::Sample(blocks) => running.sample(blocks),
-            Course::Within(allowance) => running.within(allowance),
+            Course::Whole => coverage_of(running.run(None).await),
+            Course::Until(deadline) => coverage_of(running.run(Some(deadline)).await),
+            Course::Sample(blocks) => running.sample(blocks).await,
+            Course::Within(allowance) => running.within(allowance).await,
         };
+        let has_waited = running.has_waited;
         let outcome = running.execution.finish();
         if let Coverage::Sampled { in_order, sample } = &mut coverage {
             let alone =
@@ -86,7 +101,7 @@ impl Runner<'_> {
                 coverage = Coverage::Partial;
             }
         }
-        Ran { outcome, coverage }
+        Ran { outcome, coverage, has_waited }
     }
 }
 
@@ -95,7 +110,27 @@ fn coverage_of(status: Status) -> Coverage {
 }
 
 impl<O: Observer> Running<'_, '_, O> {
-    fn run(&mut self, until: Option<Instant>) -> Status {
+    /// It never returns while the launch only waits.
+    async fn run(&mut self, mut until: Option<Instant>) -> Status {
+        loop {
+            let status = self.run_and_show(until);
+            let Status::Waiting { has_written } = status else { return status };
+            self.has_waited = true;
+            // Other launches use the same counts meanwhile.
+            let Progress { blocks_done, blocks_wanted, .. } = self.runner.progress;
+            let (counts, left_at) = ([blocks_done, blocks_wanted].map(|count| count.load(Relaxed)), Instant::now());
+            let prospect = self.runner.waiter.give_way(has_written).await;
+            blocks_done.store(counts[0], Relaxed);
+            blocks_wanted.store(counts[1], Relaxed);
+            until = until.map(|until| until + left_at.elapsed());
+            match prospect {
+                Some(prospect) => self.execution.set_prospect(prospect),
+                None => return Status::Stopped,
+            }
+        }
+    }
+
+    fn run_and_show(&mut self, until: Option<Instant>) -> Status {
         let Some(look) = &mut self.look else { return self.execution.run(until) };
         loop {
             let status = self.execution.run(Some(until.map_or(self.next_look, |until| until.min(self.next_look))));
@@ -109,22 +144,22 @@ impl<O: Observer> Running<'_, '_, O> {
         }
     }
 
-    fn sample(&mut self, blocks: u64) -> Coverage {
+    async fn sample(&mut self, blocks: u64) -> Coverage {
         let launch = self.runner.launch;
         let sample = Sample::by_edges(launch.grid_in_clusters(), 0, blocks.div_ceil(launch.cluster_shape().count()));
         let watched = self.watched_clusters(0);
-        self.run_sample(0, sample, watched, None)
+        self.run_sample(0, sample, watched, None).await
     }
 
-    fn within(&mut self, allowance: Duration) -> Coverage {
+    async fn within(&mut self, allowance: Duration) -> Coverage {
         let (launch, started) = (self.runner.launch, Instant::now());
         let deadline = started + allowance;
         // Blocks that are all resident may wait for later ones, as at a grid's barrier.
         if Sample::could_hang(launch) && launch.grid.count() <= launch.resident_blocks() {
-            return coverage_of(self.run(Some(deadline)));
+            return coverage_of(self.run(Some(deadline)).await);
         }
         loop {
-            let status = self.run(Some(Instant::now() + allowance / PACE_CHECKS));
+            let status = self.run(Some(Instant::now() + allowance / PACE_CHECKS)).await;
             if status != Status::Paused {
                 return coverage_of(status);
             }
@@ -137,7 +172,7 @@ impl<O: Observer> Running<'_, '_, O> {
         }
         let in_order = self.execution.close();
         let grid = launch.grid_in_clusters();
-        let status = self.run(Some(deadline.max(Instant::now() + allowance / 4)));
+        let status = self.run(Some(deadline.max(Instant::now() + allowance / 4))).await;
         if status != Status::Finished || in_order == grid.count() {
             return coverage_of(status);
         }
@@ -153,7 +188,7 @@ impl<O: Observer> Running<'_, '_, O> {
             (Sample::evenly(grid, in_order, wanted), self.watched_clusters(in_order))
         };
         watched.truncate((affordable / 2) as usize);
-        self.run_sample(in_order, sample, watched, Some(Instant::now() + time_left))
+        self.run_sample(in_order, sample, watched, Some(Instant::now() + time_left)).await
     }
 
     fn watched_clusters(&self, first: u64) -> Vec<u64> {
@@ -162,7 +197,13 @@ impl<O: Observer> Running<'_, '_, O> {
         clusters.filter(|&cluster| cluster >= first && seen.insert(cluster)).collect()
     }
 
-    fn run_sample(&mut self, in_order: u64, sample: Sample, watched: Vec<u64>, until: Option<Instant>) -> Coverage {
+    async fn run_sample(
+        &mut self,
+        in_order: u64,
+        sample: Sample,
+        watched: Vec<u64>,
+        until: Option<Instant>,
+    ) -> Coverage {
         let taken = sample.clusters();
         let others = watched.into_iter().filter(|cluster| taken.binary_search(cluster).is_err());
         let mut turns: Vec<_> = taken.iter().map(|&cluster| Turn { cluster, alone: true }).collect();
@@ -170,9 +211,9 @@ impl<O: Observer> Running<'_, '_, O> {
         let cluster_size = self.runner.launch.cluster_shape().count();
         self.runner.progress.blocks_wanted.store((in_order + turns.len() as u64) * cluster_size, Relaxed);
         self.execution.go_on_with(turns);
-        match self.run(until) {
+        match self.run(until).await {
             Status::Stopped => Coverage::Partial,
-            Status::Finished | Status::Paused => Coverage::Sampled { in_order, sample },
+            _ => Coverage::Sampled { in_order, sample },
         }
     }
 }

@@ -3,6 +3,7 @@
 mod analysis;
 mod budget;
 mod course;
+mod host_calls;
 mod inquiry;
 mod kernel;
 mod limits;
@@ -32,7 +33,7 @@ use std::time::Instant;
 use warpsight_gpu::Gpu;
 use warpsight_report::metric::{BLOCKS_LEFT_OUT, BLOCKS_SAMPLED};
 use warpsight_report::{Analysis, Basis, Ending, Exit, FORMAT, Gap, Report};
-use warpsight_runtime::{Compiler, Interrupt};
+use warpsight_runtime::{Compiler, Interrupt, Machine};
 use warpsight_sass::names;
 
 pub use warpsight_timing::CacheControl;
@@ -40,6 +41,8 @@ pub use warpsight_timing::CacheControl;
 #[derive(Clone)]
 pub struct Settings {
     pub gpu: Gpu,
+    /// How many of them the program finds.
+    pub devices: usize,
     pub analyses: Vec<Analysis>,
     pub engine: warpsight_engine::Options,
     pub filter: Filter,
@@ -59,6 +62,12 @@ pub struct Settings {
     pub print: Option<warpsight_values::print::Request>,
     pub takes_snapshots: bool,
     pub cache_control: CacheControl,
+}
+
+impl Settings {
+    fn machine(&self) -> Machine<'_> {
+        Machine { gpu: &self.gpu, devices: self.devices }
+    }
 }
 
 /// Which launches are analysed. The others still run.
@@ -115,7 +124,7 @@ pub fn profile(
                 }
             });
         }
-        warpsight_runtime::run(command, stand_in, &settings.gpu, compiler, interrupt, || ProcessProfile::new(run))
+        warpsight_runtime::run(command, stand_in, settings.machine(), compiler, interrupt, || ProcessProfile::new(run))
     })?;
     let mut report = Report {
         format: FORMAT,
@@ -171,6 +180,7 @@ fn label_metrics(report: &mut Report) {
 fn keep_sources(report: &mut Report) {
     let findings = report.findings.iter().flat_map(|finding| &finding.locations);
     let calls = report.timeline.operations.iter().flat_map(|operation| &operation.call);
+    let calls = calls.chain(report.host_calls.iter().flat_map(|call| &call.lines));
     let located = findings.chain(calls).chain(report.gaps.iter().flat_map(|gap| &gap.locations)).map(|at| &at.file);
     let files: BTreeSet<_> =
         report.kernels.iter().flat_map(|kernel| &kernel.lines).flat_map(|line| &line.file).chain(located).collect();

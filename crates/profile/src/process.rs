@@ -1,8 +1,9 @@
 //! The analyses of one process.
 
-use crate::analysis::{Analyses, Done, Extent};
+use crate::analysis::{Analysers, Analyses, Done, Extent};
 use crate::budget::{Decision, Planner, Policy};
 use crate::course::Course;
+use crate::host_calls::HostCalls;
 use crate::kernel::KernelProfile;
 use crate::progress::Watch;
 use crate::reuse::{Before, Key, Recordings};
@@ -10,15 +11,15 @@ use crate::short_cuts::ShortCuts;
 use crate::timeline::Recorder;
 use crate::validity::Validity;
 use crate::{CacheControl, Run, Snapshots};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 use warpsight_checks::{Checker, Seen, Tools};
 use warpsight_engine::{FaultKind, Launch, Program, Sample};
 use warpsight_report::{self as report, Analysis, Ending, Report};
-use warpsight_runtime::{Call, Event, Launched, Monitor, Order};
+use warpsight_runtime::{Call, Event, Launched, Monitor, Order, Region, Running, Waiter};
 use warpsight_timing::Model;
 use warpsight_values::nan;
 use warpsight_values::print::{Printer, Reach};
@@ -26,10 +27,14 @@ use warpsight_values::print::{Printer, Reach};
 /// Later launches count only in their kernel's totals.
 const MOST_LAUNCHES_LISTED: usize = 10_000;
 
+/// Neither part is borrowed while a launch waits.
 pub struct ProcessProfile<'a> {
+    records: RefCell<Records<'a>>,
+    analysers: RefCell<Analysers>,
+}
+
+struct Records<'a> {
     run: &'a Run<'a>,
-    checker: Checker,
-    nans: Option<nan::Checker>,
     printer: Option<Printer<'a>>,
     snapshots: Snapshots,
     peak_allocated: u64,
@@ -44,8 +49,23 @@ pub struct ProcessProfile<'a> {
     recordings: Recordings<Done>,
     validity: Validity,
     short_cuts: ShortCuts,
-    model: Option<Model>,
+    is_timed: bool,
     timeline: Recorder,
+    host_calls: HostCalls,
+}
+
+/// What becomes of a launch.
+enum Fate {
+    Skipped,
+    Reused(Arc<Done>),
+    Runs(Box<Planned>),
+}
+
+struct Planned {
+    course: Course,
+    analysed: bool,
+    key: Option<Key>,
+    before: Before,
 }
 
 /// A launch, and where it comes from.
@@ -65,10 +85,9 @@ impl<'a> ProcessProfile<'a> {
         let tools = if settings.analyses.contains(&Analysis::Checks) { settings.tools } else { Tools::default() };
         let model = settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(settings.cache_control));
         let budget = settings.budget.filter(|budget| budget.policy != Policy::Exact);
-        ProcessProfile {
+        let nans = (settings.traces_nans && settings.analyses.contains(&Analysis::Checks)).then(nan::Checker::default);
+        let records = Records {
             run,
-            checker: Checker::new(tools),
-            nans: (settings.traces_nans && settings.analyses.contains(&Analysis::Checks)).then(nan::Checker::default),
             printer: settings.print.as_ref().map(Printer::new),
             snapshots: Snapshots::default(),
             peak_allocated: 0,
@@ -82,23 +101,55 @@ impl<'a> ProcessProfile<'a> {
             validity: Validity::default(),
             short_cuts: ShortCuts::default(),
             timeline: Recorder::new(model.is_some()),
-            model,
+            is_timed: model.is_some(),
+            host_calls: HostCalls::default(),
+        };
+        ProcessProfile {
+            records: records.into(),
+            analysers: Analysers { checker: Checker::new(tools), nans, model }.into(),
         }
     }
 
     pub fn printers_reach(&self) -> Option<Reach> {
-        self.printer.as_ref().map(|printer| printer.reach)
+        self.records.borrow().printer.as_ref().map(|printer| printer.reach)
     }
 
     pub fn add_to(self, report: &mut Report) -> Snapshots {
-        let (mut findings, gaps) = self.checker.finish();
+        self.records.into_inner().add_to(self.analysers.into_inner(), report)
+    }
+
+    async fn run_launch(&self, issued: Issued<'_>, planned: Planned, waiter: &Waiter) -> Arc<Done> {
+        let Issued { call, program, launch, order, .. } = issued;
+        let (run, watch, is_intact) = {
+            let records = self.records.borrow();
+            (records.run, records.watch.clone(), records.validity.is_intact())
+        };
+        let analyses = Analyses {
+            settings: run.settings,
+            analysers: &self.analysers,
+            // Blocks that did not run leave zeros, which make NaNs of their own.
+            traces_nans: is_intact,
+            watch: &watch,
+            cancelled: &run.interrupt.stopping,
+            waiter,
+        };
+        let done = Arc::new(analyses.run(call, program, launch, order, planned.course, planned.analysed).await);
+        self.records.borrow_mut().remember(launch, planned, &done);
+        done
+    }
+}
+
+impl Records<'_> {
+    fn add_to(self, analysers: Analysers, report: &mut Report) -> Snapshots {
+        let (mut findings, gaps) = analysers.checker.finish();
         self.short_cuts.doubt_later_errors(&mut findings);
         report.findings.extend(findings);
-        report.findings.extend(self.nans.into_iter().flat_map(nan::Checker::finish));
+        report.findings.extend(analysers.nans.into_iter().flat_map(nan::Checker::finish));
         report.gaps.extend(gaps);
         self.short_cuts.add_to(report, self.validity.lost_at);
         report.peak_allocated_bytes = report.peak_allocated_bytes.max(self.peak_allocated);
         self.timeline.add_to(report);
+        self.host_calls.add_to(report);
         report.launches.extend(self.launches);
         report.kernels.extend(self.kernels.into_iter().map(KernelProfile::finish));
         self.snapshots
@@ -135,28 +186,27 @@ impl<'a> ProcessProfile<'a> {
         }
     }
 
-    /// `None` if the launch is skipped.
-    fn run_or_reuse(&mut self, issued: Issued) -> Option<Arc<Done>> {
-        let Issued { call, program, launch, order, chosen } = issued;
+    fn plan(&mut self, issued: Issued, checker: &mut Checker) -> Fate {
+        let Issued { call, launch, order, chosen, .. } = issued;
         let settings = self.run.settings;
         if self.planner.as_ref().is_some_and(|planner| planner.omits(launch)) {
-            return None;
+            return Fate::Skipped;
         }
         let sampled_blocks = self.sampled_blocks(issued);
         // With warm caches, a launch's time depends on all that came before it.
-        let has_history = self.model.is_some() && settings.cache_control == CacheControl::Keep;
+        let has_history = self.is_timed && settings.cache_control == CacheControl::Keep;
         let key = (settings.reuses && !has_history).then(|| Key::of(launch)).flatten();
         let is_first = self.planner.as_ref().is_some_and(|planner| planner.is_first(launch));
         let serves = |earlier: &Done| {
             (earlier.figures.is_some() == chosen || chosen && self.planner.is_some() && !is_first)
                 && (earlier.extent != Extent::Whole) == sampled_blocks.is_some()
-                && earlier.repeatable.as_ref().is_some_and(|checks| self.checker.can_repeat(checks, order))
+                && earlier.repeatable.as_ref().is_some_and(|checks| checker.can_repeat(checks, order))
         };
         let before = match key.as_ref().map(|key| self.recordings.reuse(key, launch.memory, serves)) {
             Some(Ok(earlier)) => {
-                earlier.repeatable.iter().for_each(|checks| self.checker.repeat(call, checks, order));
+                earlier.repeatable.iter().for_each(|checks| checker.repeat(call, checks, order));
                 self.short_cuts.reused += 1;
-                return Some(earlier);
+                return Fate::Reused(earlier);
             }
             Some(Err(before)) => before,
             None => Before::default(),
@@ -165,21 +215,15 @@ impl<'a> ProcessProfile<'a> {
         let (course, analysed) = match self.decide(issued, sampled_blocks) {
             Decision::Analyse(course) => (course, true),
             Decision::Compute(course) => (course, false),
-            Decision::Skip => return None,
+            Decision::Skip => return Fate::Skipped,
         };
         if let Course::Sample(_) = course {
-            self.checker.stop_checking_initialization();
+            checker.stop_checking_initialization();
         }
-        let analyses = Analyses {
-            settings,
-            checker: &mut self.checker,
-            // Blocks that did not run leave zeros, which make NaNs of their own.
-            nans: self.nans.as_mut().filter(|_| self.validity.is_intact()),
-            model: self.model.as_mut(),
-            watch: &self.watch,
-            cancelled: &self.run.interrupt.stopping,
-        };
-        let done = Arc::new(analyses.run(call, program, launch, order, course, analysed));
+        Fate::Runs(Box::new(Planned { course, analysed, key, before }))
+    }
+
+    fn remember(&mut self, launch: &Launch, Planned { analysed, key, before, .. }: Planned, done: &Arc<Done>) {
         let written = done.touched.by_site().filter(|(_, extent)| extent.writes);
         written.for_each(|(_, extent)| launch.memory.note_change(extent.range.start));
         if let Some(planner) = self.planner.as_mut().filter(|_| analysed) {
@@ -188,18 +232,17 @@ impl<'a> ProcessProfile<'a> {
         if let Some(key) = key.filter(|_| done.repeatable.is_some()) {
             self.recordings.record(key, launch, &done.touched, before, done.instructions, done.clone());
         }
-        Some(done)
     }
 
-    fn note_cut_short(&mut self, launch: &Launch) {
+    fn note_cut_short(&mut self, launch: &Launch, checker: &mut Checker) {
         self.validity.cut_short(self.launches_issued, launch);
-        self.checker.stop_checking_initialization();
+        checker.stop_checking_initialization();
         self.watch.hide_errors();
     }
 
     /// Reports on a launch that has run, or has been reused.
-    fn conclude(&mut self, issued: Issued, done: &Done) -> Launched {
-        let Issued { call, launch, chosen, .. } = issued;
+    fn conclude(&mut self, issued: Issued, done: &Done, Analysers { checker, nans, .. }: &mut Analysers) -> Launched {
+        let Issued { call, program, launch, order, chosen } = issued;
         let is_steered = self.validity.follow(launch, &done.touched);
         let mut faults = done.faults.clone();
         let mut seen = done.seen.clone();
@@ -209,40 +252,47 @@ impl<'a> ProcessProfile<'a> {
             faults.retain(|fault| matches!(fault.kind, FaultKind::Unsupported { .. }));
             seen = Seen::default();
             stderr.clear();
+        } else {
+            checker.check_order(call, program, launch, order, &done.touched);
         }
-        self.checker.report(call, launch, seen, &faults);
-        self.nans.iter_mut().for_each(|nans| nans.launched(launch.memory, &done.touched));
-        self.watch.show_errors(self.checker.findings_so_far());
+        checker.report(call, launch, seen, &faults);
+        nans.iter_mut().for_each(|nans| nans.launched(launch.memory, &done.touched));
+        self.watch.show_errors(checker.findings_so_far());
 
         let has_failed = faults.iter().any(|fault| fault.kind.fails_launch());
         let is_ending = self.run.interrupt.stopping.load(Relaxed);
         match done.extent {
             Extent::Sampled(_) => {
                 self.short_cuts.sampled += 1;
-                self.note_cut_short(launch);
+                self.note_cut_short(launch, checker);
             }
-            Extent::Partial if !has_failed && !is_ending => self.note_cut_short(launch),
+            Extent::Partial if !has_failed && !is_ending => self.note_cut_short(launch, checker),
             Extent::Partial | Extent::Whole => {}
         }
 
         let estimate = done.figures.as_ref().filter(|_| chosen).and_then(|figures| figures.estimate.as_ref());
         let modelled = estimate.map(|estimate| estimate.duration());
         if chosen {
-            self.record(issued, done, modelled.unwrap_or_default(), is_steered);
+            self.record(issued, done, is_steered);
+        }
+        if let Some(modelled) = modelled {
+            self.host_calls.launched(call, modelled.as_nanos() as u64);
+            self.host_calls.touched(order, done.touched.by_site().map(|(_, extent)| extent.clone()).collect());
         }
         // The clock must not mix modelled time with ours, so a launch that the model skips takes none.
-        let duration = if self.model.is_some() { modelled.unwrap_or_default() } else { done.took };
-        Launched { faults, stdout: done.stdout.clone(), stderr, duration }
+        let duration = if self.is_timed { modelled.unwrap_or_default() } else { done.took };
+        let (stdout, touched, device_calls) = (done.stdout.clone(), done.touched.clone(), done.device_calls.clone());
+        Launched { faults, stdout, stderr, duration, touched, device_calls }
     }
 
-    fn record(&mut self, issued: Issued, done: &Done, modelled: Duration, on_invalid_data: bool) {
-        let Issued { call, program, launch, order, .. } = issued;
+    fn record(&mut self, issued: Issued, done: &Done, on_invalid_data: bool) {
+        let Issued { call, program, launch, .. } = issued;
         let Some(figures) = &done.figures else {
             self.short_cuts.unanalysed += 1;
             return;
         };
         let place = Some(self.launches.len()).filter(|&index| index < MOST_LAUNCHES_LISTED);
-        self.timeline.launch(call, launch, order, place, modelled);
+        self.timeline.launch(place);
         let index = *self.kernel_indices.entry(Arc::as_ptr(program) as usize).or_insert(self.kernels.len());
         if index == self.kernels.len() {
             self.kernels.push(KernelProfile::new(program.clone()));
@@ -264,21 +314,11 @@ impl<'a> ProcessProfile<'a> {
         }
     }
 
-    fn skip(&mut self, launch: &Launch) -> Launched {
-        self.short_cuts.skipped += 1;
-        self.note_cut_short(launch);
-        Launched { faults: Vec::new(), stdout: Vec::new(), stderr: Vec::new(), duration: Duration::ZERO }
-    }
-}
-
-impl Monitor for ProcessProfile<'_> {
-    fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched {
-        let (settings, kernel) = (self.run.settings, &program.kernel.name);
-        let place = self.choose(kernel);
-        let issued = Issued { call, program, launch, order, chosen: place.is_some() };
+    fn begin(&mut self, issued: Issued, checker: &mut Checker) -> Fate {
+        let Issued { call, launch, .. } = issued;
         self.launches_issued += 1;
-        if settings.takes_snapshots {
-            self.snapshots.before(launch.memory, |allocation| self.checker.name(call, allocation));
+        if self.run.settings.takes_snapshots {
+            self.snapshots.before(launch.memory, |allocation| checker.name(call, allocation));
         }
         if let Some(printer) = self.printer.as_mut().filter(|_| issued.chosen)
             && let Some(text) = printer.launch(launch, self.launches_issued)
@@ -286,28 +326,84 @@ impl Monitor for ProcessProfile<'_> {
             // If no one reads stderr any more, the run still matters.
             let _ = std::io::stderr().write_all(text.as_bytes());
         }
-        let Some(done) = self.run_or_reuse(issued) else {
-            self.end_after(place);
-            return self.skip(launch);
+        self.plan(issued, checker)
+    }
+
+    /// `done` is `None` for a launch that was skipped.
+    fn finish(&mut self, issued: Issued, done: Option<&Done>, analysers: &mut Analysers) -> Launched {
+        let Issued { call, launch, .. } = issued;
+        let Some(done) = done else {
+            self.short_cuts.skipped += 1;
+            self.note_cut_short(launch, &mut analysers.checker);
+            return Launched::default();
         };
-        let launched = self.conclude(issued, &done);
-        if settings.takes_snapshots {
-            self.snapshots.after(launch, &done.touched, |allocation| self.checker.name(call, allocation));
+        let launched = self.conclude(issued, done, analysers);
+        if self.run.settings.takes_snapshots {
+            self.snapshots.after(launch, &done.touched, |allocation| analysers.checker.name(call, allocation));
         }
-        self.end_after(place);
         launched
     }
 
-    fn event(&mut self, call: Call, event: Event) {
+    fn event(&mut self, call: Call, event: Event, Analysers { checker, nans, .. }: &mut Analysers) {
         self.peak_allocated = self.peak_allocated.max(call.memory.allocated());
-        if let Event::Transfer { to, from, order, .. } = event {
-            self.timeline.transfer(&self.run.settings.gpu, call, order, to, from);
-            self.validity.transfer(call.memory, to, from);
-            self.nans.iter_mut().for_each(|nans| nans.transfer(call.memory, to, from));
+        match event {
+            Event::Transfer { to, from, order } => {
+                self.timeline.transfer(call, to, from);
+                self.validity.transfer(call.memory, to, from);
+                nans.iter_mut().for_each(|nans| nans.transfer(call.memory, to, from));
+                let sides = from.map(|from| extent_of(from, false)).into_iter().chain([extent_of(to, true)]);
+                self.host_calls.touched(order, sides.collect());
+            }
+            Event::Placed { order, start, end, held_back } => {
+                self.timeline.place(call, order, start, end);
+                if let Some(held_back) = held_back.filter(|_| self.is_timed) {
+                    self.host_calls.held_back(call, order, held_back, end.nanoseconds - start.nanoseconds);
+                }
+            }
+            Event::Called(cost) if self.is_timed => self.host_calls.called(&self.run.settings.gpu, call, cost),
+            _ => {}
         }
         if self.validity.host_has_seen {
-            self.short_cuts.note_host_has_wrong_data(self.checker.findings_so_far());
+            self.short_cuts.note_host_has_wrong_data(checker.findings_so_far());
         }
-        self.checker.event(call, event);
+        checker.event(call, event);
+    }
+}
+
+fn extent_of(region: Region, writes: bool) -> warpsight_engine::Extent {
+    warpsight_engine::Extent { range: region.start..region.start + region.span(), reads: !writes, writes }
+}
+
+impl Monitor for ProcessProfile<'_> {
+    fn launch<'a>(
+        &'a self,
+        call: Call<'a>,
+        program: &'a Arc<Program>,
+        launch: &'a Launch<'a>,
+        order: &'a Order,
+        waiter: &'a Waiter,
+    ) -> Running<'a> {
+        Box::pin(async move {
+            let place = self.records.borrow().choose(&program.kernel.name);
+            let issued = Issued { call, program, launch, order, chosen: place.is_some() };
+            let fate = self.records.borrow_mut().begin(issued, &mut self.analysers.borrow_mut().checker);
+            let done = match fate {
+                Fate::Skipped => None,
+                Fate::Reused(earlier) => Some(earlier),
+                Fate::Runs(planned) => Some(self.run_launch(issued, *planned, waiter).await),
+            };
+            let mut records = self.records.borrow_mut();
+            let launched = records.finish(issued, done.as_deref(), &mut self.analysers.borrow_mut());
+            records.end_after(place);
+            launched
+        })
+    }
+
+    fn event(&self, call: Call, event: Event) {
+        self.records.borrow_mut().event(call, event, &mut self.analysers.borrow_mut());
+    }
+
+    fn watches_host(&self) -> bool {
+        self.analysers.borrow().checker.checks_races()
     }
 }

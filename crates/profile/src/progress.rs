@@ -16,6 +16,7 @@ const QUIET_FOR: Duration = Duration::from_secs(1);
 const REFRESH: Duration = Duration::from_millis(200);
 const LONG: Duration = Duration::from_secs(30);
 
+#[derive(Clone)]
 pub struct Watch(Arc<Shared>);
 
 struct Shared {

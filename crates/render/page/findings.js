@@ -23,7 +23,7 @@ const findingTitle = finding => prose(capital(finding.message));
 
 function findingFacts(finding, kernel) {
   const { severity, gain, count } = finding;
-  const saved = gain && `${duration(gain.nanoseconds)}, about ${percent(gain.share)} of the kernel`;
+  const saved = gain && `${duration(gain.nanoseconds)}, about ${percent(gain.share)} of the ${finding.kernel ? "kernel" : "run"}`;
   return [
     h("span.badge." + severity, sign(severity), capital(severity)),
     h("code.muted", finding.kind),

@@ -17,7 +17,7 @@ pub fn finding(report: &Report, finding: &Finding) -> String {
     let context = [
         kernel.map(|it| format!("in `{}`", it.name)),
         (finding.count > 1).then(|| counted(finding.count, "time")),
-        finding.gain.map(|it| gain(report, it)),
+        finding.gain.map(|it| gain(report, finding, it)),
     ];
     let context = context.into_iter().flatten().collect::<Vec<_>>().join(", ");
     let notes = finding.notes.iter().chain([&context]).filter(|note| !note.is_empty());
@@ -37,11 +37,12 @@ pub fn finding(report: &Report, finding: &Finding) -> String {
     Renderer::styled().render(&groups)
 }
 
-pub fn gain(report: &Report, gain: Gain) -> String {
+pub fn gain(report: &Report, finding: &Finding, gain: Gain) -> String {
     let how = if report.is_measured_alone() { "estimated" } else { "modelled" };
+    let whole = if finding.kernel.is_some() { "its time" } else { "the run's time on the GPU and in CUDA's calls" };
     match 100.0 * gain.share {
         ..1.0 => format!("{how} gain under 1%"),
-        percent => format!("{how} gain about {percent:.0}% of its time"),
+        percent => format!("{how} gain about {percent:.0}% of {whole}"),
     }
 }
 

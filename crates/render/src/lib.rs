@@ -3,6 +3,7 @@
 
 pub mod diff;
 mod findings;
+mod host_calls;
 mod kernels;
 mod measured;
 mod page;
@@ -46,6 +47,7 @@ impl Display for Terminal<'_> {
         if !report.is_measured_alone() && report.analyses.iter().any(|&analysis| analysis != Analysis::Checks) {
             report.kernels.iter().try_for_each(|kernel| kernels::write(f, report, kernel))?;
             ranges::write(f, report)?;
+            host_calls::write(f, report)?;
         }
         measured::write(f, report)?;
         report.findings.iter().try_for_each(|finding| writeln!(f, "{}\n", findings::finding(report, finding)))?;

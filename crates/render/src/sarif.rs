@@ -95,7 +95,7 @@ impl Writer<'_> {
         let text = [heading]
             .into_iter()
             .chain(finding.notes.clone())
-            .chain(finding.gain.map(|it| findings::gain(self.report, it)))
+            .chain(finding.gain.map(|it| findings::gain(self.report, finding, it)))
             .chain(help);
         let related = related(finding);
         let links = (1..).zip(&related).map(|(id, at)| link(id, at));

@@ -17,7 +17,7 @@ pub fn of(report: &Report) -> Cow<'_, Timeline> {
         let start = std::mem::replace(now, now.saturating_add(duration));
         Some(Operation { start, duration, launch: Some(index), ..Operation::default() })
     });
-    Cow::Owned(Timeline { timed, operations: operations.collect(), omitted: 0 })
+    Cow::Owned(Timeline { timed, operations: operations.collect(), ..Timeline::default() })
 }
 
 /// By mangled name, the first kernel that has it.

@@ -13,6 +13,7 @@ pub const BARRIER_IS_NO_HELP: &str = "__syncthreads does not order these two acc
 pub mod kind {
     pub const SHARED_RACE: &str = "shared-race";
     pub const GLOBAL_RACE: &str = "global-race";
+    pub const HOST_RACE: &str = "host-race";
     pub const BARRIER_DIVERGENCE: &str = "barrier-divergence";
     pub const BAD_SYNC_MASK: &str = "bad-sync-mask";
     pub const OUT_OF_BOUNDS: &str = "out-of-bounds";
@@ -83,7 +84,7 @@ pub struct Racer {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Gain {
-    /// Of the kernel's time, without the fixed cost of launching.
+    /// Of the kernel's time, without the fixed cost of launching. For the host's calls, of the whole run's.
     pub share: f64,
     /// Over all the kernel's launches.
     pub nanoseconds: f64,

@@ -3,6 +3,7 @@
 //! A saved report must open in every later release: add fields with defaults, and never rename one.
 
 mod finding;
+pub mod host;
 pub mod limits;
 pub mod measured;
 pub mod metric;
@@ -69,6 +70,9 @@ pub struct Report {
     /// The text of the user's files that are named, by path.
     pub sources: BTreeMap<String, String>,
     pub timeline: timeline::Timeline,
+    /// The dearest first. Present if times are modelled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub host_calls: Vec<host::HostCall>,
     #[serde(skip_serializing_if = "is_default")]
     pub peaks: Option<limits::Peaks>,
 }

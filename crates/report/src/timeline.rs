@@ -10,10 +10,13 @@ use serde::{Deserialize, Serialize};
 pub struct Timeline {
     /// Times are in nanoseconds. Otherwise no time was modelled, and each operation takes one step.
     pub timed: bool,
-    /// Each process's, in the order of their calls.
+    /// Each process's, in the order in which they ran here.
     pub operations: Vec<Operation>,
     /// How many came after the limit of those listed.
     pub omitted: u64,
+    /// When the last work ends, listed or not. 0 in a report that does not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub end: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -23,7 +26,9 @@ pub struct Operation {
     /// Counts from 0. Each process's times start at 0.
     #[serde(skip_serializing_if = "is_default")]
     pub process: u32,
-    /// 0 is the default stream, and the others count up as they are first used.
+    #[serde(skip_serializing_if = "is_default")]
+    pub device: u32,
+    /// 0 is the first device's default stream, and the others count up as they are first used.
     pub stream: u32,
     pub start: u64,
     pub duration: u64,

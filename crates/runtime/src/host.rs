@@ -1,8 +1,11 @@
 //! Lines and addresses of the host program.
 
-use std::cell::OnceCell;
+use crate::{Call, Status};
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
+use warpsight_engine::Memory;
 use warpsight_sass::SourceLine;
 
 /// A frame has a file's number above this many bits, and below them an address in that file.
@@ -14,29 +17,66 @@ const IS_A_LINE: u64 = 1 << (PLACE_BITS - 1);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct HostStack(pub(crate) Arc<[u64]>);
 
+/// The CUDA call that work comes from.
+#[derive(Debug, Default)]
+pub struct Origin {
+    pub api: String,
+    pub stack: HostStack,
+    /// The NVTX ranges that are open, outermost first.
+    pub ranges: Vec<String>,
+}
+
+impl Origin {
+    pub(crate) fn call<'a>(&'a self, host: &'a HostProcess, memory: &'a Memory) -> Call<'a> {
+        Call { api: &self.api, stack: &self.stack, ranges: &self.ranges, host, memory }
+    }
+
+    /// The driver's calls have other names for statuses.
+    pub(crate) fn named(&self, status: Status) -> Status {
+        let is_drivers = self.api.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+        if is_drivers { status.as_drivers() } else { status }
+    }
+}
+
 pub struct HostProcess<'a> {
     id: u64,
     executable: PathBuf,
     compiler: &'a dyn crate::Compiler,
     /// Reading debugging data takes time, so it waits until a line is needed.
-    files: Vec<(PathBuf, OnceCell<Option<addr2line::Loader>>)>,
+    files: RefCell<Vec<(PathBuf, OnceCell<Option<addr2line::Loader>>)>>,
 }
 
 impl<'a> HostProcess<'a> {
     pub(crate) fn new(id: u64, compiler: &'a dyn crate::Compiler) -> Self {
         let executable = std::fs::read_link(format!("/proc/{id}/exe")).unwrap_or_default();
-        HostProcess { id, executable, compiler, files: Vec::new() }
+        HostProcess { id, executable, compiler, files: RefCell::default() }
     }
 
-    pub(crate) fn add_files(&mut self, files: &[PathBuf]) {
-        self.files.extend(files.iter().map(|file| (file.clone(), OnceCell::new())));
+    pub(crate) fn add_files(&self, files: impl Iterator<Item = PathBuf>) {
+        self.files.borrow_mut().extend(files.map(|file| (file, OnceCell::new())));
+    }
+
+    pub(crate) fn threads(&self) -> usize {
+        std::fs::read_dir(format!("/proc/{}/task", self.id)).map_or(1, Iterator::count)
+    }
+
+    /// Each mapping's addresses, and its line of `/proc/PID/maps` after those.
+    pub(crate) fn mappings(&self) -> Vec<(Range<u64>, String)> {
+        let maps = std::fs::read(format!("/proc/{}/maps", self.id)).unwrap_or_default();
+        let mapping = |line: &str| {
+            let (addresses, rest) = line.split_once(' ')?;
+            let (start, end) = addresses.split_once('-')?;
+            Some((u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?, rest.into()))
+        };
+        String::from_utf8_lossy(&maps).lines().filter_map(mapping).collect()
     }
 
     /// The user's lines on a stack, innermost first.
     pub fn lines(&self, stack: &HostStack) -> Vec<SourceLine> {
         let (mut lines, mut after_stub) = (Vec::new(), false);
+        let files = self.files.borrow();
         for &frame in stack.0.iter() {
-            let Some((path, debugging)) = self.files.get((frame >> PLACE_BITS) as usize) else { continue };
+            let Some((path, debugging)) = files.get((frame >> PLACE_BITS) as usize) else { continue };
             let place = frame % IS_A_LINE;
             if frame & IS_A_LINE != 0 {
                 lines.push(SourceLine { file: path.to_string_lossy().into(), line: place as u32 });
@@ -64,13 +104,8 @@ impl<'a> HostProcess<'a> {
 
     /// Says what an address is to the host, such as "on the host's stack".
     pub fn describe(&self, address: u64) -> Option<&'static str> {
-        let maps = std::fs::read(format!("/proc/{}/maps", self.id)).ok()?;
-        let maps = String::from_utf8_lossy(&maps);
-        let mapping = maps.lines().find(|line| {
-            let mut bounds = line.split(['-', ' ']).map(|hex| u64::from_str_radix(hex, 16).unwrap_or(0));
-            (bounds.next().unwrap_or(0)..bounds.next().unwrap_or(0)).contains(&address)
-        })?;
-        Some(match mapping {
+        let (_, mapping) = self.mappings().into_iter().find(|(addresses, _)| addresses.contains(&address))?;
+        Some(match &mapping {
             _ if mapping.ends_with("[stack]") => "on the host's stack",
             _ if mapping.ends_with("[heap]") => "on the host's heap",
             _ if mapping.ends_with(&*self.executable.to_string_lossy()) => "in the host program's static data",

@@ -1,10 +1,11 @@
 //! What the runtime tells its owner, and asks of it.
 
-use crate::{HostProcess, HostStack, Order, Status};
-use std::ops::Range;
+use crate::costs::Cost;
+use crate::{HostProcess, HostStack, Moment, Order, Origin, Region, Status, Waiter, Watch};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
-use warpsight_engine::{Fault, Launch, Memory, Program};
+use warpsight_engine::{DeviceCall, Fault, Launch, Memory, Program, Touched};
 
 /// The toolkit's part in loading a module.
 pub trait Compiler: Sync {
@@ -24,14 +25,35 @@ pub struct Assembly {
     pub most_registers: Option<u64>,
 }
 
-/// Watches one process.
+/// A launch in progress. It is pending only while it gives way through its [`Waiter`].
+pub type Running<'a> = Pin<Box<dyn Future<Output = Launched> + 'a>>;
+
+/// Watches one process. It is told of other work while a launch waits.
 pub trait Monitor: Send {
     /// Runs the kernel, with whatever observers it likes.
-    fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched;
-    fn event(&mut self, call: Call, event: Event);
+    fn launch<'a>(
+        &'a self,
+        call: Call<'a>,
+        program: &'a Arc<Program>,
+        launch: &'a Launch<'a>,
+        order: &'a Order,
+        waiter: &'a Waiter,
+    ) -> Running<'a>;
+
+    fn event(&self, call: Call, event: Event);
+
+    /// The run is being ended, so queued work is dropped.
+    fn is_stopping(&self) -> bool {
+        false
+    }
+
+    /// Whether it wants [`Event::HostAccess`].
+    fn watches_host(&self) -> bool {
+        false
+    }
 }
 
-/// The CUDA call in progress.
+/// The CUDA call in progress, or the one that queued the work in progress.
 #[derive(Clone, Copy)]
 pub struct Call<'a> {
     pub api: &'a str,
@@ -42,17 +64,32 @@ pub struct Call<'a> {
     pub memory: &'a Memory,
 }
 
+#[derive(Default)]
 pub struct Launched {
     pub faults: Vec<Fault>,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
     /// How far the clock that events read moves on.
     pub duration: Duration,
+    pub touched: Arc<Touched>,
+    pub device_calls: Vec<DeviceCall>,
+}
+
+/// A call that kept work from starting, though that work's own stream was ready.
+#[derive(Clone, Copy)]
+pub struct HeldBack<'a> {
+    pub by: &'a Origin,
+    pub nanoseconds: u64,
 }
 
 pub enum Event<'a> {
     Allocated {
         start: u64,
+    },
+    /// Follows [`Event::Allocated`] for memory that may be used only after this point in a stream.
+    AllocatedInStream {
+        start: u64,
+        order: &'a Order,
     },
     /// `ordered` is set for a free that does not wait for the device.
     Freed {
@@ -64,6 +101,37 @@ pub enum Event<'a> {
         to: Region,
         from: Option<Region>,
         order: &'a Order,
+    },
+    /// These bytes count as written, and race with nothing: another process shares them, or a stream signals by them.
+    WrittenElsewhere(Region),
+    /// The work has used memory to signal, so anything that comes later may follow it and all that it follows.
+    Signalled(&'a Order),
+    /// A stream's wait for a word of memory is over, so it may follow any work that has run.
+    SignalSeen,
+    /// Where the work that was last told of lies on the modelled clock.
+    Placed {
+        order: &'a Order,
+        start: Moment,
+        end: Moment,
+        held_back: Option<HeldBack<'a>>,
+    },
+    /// A call is over, and this is what it would have cost the host.
+    Called(Cost),
+    /// The call is a place where the host touched memory that unfinished work uses. `address` is the device's.
+    HostAccess {
+        address: u64,
+        writes: bool,
+        watch: &'a Watch,
+    },
+    /// The host has asked for an event's time, and has not waited for that event.
+    EarlyElapsedTime,
+    /// The launch's access at this site reached another device's memory, without peer access.
+    NoPeerAccess {
+        program: &'a Program,
+        site: usize,
+        address: u64,
+        device: usize,
+        owner: usize,
     },
     /// The program has described a memory pool with NVTX.
     Pool {
@@ -104,45 +172,4 @@ pub enum PoolChange {
     AddRegion,
     ResizeRegion,
     RemoveRegion,
-}
-
-/// Rows of bytes, in slices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Region {
-    pub start: u64,
-    pub width: u64,
-    pub height: u64,
-    pub depth: u64,
-    pub pitch: u64,
-    pub slice: u64,
-}
-
-impl Region {
-    pub fn is_empty(&self) -> bool {
-        self.width == 0 || self.height == 0 || self.depth == 0
-    }
-
-    pub fn bytes(&self) -> u64 {
-        self.width.saturating_mul(self.height).saturating_mul(self.depth)
-    }
-
-    /// From the first byte to past the last.
-    pub fn span(&self) -> u64 {
-        let before_last = |count: u64, step: u64| count.saturating_sub(1).saturating_mul(step);
-        before_last(self.depth, self.slice)
-            .saturating_add(before_last(self.height, self.pitch))
-            .saturating_add(self.width)
-    }
-
-    pub fn rows(self) -> impl Iterator<Item = Range<u64>> {
-        let starts = (0..self.depth)
-            .flat_map(move |z| (0..self.height).map(move |y| self.start + z * self.slice + y * self.pitch));
-        starts.map(move |start| start..start + self.width)
-    }
-
-    pub fn contains(&self, address: u64) -> bool {
-        let offset = address.wrapping_sub(self.start);
-        let in_slice = if self.depth > 1 { offset % self.slice.max(1) } else { offset };
-        offset < self.span() && in_slice / self.pitch.max(1) < self.height && in_slice % self.pitch.max(1) < self.width
-    }
 }

@@ -1,6 +1,6 @@
 //! Starts the host program, and serves it and its children until it ends.
 
-use crate::{Call, Compiler, Event, Launched, Monitor, Order, descendants, device};
+use crate::{Call, Compiler, Event, Monitor, Order, Running, Waiter, descendants, server};
 use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -37,11 +37,18 @@ impl Interrupt {
     }
 }
 
+/// The GPUs that a program finds.
+#[derive(Clone, Copy)]
+pub struct Machine<'a> {
+    pub gpu: &'a Gpu,
+    pub devices: usize,
+}
+
 /// Returns how the program ended, and a monitor for each process that used the GPU.
 pub fn run<M: Monitor>(
     mut command: Command,
     stand_in: &Path,
-    gpu: &Gpu,
+    machine: Machine,
     compiler: &dyn Compiler,
     interrupt: &Interrupt,
     new_monitor: impl Fn() -> M + Sync,
@@ -53,6 +60,7 @@ pub fn run<M: Monitor>(
     // The loader splits some of its variables at spaces, which the cache's path may have.
     let libraries = folder.path().join("lib");
     std::os::unix::fs::symlink(stand_in, &libraries)?;
+    command.env("WARPSIGHT_DEVICE_COUNT", machine.devices.to_string());
     load_stand_in(command.env("WARPSIGHT_SOCKET", &socket), &libraries);
     // SAFETY: `prctl` is safe between fork and exec. It makes the program die with us, however we die.
     unsafe {
@@ -74,8 +82,8 @@ pub fn run<M: Monitor>(
     std::thread::scope(|scope| {
         let serve = |connection: UnixStream| {
             let _hang_up = HangUp(&connection);
-            let mut watcher = UntilStopped { monitor: new_monitor(), interrupt };
-            device::serve(&connection, gpu, compiler, &mut watcher).map(|()| watcher.monitor)
+            let watcher = UntilStopped { monitor: new_monitor(), interrupt };
+            server::serve(&connection, machine, compiler, &watcher).map(|()| watcher.monitor)
         };
         let accept = || {
             block_termination_signals();
@@ -119,14 +127,31 @@ struct UntilStopped<'a, M> {
 }
 
 impl<M: Monitor> Monitor for UntilStopped<'_, M> {
-    fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched {
-        let launched = self.monitor.launch(call, program, launch, order);
-        // The program must not get to go on with the results of a launch that was stopped.
-        self.interrupt.finish_killing();
-        launched
+    fn launch<'a>(
+        &'a self,
+        call: Call<'a>,
+        program: &'a Arc<Program>,
+        launch: &'a Launch<'a>,
+        order: &'a Order,
+        waiter: &'a Waiter,
+    ) -> Running<'a> {
+        Box::pin(async move {
+            let launched = self.monitor.launch(call, program, launch, order, waiter).await;
+            // The program must not get to go on with the results of a launch that was stopped.
+            self.interrupt.finish_killing();
+            launched
+        })
     }
 
-    fn event(&mut self, call: Call, event: Event) {
+    fn is_stopping(&self) -> bool {
+        self.interrupt.stopping.load(SeqCst)
+    }
+
+    fn watches_host(&self) -> bool {
+        self.monitor.watches_host()
+    }
+
+    fn event(&self, call: Call, event: Event) {
         let is_failure = matches!(event, Event::Failed { .. });
         if !(is_failure && self.interrupt.stopping.load(SeqCst)) {
             self.monitor.event(call, event);
@@ -146,7 +171,8 @@ fn load_stand_in(command: &mut Command, folder: &Path) {
         // AddressSanitizer would refuse to run after a preloaded library.
         ("ASAN_OPTIONS", vec![Path::new("verify_asan_link_order=0")]),
     ] {
-        let users = std::env::var_os(variable).filter(|value| !value.is_empty());
+        let chosen = command.get_envs().find(|&(name, _)| name == variable).and_then(|(_, value)| value);
+        let users = chosen.map(Into::into).or_else(|| std::env::var_os(variable)).filter(|value| !value.is_empty());
         let all: Vec<_> = ours.into_iter().map(Path::as_os_str).chain(users.as_deref()).collect();
         command.env(variable, all.join(":".as_ref()));
     }

@@ -40,15 +40,19 @@ statuses! {
     INVALID_KERNEL_IMAGE = 200 "InvalidKernelImage" "INVALID_IMAGE",
     NO_CONTEXT = 201 "DeviceUninitialized" "INVALID_CONTEXT",
     NO_KERNEL_IMAGE = 209 "NoKernelImageForDevice" "NO_BINARY_FOR_GPU",
+    PEER_ACCESS_UNSUPPORTED = 217 "PeerAccessUnsupported" "PEER_ACCESS_UNSUPPORTED",
     UNSUPPORTED_LIMIT = 215 "UnsupportedLimit" "UNSUPPORTED_LIMIT",
     INVALID_PTX = 218 "InvalidPtx" "INVALID_PTX",
     FILE_NOT_FOUND = 301 "FileNotFound" "FILE_NOT_FOUND",
     INVALID_HANDLE = 400 "InvalidResourceHandle" "INVALID_HANDLE",
     ILLEGAL_STATE = 401 "IllegalState" "ILLEGAL_STATE",
     NOT_FOUND = 500 "SymbolNotFound" "NOT_FOUND",
+    NOT_READY = 600 "NotReady" "NOT_READY",
     ILLEGAL_ADDRESS = 700 "IllegalAddress" "ILLEGAL_ADDRESS",
     OUT_OF_RESOURCES = 701 "LaunchOutOfResources" "LAUNCH_OUT_OF_RESOURCES",
     LAUNCH_TIMEOUT = 702 "LaunchTimeout" "LAUNCH_TIMEOUT",
+    PEER_ACCESS_ALREADY_ENABLED = 704 "PeerAccessAlreadyEnabled" "PEER_ACCESS_ALREADY_ENABLED",
+    PEER_ACCESS_NOT_ENABLED = 705 "PeerAccessNotEnabled" "PEER_ACCESS_NOT_ENABLED",
     ASSERT = 710 "Assert" "ASSERT",
     ALREADY_REGISTERED = 712 "HostMemoryAlreadyRegistered" "HOST_MEMORY_ALREADY_REGISTERED",
     NOT_REGISTERED = 713 "HostMemoryNotRegistered" "HOST_MEMORY_NOT_REGISTERED",
@@ -58,15 +62,21 @@ statuses! {
     COOPERATIVE_TOO_LARGE = 720 "CooperativeLaunchTooLarge" "COOPERATIVE_LAUNCH_TOO_LARGE",
     NOT_SUPPORTED = 801 "NotSupported" "NOT_SUPPORTED",
     CAPTURE_UNSUPPORTED = 900 "StreamCaptureUnsupported" "STREAM_CAPTURE_UNSUPPORTED",
+    CAPTURE_INVALIDATED = 901 "StreamCaptureInvalidated" "STREAM_CAPTURE_INVALIDATED",
     CAPTURE_MERGE = 902 "StreamCaptureMerge" "STREAM_CAPTURE_MERGE",
     CAPTURE_UNMATCHED = 903 "StreamCaptureUnmatched" "STREAM_CAPTURE_UNMATCHED",
     CAPTURE_UNJOINED = 904 "StreamCaptureUnjoined" "STREAM_CAPTURE_UNJOINED",
     CAPTURE_ISOLATION = 905 "StreamCaptureIsolation" "STREAM_CAPTURE_ISOLATION",
     CAPTURE_IMPLICIT = 906 "StreamCaptureImplicit" "STREAM_CAPTURE_IMPLICIT",
+    CAPTURED_EVENT = 907 "CapturedEvent" "CAPTURED_EVENT",
+    CAPTURE_WRONG_THREAD = 908 "StreamCaptureWrongThread" "STREAM_CAPTURE_WRONG_THREAD",
     INVALID_CLUSTER_SIZE = 912 "InvalidClusterSize" "INVALID_CLUSTER_SIZE",
 }
 
-/// Why a call fails.
+pub(crate) type Answer<T> = Result<T, Failure>;
+
+/// Why a call fails, or has no result yet.
+#[derive(Debug, PartialEq)]
 pub(crate) enum Failure {
     /// The program's mistake.
     Refused { status: Status, reason: String },
@@ -78,6 +88,19 @@ pub(crate) enum Failure {
     Incompatible(String),
     /// There is nothing to report, as when a kernel failed earlier.
     Quiet(Status),
+    /// The status answers a question, and is not the thread's last error.
+    Negative(Status),
+    /// It waits for queued work, and is made again when that has moved on.
+    Blocked,
+}
+
+/// Fails with `cudaErrorInvalidValue` unless the condition holds.
+pub(crate) fn require(holds: bool, reason: &str) -> Answer<()> {
+    if holds { Ok(()) } else { Status::INVALID_VALUE.because(reason) }
+}
+
+pub(crate) fn bad_pointer<T>(address: u64, reason: &str) -> Answer<T> {
+    Err(Failure::BadPointer { address, reason: reason.into() })
 }
 
 impl Status {

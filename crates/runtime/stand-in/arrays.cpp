@@ -1,199 +1,238 @@
-#include "arrays.h"
-#include "driver.h"
-#include "work.h"
+// CUDA arrays, and the texture and surface objects that read them.
+#include <map>
 
-#include <algorithm>
-#include <set>
+#include "client.h"
 
 namespace {
 
-std::set<const void *> &live_arrays() {
-    static auto &all = *new std::set<const void *>;
+gpu::Format format_of(const cudaChannelFormatDesc &format) {
+    return {{format.x, format.y, format.z, format.w}, format.f};
+}
+
+gpu::Format format_of(CUarray_format format, unsigned channels) {
+    // An integer format's low bits give its width, and the next its sign.
+    const bool is_float = format == CU_AD_FORMAT_HALF || format == CU_AD_FORMAT_FLOAT;
+    const bool is_unsigned = format <= CU_AD_FORMAT_UNSIGNED_INT32;
+    const int bits = is_float ? format : 4 << (is_unsigned ? format & 3 : (format & 3) + 1);
+    gpu::Format plain{{bits, channels > 1 ? bits : 0, channels > 2 ? bits : 0, channels > 3 ? bits : 0},
+                      cudaChannelFormatKindNV12};
+    if (format <= CU_AD_FORMAT_SIGNED_INT32)
+        plain.kind = is_unsigned ? cudaChannelFormatKindUnsigned : cudaChannelFormatKindSigned;
+    if (is_float) plain.kind = cudaChannelFormatKindFloat;
+    return plain;
+}
+
+CUarray_format drivers_format_of(const gpu::Format &format) {
+    const int bits = format.bits[0];
+    if (format.kind == cudaChannelFormatKindFloat) return CUarray_format(bits);
+    return CUarray_format(
+        (format.kind == cudaChannelFormatKindSigned ? CU_AD_FORMAT_SIGNED_INT8 : CU_AD_FORMAT_UNSIGNED_INT8) +
+        bits / 16);
+}
+
+cudaError_t create_array(cudaArray_t *array, const cudaChannelFormatDesc *format, cudaExtent size, unsigned flags) {
+    REQUIRE(array && format);
+    return gpu::create_array(format_of(*format), {size.width, size.height, size.depth}, flags).into(array);
+}
+
+cudaError_t create_mipmap(cudaMipmappedArray_t *array, const cudaChannelFormatDesc *format, cudaExtent size,
+                          unsigned levels, unsigned flags) {
+    REQUIRE(array && format);
+    return gpu::create_mipmap(format_of(*format), {size.width, size.height, size.depth}, flags, levels).into(array);
+}
+
+cudaError_t create_drivers_array(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *is) {
+    REQUIRE(array && is);
+    return gpu::create_array(format_of(is->Format, is->NumChannels), {is->Width, is->Height, is->Depth}, is->Flags)
+        .into(array);
+}
+
+cudaError_t create_drivers_array(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *is) {
+    REQUIRE(is);
+    const CUDA_ARRAY3D_DESCRIPTOR whole{is->Width, is->Height, 0, is->Format, is->NumChannels, 0};
+    return create_drivers_array(array, &whole);
+}
+
+cudaError_t create_drivers_mipmap(CUmipmappedArray *array, const CUDA_ARRAY3D_DESCRIPTOR *is, unsigned levels) {
+    REQUIRE(array && is);
+    return gpu::create_mipmap(format_of(is->Format, is->NumChannels), {is->Width, is->Height, is->Depth}, is->Flags,
+                              levels)
+        .into(array);
+}
+
+cudaError_t describe_array(cudaChannelFormatDesc *format, cudaExtent *size, unsigned *flags, const void *array) {
+    const auto found = gpu::describe_array(cudaArray_t(array));
+    TRY(found);
+    const auto &[x, y, z, w] = found->format.bits;
+    offer(format, cudaChannelFormatDesc{x, y, z, w, cudaChannelFormatKind(found->format.kind)});
+    offer(size, cudaExtent{found->size[0].bits, found->size[1].bits, found->size[2].bits});
+    offer(flags, found->flags);
+    return cudaSuccess;
+}
+
+template <class Descriptor>
+cudaError_t describe_drivers_array(Descriptor *is, CUarray array) {
+    REQUIRE(is);
+    const auto found = gpu::describe_array(cudaArray_t(array));
+    TRY(found);
+    const auto &[x, y, z, w] = found->format.bits;
+    is->Width = found->size[0].bits;
+    is->Height = found->size[1].bits;
+    is->Format = drivers_format_of(found->format);
+    is->NumChannels = (x + y + z + w) / x;
+    if constexpr (std::is_same_v<Descriptor, CUDA_ARRAY3D_DESCRIPTOR>) {
+        is->Depth = found->size[2].bits;
+        is->Flags = found->flags;
+    }
+    return cudaSuccess;
+}
+
+// An object's descriptions as the program gave them, which it can ask for again.
+struct Described {
+    std::string resource, sampling;
+};
+
+std::map<uint64_t, Described> &described_objects() {
+    static auto &all = *new std::map<uint64_t, Described>;
     return all;
 }
 
-cudaError_t check_live_array(const char *api, const void *handle) {
+// The driver's and the runtime's start alike, and their plain memory has its pointer and its sizes in the same places.
+template <class Description>
+gpu::Resource resource_of(const Description &from, gpu::Format format) {
+    const auto &rows = from.res.pitch2D;
+    const Word first = rows.devPtr;
+    return {gpu::ResourceType(from.resType),
+            cudaArray_t(first),
+            cudaMipmappedArray_t(first),
+            first,
+            format,
+            rows.width,
+            rows.height,
+            rows.pitchInBytes};
+}
+
+template <class Description>
+gpu::Sampling sampling_of(const Description &how) {
+    gpu::Sampling sampling;
+    sampling.blends_texels = how.filterMode;
+    sampling.blends_levels = how.mipmapFilterMode;
+    sampling.edges = {how.addressMode[0], how.addressMode[1], how.addressMode[2]};
+    sampling.border = {how.borderColor[0], how.borderColor[1], how.borderColor[2], how.borderColor[3]};
+    sampling.level_bias = how.mipmapLevelBias;
+    sampling.level_range = {how.minMipmapLevelClamp, how.maxMipmapLevelClamp};
+    return sampling;
+}
+
+cudaError_t create_object(unsigned long long *handle, gpu::Resource resource, gpu::Sampling sampling,
+                          Described described, const void *view) {
+    if (view) return cudaError_t(unsupported("a texture with a resource view"));
+    if (resource.resource_type > gpu::ResourceType::Rows)
+        return fail(cudaErrorInvalidValue, "there is no such type of resource");
+    TRY(gpu::create_texture(resource, sampling).into(handle));
     const Lock lock;
-    return live_arrays().count(handle) ? cudaSuccess : fail(api, cudaErrorInvalidResourceHandle, "the array was never allocated, or has been freed");
+    described_objects()[*handle] = described;
+    return cudaSuccess;
 }
 
-template <class T> T *kept_live(T *array) {
+cudaError_t create_texture(unsigned long long *handle, const cudaResourceDesc *from, const cudaTextureDesc *how,
+                           const void *view) {
+    REQUIRE(from && how);
+    gpu::Sampling sampling = sampling_of(*how);
+    sampling.reading = how->readMode == cudaReadModeNormalizedFloat ? gpu::Reading::Fractions : gpu::Reading::Elements;
+    sampling.normalizes_coordinates = how->normalizedCoords;
+    sampling.is_srgb_or_seamless = how->sRGB || how->seamlessCubemap;
+    return create_object(handle, resource_of(*from, format_of(from->res.pitch2D.desc)), sampling,
+                         {bytes_of(*from), bytes_of(*how)}, view);
+}
+
+cudaError_t create_texture(unsigned long long *handle, const CUDA_RESOURCE_DESC *from, const CUDA_TEXTURE_DESC *how,
+                           const void *view) {
+    REQUIRE(from && how);
+    gpu::Sampling sampling = sampling_of(*how);
+    sampling.reading = how->flags & CU_TRSF_READ_AS_INTEGER ? gpu::Reading::Elements : gpu::Reading::FractionsIfNarrow;
+    sampling.normalizes_coordinates = how->flags & CU_TRSF_NORMALIZED_COORDINATES;
+    sampling.is_srgb_or_seamless = how->flags & (CU_TRSF_SRGB | CU_TRSF_SEAMLESS_CUBEMAP);
+    const gpu::Format format = format_of(from->res.pitch2D.format, from->res.pitch2D.numChannels);
+    return create_object(handle, resource_of(*from, format), sampling, {bytes_of(*from), bytes_of(*how)}, view);
+}
+
+template <class Sampling, class Resource>
+cudaError_t create_surface(unsigned long long *handle, const Resource *from) {
+    if (from && int(from->resType) != cudaResourceTypeArray)
+        return fail(cudaErrorInvalidValue, "a surface must be a CUDA array");
+    const Sampling none{};
+    return create_texture(handle, from, &none, nullptr);
+}
+
+cudaError_t destroy_object(uint64_t handle) {
+    TRY(gpu::destroy_texture(handle));
     const Lock lock;
-    return live_arrays().insert(array), array;
+    described_objects().erase(handle);
+    return cudaSuccess;
 }
 
-template <class T> void forget_array(T *array) {
+template <class Description>
+cudaError_t describe_object(Description *is, uint64_t handle, std::string Described::*part) {
     const Lock lock;
-    live_arrays().erase(array), delete array;
-}
-
-cudaError_t allocate_array(const char *api, cudaArray_t *array, const cudaChannelFormatDesc *format, cudaExtent size, unsigned flags) {
-    if (!array) return fail(api, cudaErrorInvalidValue, "the place for its result is a null pointer");
-    if (const cudaError_t status = check_format(api, format)) return status;
-    if (flags & (cudaArraySparse | cudaArrayDeferredMapping)) return cudaError_t(unsupported("a sparse array"));
-    if (!size.width || std::max({size.width, size.height, size.depth}) > size_t(device_attribute("MaxTexture2DWidth")))
-        return fail(api, cudaErrorInvalidValue, "the array has no width, or is larger than a texture can be");
-    if (flags & cudaArrayCubemap && (size.width != size.height || !size.depth || size.depth % 6))
-        return fail(api, cudaErrorInvalidValue, "a cube map must be square, and have a depth that is a multiple of 6");
-    cudaArray made{*format, size, flags};
-    made.rows = {nullptr, size.width * made.texel_bytes(), size.width, size.height ?: 1};
-    const size_t bytes = made.rows.pitch * made.rows.ysize * (size.depth ?: 1);
-    const cudaError_t status = request(api, "allocate", {bytes, cudaMemoryTypeDevice}).into(&made.rows.ptr);
-    if (!status) *array = kept_live(new cudaArray(made));
-    return status;
-}
-
-// One side of a copy whose places and widths count bytes.
-struct ArraySide {
-    cudaArray_const_t array;
-    size_t x, y;
-    const void *plain = nullptr;
-    size_t pitch = 0;
-};
-
-ArraySide plain_side(const void *pointer, size_t pitch) { return {nullptr, 0, 0, pointer, pitch}; }
-
-cudaError_t copy_array_rows(const char *api, ArraySide to, ArraySide from, size_t width, size_t height, cudaMemcpyKind kind, When when) {
-    for (ArraySide *side : {&to, &from}) {
-        if (side->plain) continue;
-        if (const cudaError_t status = check_array(api, side->array)) return status;
-        const cudaPitchedPtr &rows = side->array->rows;
-        // The old calls, which give no pitch, run on from one row into the next.
-        const bool runs_on = height == 1 && !to.pitch && !from.pitch;
-        if (!runs_on && (side->x + width > rows.pitch || side->y + height > rows.ysize)) return fail(api, cudaErrorInvalidValue, "the copy does not fit in the array");
-        side->plain = (char *)rows.ptr + side->y * rows.pitch + side->x, side->pitch = runs_on ? 0 : rows.pitch;
-    }
-    return submit(copy_work(api, to.plain, to.pitch ?: width, from.plain, from.pitch ?: width, width, height, kind), when);
+    const auto found = described_objects().find(handle);
+    if (found == described_objects().end())
+        return fail(cudaErrorInvalidValue, "the object was never created, or has been destroyed");
+    return answer(is, from_bytes<Description>(found->second.*part));
 }
 
 }  // namespace
 
-cudaError_t check_array(const char *api, cudaArray_const_t array) { return check_live_array(api, array); }
-
-cudaError_t check_array(const char *api, cudaMipmappedArray_const_t array) { return check_live_array(api, array); }
-
-cudaError_t check_format(const char *api, const cudaChannelFormatDesc *it) {
-    if (!it) return fail(api, cudaErrorInvalidValue, "the channel format is a null pointer");
-    if (it->f > cudaChannelFormatKindNone) return cudaError_t(unsupported("a channel format other than plain integers and floats"));
-    const bool known = it->x == 32 || it->x == 16 || (it->x == 8 && it->f != cudaChannelFormatKindFloat);
-    const bool alike = (!it->y || it->y == it->x) && it->z == it->w && (!it->z || it->z == it->y);
-    if (known && alike && it->f != cudaChannelFormatKindNone) return cudaSuccess;
-    return fail(api, cudaErrorInvalidChannelDescriptor, "a texel must have 1, 2 or 4 channels that all have 8, 16 or 32 bits");
+extern "C" cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, cudaChannelFormatKind kind) {
+    return {x, y, z, w, kind};
 }
 
-cudaChannelFormatDesc format_of(CUarray_format format, unsigned channels) {
-    // An integer format's low bits give its width, and the next its sign.
-    const bool is_float = format == CU_AD_FORMAT_HALF || format == CU_AD_FORMAT_FLOAT;
-    const int bits = is_float ? format : 8 << (format > CU_AD_FORMAT_UNSIGNED_INT32 ? format & 3 : format - 1);
-    const auto kind = is_float ? cudaChannelFormatKindFloat
-                    : format <= CU_AD_FORMAT_UNSIGNED_INT32 ? cudaChannelFormatKindUnsigned
-                    : format <= CU_AD_FORMAT_SIGNED_INT32 ? cudaChannelFormatKindSigned : cudaChannelFormatKindNV12;
-    return {bits, channels > 1 ? bits : 0, channels > 2 ? bits : 0, channels > 3 ? bits : 0, kind};
-}
+RUNTIME_CALL(cudaMallocArray, create_array(array, format, {width, height, 0}, flags), cudaArray_t *array,
+             const cudaChannelFormatDesc *format, size_t width, size_t height, unsigned flags)
+RUNTIME_CALL(cudaMalloc3DArray, create_array(array, format, size, flags), cudaArray_t *array,
+             const cudaChannelFormatDesc *format, cudaExtent size, unsigned flags)
+RUNTIME_CALL(cudaFreeArray, gpu::free_array(array), cudaArray_t array)
+RUNTIME_CALL(cudaMallocMipmappedArray, create_mipmap(array, format, size, levels, flags), cudaMipmappedArray_t *array,
+             const cudaChannelFormatDesc *format, cudaExtent size, unsigned levels, unsigned flags)
+RUNTIME_CALL(cudaGetMipmappedArrayLevel, gpu::mipmap_level(cudaMipmappedArray_t(array), index).into(level),
+             cudaArray_t *level, cudaMipmappedArray_const_t array, unsigned index)
+RUNTIME_CALL(cudaFreeMipmappedArray, gpu::free_mipmap(array), cudaMipmappedArray_t array)
+RUNTIME_CALL(cudaArrayGetInfo, describe_array(format, size, flags, array), cudaChannelFormatDesc *format,
+             cudaExtent *size, unsigned *flags, cudaArray_t array)
+RUNTIME_CALL(cudaGetChannelDesc, describe_array(format, nullptr, nullptr, array), cudaChannelFormatDesc *format,
+             cudaArray_const_t array)
 
-cudaError_t without_arrays(const char *api, cudaMemcpy3DParms &copy) {
-    const cudaExtent size = copy.extent;
-    const auto replace = [&](cudaArray_t &array, cudaPos &at, cudaPitchedPtr &rows) {
-        if (!array) return cudaSuccess;
-        if (const cudaError_t status = check_array(api, array)) return status;
-        if (at.x + size.width > array->size.width || at.y + size.height > array->rows.ysize || at.z + size.depth > (array->size.depth ?: 1))
-            return fail(api, cudaErrorInvalidValue, "the copy does not fit in the array, whose widths count elements and not bytes");
-        rows = array->rows, at.x *= array->texel_bytes(), copy.extent.width = size.width * array->texel_bytes();
-        return array = nullptr, cudaSuccess;
-    };
-    return replace(copy.srcArray, copy.srcPos, copy.srcPtr) ?: replace(copy.dstArray, copy.dstPos, copy.dstPtr);
-}
+RUNTIME_CALL(cudaCreateTextureObject, create_texture(texture, from, how, view), cudaTextureObject_t *texture,
+             const cudaResourceDesc *from, const cudaTextureDesc *how, const cudaResourceViewDesc *view)
+RUNTIME_CALL(cudaCreateSurfaceObject, create_surface<cudaTextureDesc>(surface, from), cudaSurfaceObject_t *surface,
+             const cudaResourceDesc *from)
+RUNTIME_CALL(cudaDestroyTextureObject, destroy_object(texture), cudaTextureObject_t texture)
+RUNTIME_CALL(cudaDestroySurfaceObject, destroy_object(surface), cudaSurfaceObject_t surface)
+RUNTIME_CALL(cudaGetTextureObjectResourceDesc, describe_object(is, texture, &Described::resource), cudaResourceDesc *is,
+             cudaTextureObject_t texture)
+RUNTIME_CALL(cudaGetSurfaceObjectResourceDesc, describe_object(is, surface, &Described::resource), cudaResourceDesc *is,
+             cudaSurfaceObject_t surface)
+RUNTIME_CALL(cudaGetTextureObjectTextureDesc, describe_object(is, texture, &Described::sampling), cudaTextureDesc *is,
+             cudaTextureObject_t texture)
 
-extern "C" {
-
-cudaChannelFormatDesc cudaCreateChannelDesc(int x, int y, int z, int w, cudaChannelFormatKind kind) { return {x, y, z, w, kind}; }
-
-cudaError_t cudaMallocArray(cudaArray_t *array, const cudaChannelFormatDesc *format, size_t width, size_t height, unsigned flags) {
-    return allocate_array(__func__, array, format, {width, height, 0}, flags);
-}
-
-cudaError_t cudaMalloc3DArray(cudaArray_t *array, const cudaChannelFormatDesc *format, cudaExtent size, unsigned flags) {
-    return allocate_array(__func__, array, format, size, flags);
-}
-
-cudaError_t cudaFreeArray(cudaArray_t array) {
-    if (!array) return cudaSuccess;
-    const cudaError_t status = check_array(__func__, array) ?: request(__func__, "free", {array->rows.ptr, false, false, 0}).status;
-    if (!status) forget_array(array);
-    return status;
-}
-
-cudaError_t cudaMallocMipmappedArray(cudaMipmappedArray_t *array, const cudaChannelFormatDesc *format, cudaExtent size, unsigned levels, unsigned flags) {
-    REQUIRE(array);
-    cudaMipmappedArray made;
-    const bool has_layers = flags & (cudaArrayLayered | cudaArrayCubemap);
-    const auto halve = [](size_t &length) { length -= length > 1 ? (length + 1) / 2 : 0; };
-    for (bool smallest = false; !smallest && made.levels.size() < (levels ?: 1);) {
-        if (const cudaError_t status = allocate_array(__func__, &made.levels.emplace_back(), format, size, flags)) {
-            made.levels.pop_back();
-            return std::for_each(made.levels.begin(), made.levels.end(), cudaFreeArray), status;
-        }
-        smallest = std::max({size.width, size.height, has_layers ? 1 : size.depth}) == 1;
-        halve(size.width), halve(size.height);
-        if (!has_layers) halve(size.depth);
-    }
-    return *array = kept_live(new cudaMipmappedArray(made)), cudaSuccess;
-}
-
-cudaError_t cudaGetMipmappedArrayLevel(cudaArray_t *level, cudaMipmappedArray_const_t array, unsigned index) {
-    if (const cudaError_t status = check_array(__func__, array)) return status;
-    return index < array->levels.size() ? answer(level, array->levels[index]) : fail(__func__, cudaErrorInvalidValue, "the array has no such level");
-}
-
-cudaError_t cudaFreeMipmappedArray(cudaMipmappedArray_t array) {
-    if (!array) return cudaSuccess;
-    if (const cudaError_t status = check_array(__func__, array)) return status;
-    std::for_each(array->levels.begin(), array->levels.end(), cudaFreeArray);
-    return forget_array(array), cudaSuccess;
-}
-
-cudaError_t cudaArrayGetInfo(cudaChannelFormatDesc *format, cudaExtent *size, unsigned *flags, cudaArray_t array) {
-    if (const cudaError_t status = check_array(__func__, array)) return status;
-    if (format) *format = array->format;
-    if (size) *size = array->size;
-    if (flags) *flags = array->flags;
-    return cudaSuccess;
-}
-
-cudaError_t cudaGetChannelDesc(cudaChannelFormatDesc *format, cudaArray_const_t array) { return cudaArrayGetInfo(format, nullptr, nullptr, cudaArray_t(array)); }
-
-#define ARRAY_COPY(name, to, from, width, height, ...) \
-    cudaError_t name(__VA_ARGS__, cudaMemcpyKind kind) { return copy_array_rows(__func__, to, from, width, height, kind, NOW); } \
-    cudaError_t name##Async(__VA_ARGS__, cudaMemcpyKind kind, cudaStream_t stream) { return copy_array_rows(__func__, to, from, width, height, kind, {true, stream}); }
-#define IN_ARRAY (ArraySide{array, x, y})
-ARRAY_COPY(cudaMemcpy2DToArray, IN_ARRAY, plain_side(from, pitch), width, height, cudaArray_t array, size_t x, size_t y, const void *from, size_t pitch, size_t width, size_t height)
-ARRAY_COPY(cudaMemcpy2DFromArray, plain_side(to, pitch), IN_ARRAY, width, height, void *to, size_t pitch, cudaArray_const_t array, size_t x, size_t y, size_t width, size_t height)
-ARRAY_COPY(cudaMemcpyToArray, IN_ARRAY, plain_side(from, 0), bytes, 1, cudaArray_t array, size_t x, size_t y, const void *from, size_t bytes)
-ARRAY_COPY(cudaMemcpyFromArray, plain_side(to, 0), IN_ARRAY, bytes, 1, void *to, cudaArray_const_t array, size_t x, size_t y, size_t bytes)
-#undef IN_ARRAY
-#undef ARRAY_COPY
-
-cudaError_t cudaMemcpy2DArrayToArray(cudaArray_t to, size_t x, size_t y, cudaArray_const_t from, size_t from_x, size_t from_y, size_t width, size_t height, cudaMemcpyKind kind) {
-    return copy_array_rows(__func__, {to, x, y}, {from, from_x, from_y}, width, height, kind, NOW);
-}
-
-cudaError_t cudaMemcpyArrayToArray(cudaArray_t to, size_t x, size_t y, cudaArray_const_t from, size_t from_x, size_t from_y, size_t bytes, cudaMemcpyKind kind) {
-    return copy_array_rows(__func__, {to, x, y}, {from, from_x, from_y}, bytes, 1, kind, NOW);
-}
-
-CUresult cuArray3DCreate(CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *it) {
-    const DriverCall call(__func__);
-    if (!it) return CUresult(fail("", cudaErrorInvalidValue, "its description is a null pointer"));
-    const cudaChannelFormatDesc format = format_of(it->Format, it->NumChannels);
-    return CUresult(check_context(__func__) ?: allocate_array("", (cudaArray_t *)array, &format, {it->Width, it->Height, it->Depth}, it->Flags));
-}
-
-CUresult cuArrayCreate(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *it) {
-    const DriverCall call(__func__);
-    const auto whole = it ? CUDA_ARRAY3D_DESCRIPTOR{it->Width, it->Height, 0, it->Format, it->NumChannels} : CUDA_ARRAY3D_DESCRIPTOR{};
-    return cuArray3DCreate(array, it ? &whole : nullptr);
-}
-
-DRIVER_CALL(cuArrayDestroy, cudaFreeArray(cudaArray_t(array)), CUarray array)
-
-}  // extern "C"
+CONTEXT_CALL(cuArrayCreate, create_drivers_array(array, is), CUarray *array, const CUDA_ARRAY_DESCRIPTOR *is)
+CONTEXT_CALL(cuArray3DCreate, create_drivers_array(array, is), CUarray *array, const CUDA_ARRAY3D_DESCRIPTOR *is)
+CONTEXT_CALL(cuMipmappedArrayCreate, create_drivers_mipmap(array, is, levels), CUmipmappedArray *array,
+             const CUDA_ARRAY3D_DESCRIPTOR *is, unsigned levels)
+DRIVER_CALL(cuArrayGetDescriptor, describe_drivers_array(is, array), CUDA_ARRAY_DESCRIPTOR *is, CUarray array)
+DRIVER_CALL(cuArray3DGetDescriptor, describe_drivers_array(is, array), CUDA_ARRAY3D_DESCRIPTOR *is, CUarray array)
+CONTEXT_CALL(cuTexObjectCreate, create_texture(texture, from, how, view), CUtexObject *texture,
+             const CUDA_RESOURCE_DESC *from, const CUDA_TEXTURE_DESC *how, const CUDA_RESOURCE_VIEW_DESC *view)
+CONTEXT_CALL(cuSurfObjectCreate, create_surface<CUDA_TEXTURE_DESC>(surface, from), CUsurfObject *surface,
+             const CUDA_RESOURCE_DESC *from)
+DRIVER_CALL(cuTexObjectGetResourceDesc, describe_object(is, texture, &Described::resource), CUDA_RESOURCE_DESC *is,
+            CUtexObject texture)
+DRIVER_CALL(cuSurfObjectGetResourceDesc, describe_object(is, surface, &Described::resource), CUDA_RESOURCE_DESC *is,
+            CUsurfObject surface)
+DRIVER_CALL(cuTexObjectGetTextureDesc, describe_object(is, texture, &Described::sampling), CUDA_TEXTURE_DESC *is,
+            CUtexObject texture)
+SAME_CALL(cuArrayDestroy, cudaFreeArray)
+SAME_CALL(cuMipmappedArrayGetLevel, cudaGetMipmappedArrayLevel)
+SAME_CALL(cuMipmappedArrayDestroy, cudaFreeMipmappedArray)
+SAME_CALL(cuTexObjectDestroy, cudaDestroyTextureObject)
+SAME_CALL(cuSurfObjectDestroy, cudaDestroySurfaceObject)

@@ -1,4 +1,4 @@
-// Each device attribute that a GPU's description gives, with its field of cudaDeviceProp.
+// Device attributes, each with its field of cudaDeviceProp.
 ATTRIBUTE(MaxThreadsPerBlock, maxThreadsPerBlock)
 ATTRIBUTE(MaxBlockDimX, maxThreadsDim[0])
 ATTRIBUTE(MaxBlockDimY, maxThreadsDim[1])
@@ -21,6 +21,12 @@ ATTRIBUTE(MaxTexture2DHeight, maxTexture2D[1])
 ATTRIBUTE(MaxTexture3DWidth, maxTexture3D[0])
 ATTRIBUTE(MaxTexture3DHeight, maxTexture3D[1])
 ATTRIBUTE(MaxTexture3DDepth, maxTexture3D[2])
+ATTRIBUTE(MaxTexture3DWidthAlt, maxTexture3DAlt[0])
+ATTRIBUTE(MaxTexture3DHeightAlt, maxTexture3DAlt[1])
+ATTRIBUTE(MaxTexture3DDepthAlt, maxTexture3DAlt[2])
+ATTRIBUTE(HostRegisterReadOnlySupported, hostRegisterReadOnlySupported)
+ATTRIBUTE(MemoryPoolSupportedHandleTypes, memoryPoolSupportedHandleTypes)
+ATTRIBUTE(IpcEventSupport, ipcEventSupported)
 ATTRIBUTE(MaxTexture2DLayeredWidth, maxTexture2DLayered[0])
 ATTRIBUTE(MaxTexture2DLayeredHeight, maxTexture2DLayered[1])
 ATTRIBUTE(MaxTexture2DLayeredLayers, maxTexture2DLayered[2])

@@ -30,7 +30,7 @@ struct Sites {
     unsigned long long loads_seen = 0;
     std::set<std::string> with_kernels;
     std::map<std::string, uint64_t> numbers;
-    std::string unsent;
+    std::vector<std::string> unsent;
 
     static int list_object(dl_phdr_info *info, size_t, void *listing) {
         LoadedObject object{info->dlpi_addr, UINT64_MAX, 0};
@@ -39,14 +39,17 @@ struct Sites {
                 object.start = std::min(object.start, object.bias + part->p_vaddr);
                 object.end = std::max(object.end, object.bias + part->p_vaddr + part->p_memsz);
             }
-        if (char *path = realpath(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", nullptr)) object.path = path, free(path);
+        if (char *path = realpath(*info->dlpi_name ? info->dlpi_name : "/proc/self/exe", nullptr))
+            object.path = path, free(path);
         static_cast<Sites *>(listing)->objects[object.end] = object;
         return 0;
     }
 
     void refresh() {
-        unsigned long long loads;
-        dl_iterate_phdr([](dl_phdr_info *info, size_t, void *loads) { return *(unsigned long long *)loads = info->dlpi_adds, 1; }, &loads);
+        unsigned long long loads = 0;
+        dl_iterate_phdr(
+            [](dl_phdr_info *info, size_t, void *loads) { return *(unsigned long long *)loads = info->dlpi_adds, 1; },
+            &loads);
         if (std::exchange(loads_seen, loads) != loads) objects.clear(), dl_iterate_phdr(list_object, this);
     }
 
@@ -55,11 +58,11 @@ struct Sites {
         return found != objects.end() && found->second.start <= Word(address).bits ? &found->second : nullptr;
     }
 
-    void add_frame(std::string &stack, const std::string &file, uint64_t place) {
+    void add_frame(std::vector<Word> &stack, const std::string &file, uint64_t place) {
         const auto [known, is_new] = numbers.emplace(file, numbers.size());
-        if (is_new) unsent += file + '\0';
+        if (is_new) unsent.push_back(file);
         const uint64_t frame = known->second << 48 | place;
-        if (known->second < MOST_FILES) stack.append(reinterpret_cast<const char *>(&frame), sizeof frame);
+        if (known->second < MOST_FILES) stack.push_back(frame);
     }
 };
 
@@ -69,9 +72,9 @@ Sites &sites() {
 }
 
 // Calls a function of Python's stable interface.
-#define PYTHON(Result, name, ...) \
-    [](auto... arguments) { \
-        static void *function = dlsym(RTLD_DEFAULT, #name); \
+#define PYTHON(Result, name, ...)                                                            \
+    [](auto... arguments) {                                                                  \
+        static void *function = dlsym(RTLD_DEFAULT, #name);                                  \
         return reinterpret_cast<Result (*)(decltype(arguments)...)>(function)(arguments...); \
     }(__VA_ARGS__)
 
@@ -88,8 +91,10 @@ std::vector<std::pair<std::string, int>> python_lines() {
         if (!code) break;
         void *name = PYTHON(void *, PyObject_GetAttrString, code, "co_filename");
         void *path = PYTHON(void *, PyUnicode_EncodeFSDefault, name);
-        if (path) lines.emplace_back(PYTHON(const char *, PyBytes_AsString, path), PYTHON(int, PyFrame_GetLineNumber, frame));
-        for (void *done : {path, name, code, std::exchange(frame, PYTHON(void *, PyObject_GetAttrString, frame, "f_back"))})
+        if (path)
+            lines.emplace_back(PYTHON(const char *, PyBytes_AsString, path), PYTHON(int, PyFrame_GetLineNumber, frame));
+        for (void *done :
+             {path, name, code, std::exchange(frame, PYTHON(void *, PyObject_GetAttrString, frame, "f_back"))})
             PYTHON(void, Py_DecRef, done);
     }
     PYTHON(void, Py_DecRef, frame);
@@ -105,27 +110,29 @@ bool runs_python() {
     return is_initialized && is_initialized();
 }
 
-CallSite call_site() {
-    if (const CallSite *site = this_thread().replayed_site) return {site->stack, open_ranges()};
-    CallSite site{{}, open_ranges()};
+std::vector<Word> call_stack() {
+    std::vector<Word> stack;
     void *frames[DEEPEST_STACK];
     const int depth = backtrace(frames, DEEPEST_STACK);
+    // Frames are return addresses, which lie past their instructions.
+    void **faulted = std::find(frames, frames + depth, this_thread().faulted_at);
+    if (faulted < frames + depth) *faulted = static_cast<char *>(*faulted) + 1;
     const bool in_python = runs_python();
     const auto lines = python_lines();
     const std::lock_guard<std::mutex> lock(sites().lock);
     sites().refresh();
-    const LoadedObject *self = sites().holding((void *)call_site);
+    const LoadedObject *self = sites().holding((void *)call_stack);
     for (int at = 0; at < depth; at++) {
         const LoadedObject *object = sites().holding(frames[at]);
         // The interpreter's own code is not the user's, even if it has debugging data.
         if (object && object != self && (!in_python || sites().with_kernels.count(object->path)))
-            sites().add_frame(site.stack, object->path, Word(frames[at]).bits - object->bias);
+            sites().add_frame(stack, object->path, Word(frames[at]).bits - object->bias);
     }
-    for (const auto &[file, line] : lines) sites().add_frame(site.stack, file, IS_A_LINE | unsigned(line));
-    return site;
+    for (const auto &[file, line] : lines) sites().add_frame(stack, file, IS_A_LINE | unsigned(line));
+    return stack;
 }
 
-std::string new_site_files() {
+std::vector<std::string> new_site_files() {
     const std::lock_guard<std::mutex> lock(sites().lock);
     return std::exchange(sites().unsent, {});
 }

@@ -1,3 +1,4 @@
+// The connection to warpsight. Threads share it: whichever is reading hands the others their replies.
 #include "client.h"
 
 #include <fcntl.h>
@@ -5,197 +6,313 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <cctype>
 #include <cerrno>
+#include <condition_variable>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <mutex>
-#include <new>
 
 namespace {
+
+struct Received {
+    gpu::Reply reply;
+    std::string value;
+};
+
+struct Connection {
+    std::once_flag opened;
+    int socket = -1;
+    std::mutex sending;
+    std::mutex receiving;
+    std::condition_variable has_read;
+    bool is_being_read = false;
+    std::string unread;
+    // By thread.
+    std::map<uint64_t, Received> replies;
+};
+
+// Never destroyed, as programs make CUDA calls from their own static destructors.
+Connection *&connection() {
+    static Connection *only = new Connection;
+    return only;
+}
 
 std::recursive_mutex tables_lock;
 thread_local int locks_held;
 
-std::mutex connection_lock;
-int connection = -1, device_file = -1;
+const gpu::Welcome *greeting;
+int device_file = -1;
 uint64_t device_start, device_bytes;
 char *device_view;
-const std::string *device_path;
+bool forked;
+std::atomic<bool> any_thread_used_runtime;
 
-[[noreturn]] void die(const char *what) {
-    std::fprintf(stderr, "warpsight's CUDA runtime: %s (%s)\n", what, errno ? std::strerror(errno) : "warpsight has ended");
-    _exit(125);
-}
-
-void transfer(char *bytes, size_t count, bool sending) {
-    while (count) {
+// The C library's send and recv are ours, in host_access.cpp.
+void send_message(std::string message) {
+    const uint64_t length = message.size() - sizeof length;
+    std::memcpy(message.data(), &length, sizeof length);
+    for (std::string_view rest = message; !rest.empty();) {
         errno = 0;
-        const ssize_t done = sending ? send(connection, bytes, count, MSG_NOSIGNAL) : recv(connection, bytes, count, 0);
-        if (done <= 0 && errno != EINTR) die("lost the connection");
-        if (done > 0) bytes += done, count -= done;
+        const long sent = syscall(SYS_sendto, connection()->socket, rest.data(), rest.size(), MSG_NOSIGNAL, nullptr, 0);
+        if (sent <= 0 && errno != EINTR) die("lost the connection");
+        if (sent > 0) rest.remove_prefix(sent);
     }
 }
 
-// A message is its length, then fields that each start with their own.
-std::string_view take(std::string_view &message) {
-    uint64_t length;
-    std::memcpy(&length, message.data(), sizeof length);
-    const std::string_view field = message.substr(sizeof length, length);
-    message.remove_prefix(sizeof length + length);
-    return field;
+// It starts with room for its length.
+template <class Header>
+std::string message_of(Header header) {
+    Writer writer{std::string(sizeof(uint64_t), 0)};
+    writer(header);
+    return writer.bytes;
 }
 
-Reply exchange(const char *api, const char *operation, const std::vector<Word> &words, const CallSite &site, std::string_view data) {
-    const std::string_view numbers(reinterpret_cast<const char *>(words.data()), words.size() * sizeof(Word));
-    const std::string files = new_site_files();
-    std::string body;
-    for (std::string_view field : std::initializer_list<std::string_view>{api, operation, numbers, files, site.stack, site.ranges, data})
-        body += as_field(field);
-    std::string message = as_field(body);
-    transfer(message.data(), message.size(), true);
-
-    uint64_t length;
-    transfer(reinterpret_cast<char *>(&length), sizeof length, false);
-    body.resize(length);
-    transfer(body.data(), length, false);
-    std::string_view rest = body;
-    Reply reply{};
-    take(rest).copy(reinterpret_cast<char *>(&reply.status), sizeof reply.status);
-    take(rest).copy(reinterpret_cast<char *>(reply.values), sizeof reply.values);
-    reply.data = take(rest);
-    for (FILE *stream : {stdout, stderr})
-        if (const std::string_view text = take(rest); !text.empty()) std::fwrite(text.data(), 1, text.size(), stream);
-    return reply;
+std::string receive_message() {
+    std::string &unread = connection()->unread;
+    for (;;) {
+        uint64_t length = 0;
+        unread.copy(reinterpret_cast<char *>(&length), sizeof length);
+        if (unread.size() >= sizeof length && unread.size() - sizeof length >= length) {
+            const std::string message = unread.substr(sizeof length, length);
+            unread.erase(0, sizeof length + length);
+            return message;
+        }
+        char part[4096];
+        errno = 0;
+        const long received = syscall(SYS_read, connection()->socket, part, sizeof part);
+        if (received <= 0 && errno != EINTR) die("lost the connection");
+        if (received > 0) unread.append(part, received);
+    }
 }
 
-bool forked;
-std::atomic<bool> any_thread_used_runtime;
+Received receive_reply() {
+    const std::string message = receive_message();
+    Reader reader{message};
+    Received received;
+    reader(received.reply);
+    received.value = reader.rest;
+    // The reader does this, as the changes must be made in the order of their replies.
+    for (const gpu::Protection &change : received.reply.protections) {
+        if (!forked) protect(change);
+    }
+    return received;
+}
+
+Received await_reply(uint64_t thread) {
+    Connection &shared = *connection();
+    std::unique_lock<std::mutex> lock(shared.receiving);
+    for (;;) {
+        if (auto found = shared.replies.extract(thread)) return std::move(found.mapped());
+        if (shared.is_being_read) {
+            shared.has_read.wait(lock);
+            continue;
+        }
+        shared.is_being_read = true;
+        lock.unlock();
+        Received received = receive_reply();
+        lock.lock();
+        shared.is_being_read = false;
+        shared.has_read.notify_all();
+        if (received.reply.thread.bits == thread) return received;
+        shared.replies[received.reply.thread.bits] = std::move(received);
+    }
+}
 
 // The child has none of its parent's other threads, which may have held locks.
 void disconnect_child() {
     forked = true;
-    close(connection);
-    connection = -1;
-    new (&connection_lock) std::mutex;
+    close(connection()->socket);
+    connection() = new Connection;
     forget_site_files();
 }
 
-Reply open_connection() {
+void map_device_memory() {
+    device_file = open(greeting->path.c_str(), O_RDWR | O_CLOEXEC);
+    const size_t bytes = greeting->bytes.bits;
+    constexpr int FLAGS = MAP_SHARED | MAP_NORESERVE;
+    // Device addresses stay out of the host's reach, so that dereferencing one crashes as it would with a GPU.
+    void *wanted = static_cast<void *>(greeting->start);
+    void *reserved = mmap(wanted, bytes, PROT_NONE, FLAGS, device_file, 0);
+    device_view = static_cast<char *>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, FLAGS, device_file, 0));
+    if (reserved != wanted || device_view == MAP_FAILED) die("can't map device memory; `ulimit -v` may be too low");
+    madvise(reserved, bytes, MADV_DONTDUMP);
+    madvise(device_view, bytes, MADV_DONTDUMP);
+    device_start = greeting->start.bits;
+    device_bytes = bytes;
+}
+
+void announce_exit() {
+    if (!forked) gpu::exiting();
+}
+
+void open_connection() {
     const char *name = std::getenv("WARPSIGHT_SOCKET");
     errno = ENOENT;
     if (!name) die("this program must be started by `warpsight run`");
-    sockaddr_un address{AF_UNIX};
-    std::strncpy(address.sun_path, name, sizeof address.sun_path - 1);
-    connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connect(connection, reinterpret_cast<sockaddr *>(&address), sizeof address)) die("can't reach warpsight");
+    sockaddr_un address{};
+    address.sun_family = AF_UNIX;
+    std::string_view(name).copy(address.sun_path, sizeof address.sun_path - 1);
+    connection()->socket = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connect(connection()->socket, reinterpret_cast<sockaddr *>(&address), sizeof address))
+        die("can't reach warpsight");
+
     rlimit addresses{RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_AS, &addresses);
-    return exchange("", "hello", {getpid(), addresses.rlim_cur}, {}, {});
-}
+    const char *blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+    send_message(message_of(gpu::Hello{getpid(), addresses.rlim_cur, blocking && std::atoi(blocking)}));
+    const std::string message = receive_message();
+    if (forked) return;
 
-void connect_to_warpsight() {
-    const Reply hello = open_connection();
+    auto *received = new gpu::Welcome;
+    Reader{message}(*received);
+    greeting = received;
+    map_device_memory();
     pthread_atfork(nullptr, nullptr, disconnect_child);
     // Python leaves its buffers to the end of the process, which is no leak of the user's.
-    if (!runs_python()) std::atexit([] { request("exit", "exiting"); });
+    if (!runs_python()) std::atexit(announce_exit);
+}
 
-    device_path = new std::string(hello.data);
-    hello.into(&device_start, &device_bytes);
-    device_file = open(hello.data.c_str(), O_RDWR | O_CLOEXEC);
-    // Device addresses stay out of the host's reach, so that dereferencing one crashes as it would with a GPU.
-    void *wanted = reinterpret_cast<void *>(device_start);
-    void *reserved = mmap(wanted, device_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    device_view = static_cast<char *>(mmap(nullptr, device_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, device_file, 0));
-    if (reserved != wanted || device_view == MAP_FAILED) die("can't map device memory; `ulimit -v` may be too low");
-    madvise(device_view, device_bytes, MADV_DONTDUMP);
+// The name by which the program made the call.
+std::string api_name() {
+    const std::string_view name = this_thread().api ? this_thread().api : "";
+    return std::string(name.rfind("cuda1", 0) == 0 ? name.substr(name.find('_') + 1) : name);
+}
+
+Received send_and_await(uint32_t call, const std::string &arguments) {
+    Thread &thread = this_thread();
+    const Scoped<bool> asking(thread.is_asking, true);
+    gpu::Request request{thread.number, call, api_name(), thread.device, thread.per_thread_default};
+    if (thread.api) {
+        request.stack = call_stack();
+        request.ranges = open_ranges();
+    }
+    std::call_once(connection()->opened, open_connection);
+    {
+        const std::lock_guard<std::mutex> lock(connection()->sending);
+        request.new_files = new_site_files();
+        send_message(message_of(std::move(request)) + arguments);
+    }
+    return await_reply(thread.number);
 }
 
 // As with a GPU, a forked child can't use its parent's context. It gets a connection of its own to say so.
-Reply refuse_in_child(const char *api, const char *operation) {
-    const bool is_ours = std::strcmp(operation, "exiting") == 0 || std::strcmp(operation, "release_handles") == 0;
-    if (is_ours) return {cudaErrorInitializationError};
-    const CallSite site = call_site();
-    const std::lock_guard<std::mutex> lock(connection_lock);
-    if (connection < 0) open_connection();
-    const char *reason = "this process was forked after its parent had used CUDA; fork first, or follow the fork with exec";
-    exchange(*api ? api : "a CUDA call", "fail", {cudaErrorInitializationError}, site, reason);
-    return {cudaErrorInitializationError};
+cudaError_t refuse_in_child() {
+    thread_local bool is_refusing;
+    if (is_refusing) return cudaSuccess;
+    const Scoped<bool> refusing(is_refusing, true);
+    return fail(cudaErrorInitializationError,
+                "this process was forked after its parent had used CUDA; fork first, or follow the fork with exec");
 }
 
 }  // namespace
 
-std::string as_field(std::string_view bytes) {
-    const uint64_t length = bytes.size();
-    return std::string(reinterpret_cast<const char *>(&length), sizeof length).append(bytes);
+void die(const char *what) {
+    std::fprintf(stderr, "warpsight's CUDA runtime: %s (%s)\n", what,
+                 errno ? std::strerror(errno) : "warpsight has ended");
+    _exit(125);
 }
 
-Lock::Lock() { tables_lock.lock(), locks_held++; }
+Lock::Lock() {
+    tables_lock.lock();
+    locks_held++;
+}
 
-Lock::~Lock() { locks_held--, tables_lock.unlock(); }
+Lock::~Lock() {
+    locks_held--;
+    tables_lock.unlock();
+}
 
 bool Lock::is_held() { return locks_held; }
 
 Thread &this_thread() {
+    static std::atomic<uint64_t> threads;
     thread_local Thread thread;
+    if (!thread.number) thread.number = ++threads;
     return thread;
 }
 
+bool Thread::is_in_runtime_call() const {
+    return api && (!std::strncmp(api, "cuda", 4) || !std::strncmp(api, "the launch", 10));
+}
+
 void note_runtime_use() {
-    if (!this_thread().driver_call) any_thread_used_runtime = this_thread().used_runtime = true;
+    if (this_thread().is_in_runtime_call()) any_thread_used_runtime = this_thread().used_runtime = true;
 }
 
 bool has_used_runtime() { return any_thread_used_runtime; }
 
-cudaError_t &last_error() { return this_thread().last_error; }
+int device_count() {
+    static const char *const count = std::getenv("WARPSIGHT_DEVICE_COUNT");
+    return count ? std::atoi(count) : 1;
+}
 
-Reply request(const char *api, const char *operation, const std::vector<Word> &words, std::string_view data) {
-    Thread &thread = this_thread();
-    if (thread.driver_call) api = thread.driver_call;
-    Reply reply;
-    if (forked) {
-        reply = refuse_in_child(api, operation);
-    } else {
-        const CallSite site = call_site();
-        const std::lock_guard<std::mutex> lock(connection_lock);
-        if (connection < 0) connect_to_warpsight();
-        reply = exchange(api, operation, words, site, data);
-    }
+bool is_forked_child() { return forked; }
+
+int pass_on(void (*call)(), WORDS(long)) {
+    // The compiler must not see that the two types differ.
+    void (*volatile hidden)() = call;
+    return reinterpret_cast<int (*)(WORDS(long))>(hidden)(WORDS());
+}
+
+Answer<std::string> exchange(uint32_t call, const std::string &arguments) {
+    if (const cudaError_t status = forked ? refuse_in_child() : cudaSuccess) return {status};
+    const int error_number = errno;
+    if (!forked) keep_registered_memory_in_step();
+    Received received = send_and_await(call, arguments);
+    if (!forked) keep_registered_memory_in_step();
+
+    gpu::Reply &reply = received.reply;
+    if (!reply.output.empty()) std::fwrite(reply.output.data(), 1, reply.output.size(), stdout);
+    if (!reply.complaints.empty()) std::fwrite(reply.complaints.data(), 1, reply.complaints.size(), stderr);
     note_runtime_use();
-    if (reply.status && !thread.driver_call) thread.last_error = reply.status;
-    return reply;
+    if (reply.is_error && this_thread().is_in_runtime_call()) this_thread().last_error = reply.status;
+    errno = error_number;
+    return {cudaError_t(reply.status), std::move(reply.reason), std::move(received.value)};
 }
 
-cudaError_t fail(const char *api, cudaError_t status, const char *reason) { return request(api, "fail", {status}, reason).status; }
-
-int unsupported(const char *what) { return request("", "unsupported", {}, what).status; }
-
-bool is_device_address(const void *pointer) { return reinterpret_cast<uint64_t>(pointer) - device_start < device_bytes; }
-
-char *reach(const void *pointer) {
-    return is_device_address(pointer) ? device_view + (reinterpret_cast<uint64_t>(pointer) - device_start) : (char *)pointer;
+cudaError_t fail(cudaError_t status, const std::string &reason) {
+    const Api api("a CUDA call");
+    return gpu::fail(status, reason);
 }
 
-void expose(void *start, size_t bytes, bool visible) {
-    if (!bytes) return;
-    const off_t offset = reinterpret_cast<uint64_t>(start) - device_start;
-    void *mapped = visible ? mmap(start, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, device_file, offset)
-                           : mmap(start, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
-    if (mapped == MAP_FAILED) die("can't map pinned or managed memory");
+int unsupported(const std::string &what) {
+    const Api api(what.c_str());
+    return gpu::unsupported(what).status;
 }
 
-const std::string &device_file_name() { return *device_path; }
+const gpu::Welcome &welcome() {
+    std::call_once(connection()->opened, open_connection);
+    return *greeting;
+}
 
-size_t device_file_offset(const void *pointer) { return reinterpret_cast<uint64_t>(pointer) - device_start; }
+bool is_device_address(const void *pointer) { return Word(pointer).bits - device_start < device_bytes; }
 
-cudaError_t alias(const char *api, const void *start, size_t bytes, const std::string &file, size_t offset, bool has_contents) {
-    if (file.empty()) return alias(api, start, bytes, device_file_name(), device_file_offset(start), false);
-    if (const cudaError_t status = request(api, "alias", {start, bytes, offset, has_contents}, file).status) return status;
+char *reach(Word pointer) {
+    const uint64_t offset = pointer.bits - device_start;
+    return offset < device_bytes ? device_view + offset : static_cast<char *>(pointer);
+}
+
+void share_pages(void *pages, size_t bytes, Word on_device) {
+    const off_t offset = on_device.bits - device_start;
+    if (mmap(pages, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, device_file, offset) == MAP_FAILED) {
+        die("can't map registered memory");
+    }
+}
+
+cudaError_t alias(Word start, size_t bytes, const std::string &file, size_t offset, bool has_contents) {
+    if (file.empty()) return alias(start, bytes, welcome().path, start.bits - welcome().start.bits, false);
+    TRY(gpu::alias(start, bytes, file, offset, has_contents));
     const int pages = open(file.c_str(), O_RDWR | O_CLOEXEC);
-    if (mmap(reach(start), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, pages, offset) == MAP_FAILED) die("can't map shared memory");
+    if (mmap(reach(start), bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, pages, offset) == MAP_FAILED) {
+        die("can't map shared memory");
+    }
     close(pages);
     return cudaSuccess;
 }

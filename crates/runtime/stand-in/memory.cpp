@@ -1,125 +1,200 @@
-// Allocation, and questions about pointers.
-#include "work.h"
-
-#include <map>
+// Allocation, questions about pointers, and advice on managed memory.
+#include "client.h"
 
 namespace {
 
-// cudaMallocPitch rounds rows up to the texture alignment.
-constexpr size_t PITCH_UNIT = 512;
-
-// Registered memory is the program's own, so kernels get a copy that is brought up to date around each launch.
-struct Registration {
-    size_t bytes;
-    char *mirror;
-};
-
-auto &registrations = *new std::map<char *, Registration>;
-
-std::pair<char *const, Registration> *registration_of(const void *pointer) {
-    auto after = registrations.upper_bound((char *)pointer);
-    return after != registrations.begin() && (--after)->first + after->second.bytes > pointer ? &*after : nullptr;
+cudaError_t allocate(void **pointer, size_t bytes, gpu::MemoryType type, unsigned flags) {
+    REQUIRE(pointer);
+    return gpu::allocate(bytes, type, flags).into(pointer);
 }
 
-cudaError_t allocate(const char *api, void **pointer, size_t bytes, cudaMemoryType type) {
-    if (!pointer) return fail(api, cudaErrorInvalidValue, "the place for its result is a null pointer");
-    if (const cudaError_t status = refuse_during_capture(api)) return status;
-    const cudaError_t status = request(api, "allocate", {bytes, type}).into(pointer);
-    if (!status && type != cudaMemoryTypeDevice) expose(*pointer, bytes, true);
-    return status;
+cudaError_t allocate_rows(void **pointer, size_t *pitch, cudaExtent size) {
+    REQUIRE(pointer && pitch);
+    const auto rows = gpu::allocate_rows(size.width, size.height, size.depth);
+    return rows.into(pointer, &gpu::Rows::start) ?: rows.into(pitch, &gpu::Rows::pitch);
 }
 
-cudaError_t release(const char *api, void *pointer, bool pinned) {
-    if (const cudaError_t status = pointer ? refuse_during_capture(api) : cudaSuccess) return status;
-    forget_allocation(api, pointer);
-    size_t exposed = 0;
-    const cudaError_t status = request(api, "free", {pointer, pinned, false, 0}).into(&exposed);
-    expose(pointer, exposed, false);
-    return status;
+cudaError_t allocate_box(cudaPitchedPtr *box, cudaExtent size) {
+    REQUIRE(box);
+    box->xsize = size.width;
+    box->ysize = size.height;
+    return allocate_rows(&box->ptr, &box->pitch, size);
 }
 
-cudaError_t allocate_rows(const char *api, void **pointer, size_t *pitch, size_t width, size_t height, size_t depth) {
-    *pitch = (width + PITCH_UNIT - 1) / PITCH_UNIT * PITCH_UNIT;
-    size_t bytes;
-    const bool huge = *pitch < width || __builtin_mul_overflow(*pitch, height, &bytes) || __builtin_mul_overflow(bytes, depth, &bytes);
-    return allocate(api, pointer, huge ? SIZE_MAX : bytes, cudaMemoryTypeDevice);
+cudaError_t get_memory_info(size_t *available, size_t *total) {
+    const auto info = gpu::memory_info();
+    TRY(info);
+    offer(available, info->available);
+    offer(total, info->total);
+    return cudaSuccess;
 }
+
+cudaError_t get_pointer_attributes(cudaPointerAttributes *is, const void *pointer) {
+    REQUIRE(is);
+    const auto found = gpu::describe_pointer(pointer);
+    *is = {};
+    is->type = cudaMemoryType(found->memory_type);
+    is->device = found->device;
+    is->devicePointer = static_cast<void *>(found->on_device);
+    is->hostPointer = static_cast<void *>(found->on_host);
+    return found;
+}
+
+cudaError_t get_pointer_attribute(void *place, CUpointer_attribute which, const gpu::PointerDescription &is) {
+    const bool is_known = is.memory_type != gpu::MemoryType::Unregistered;
+    const bool is_managed = is.memory_type == gpu::MemoryType::Managed;
+    const auto number = [&](int value) { return answer(static_cast<int *>(place), value); };
+    const auto word = [&](Word value) { return answer(static_cast<uint64_t *>(place), value); };
+    const auto truth = [&](bool value) { return answer(static_cast<bool *>(place), value); };
+    switch (which) {
+        case CU_POINTER_ATTRIBUTE_CONTEXT:
+            return word(is_known ? context_on(is.device) : nullptr);
+        case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+            return number(is_managed ? int(CU_MEMORYTYPE_DEVICE) : int(is.memory_type));
+        case CU_POINTER_ATTRIBUTE_DEVICE_POINTER:
+            return word(is.on_device);
+        case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+            return word(is.on_host);
+        case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+            return truth(is_managed);
+        case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+            return number(is.device);
+        case CU_POINTER_ATTRIBUTE_MAPPED:
+            return truth(is_known);
+        case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+        case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
+            return truth(false);
+        case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
+            return truth(is.memory_type == gpu::MemoryType::Device);
+        case CU_POINTER_ATTRIBUTE_BUFFER_ID:
+        case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+            return word(is.start);
+        case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+            return word(is.bytes);
+        default:
+            return cudaError_t(unsupported("the pointer attribute " + std::to_string(which)));
+    }
+}
+
+// Programs ask about a pointer to learn whether it is the device's, so a strange one is no finding.
+cudaError_t describe_pointer(unsigned count, CUpointer_attribute *which, void **places, CUdeviceptr pointer,
+                             bool must_be_known) {
+    const auto found = gpu::describe_pointer(pointer);
+    TRY(found);
+    if (must_be_known && found->memory_type == gpu::MemoryType::Unregistered) return cudaErrorInvalidValue;
+    for (unsigned at = 0; at < count; at++) TRY(get_pointer_attribute(places[at], which[at], found.value));
+    return cudaSuccess;
+}
+
+cudaError_t allocation_holding(CUdeviceptr *start, size_t *bytes, CUdeviceptr pointer) {
+    const auto found = gpu::describe_pointer(pointer);
+    TRY(found);
+    if (found->memory_type == gpu::MemoryType::Unregistered) return cudaErrorSymbolNotFound;
+    offer(start, found->start);
+    offer(bytes, found->bytes);
+    return cudaSuccess;
+}
+
+cudaError_t get_range_attribute(void *values, size_t room, int which, const void *start, size_t bytes) {
+    REQUIRE(values);
+    const auto found = gpu::range_attribute(start, bytes, which, room);
+    if (!found.status) std::memcpy(values, found->data(), room);
+    return found;
+}
+
+cudaError_t get_range_attributes(void **values, size_t *rooms, cudaMemRangeAttribute *which, size_t count,
+                                 const void *start, size_t bytes) {
+    REQUIRE(values && rooms && which);
+    for (size_t at = 0; at < count; at++) TRY(get_range_attribute(values[at], rooms[at], which[at], start, bytes));
+    return cudaSuccess;
+}
+
+#if CUDART_VERSION >= 13000
+// Each location serves from its index in `firsts` on.
+cudaError_t prefetch_batch(void **starts, size_t *sizes, size_t count, cudaMemLocation *locations, size_t *firsts,
+                           size_t location_count, cudaStream_t stream) {
+    REQUIRE(starts && sizes && locations && firsts && location_count);
+    for (size_t at = 0, chosen = 0; at < count; at++) {
+        while (chosen + 1 < location_count && firsts[chosen + 1] <= at) chosen++;
+        TRY(gpu::prefetch(starts[at], sizes[at], location_of(locations[chosen]), 0, stream));
+    }
+    return cudaSuccess;
+}
+
+cudaError_t discard_batch(void **starts, size_t *sizes, size_t count, cudaStream_t stream) {
+    REQUIRE(starts && sizes);
+    for (size_t at = 0; at < count; at++) TRY(gpu::discard(starts[at], sizes[at], stream));
+    return cudaSuccess;
+}
+#endif
 
 }  // namespace
 
-void mirror_registered_memory(bool to_device) {
-    const Lock lock;
-    for (auto &[own, it] : registrations)
-        if (it.mirror) std::memcpy(to_device ? it.mirror : own, to_device ? own : it.mirror, it.bytes);
-}
+RUNTIME_CALL(cudaMalloc, allocate(pointer, bytes, gpu::MemoryType::Device, 0), void **pointer, size_t bytes)
+RUNTIME_CALL(cudaMallocManaged, allocate(pointer, bytes, gpu::MemoryType::Managed, flags), void **pointer, size_t bytes,
+             unsigned flags)
+RUNTIME_CALL(cudaMallocHost, allocate(pointer, bytes, gpu::MemoryType::Host, 0), void **pointer, size_t bytes)
+RUNTIME_CALL(cudaHostAlloc, allocate(pointer, bytes, gpu::MemoryType::Host, flags), void **pointer, size_t bytes,
+             unsigned flags)
+RUNTIME_CALL(cudaMallocPitch, allocate_rows(pointer, pitch, {width, height, 1}), void **pointer, size_t *pitch,
+             size_t width, size_t height)
+RUNTIME_CALL(cudaMalloc3D, allocate_box(box, size), cudaPitchedPtr *box, cudaExtent size)
+RUNTIME_CALL(cudaFree, (close_import(pointer), gpu::free(pointer, false)), void *pointer)
+RUNTIME_CALL(cudaFreeHost, gpu::free(pointer, true), void *pointer)
+RUNTIME_CALL(cudaMemGetInfo, get_memory_info(available, total), size_t *available, size_t *total)
+RUNTIME_CALL(cudaPointerGetAttributes, get_pointer_attributes(is, pointer), cudaPointerAttributes *is,
+             const void *pointer)
+RUNTIME_CALL(cudaHostGetFlags, gpu::host_flags(pointer).into(flags), unsigned *flags, void *pointer)
+RUNTIME_CALL(cudaHostGetDevicePointer, gpu::device_pointer_of(pointer, flags).into(on_device), void **on_device,
+             void *pointer, unsigned flags)
 
-extern "C" {
+RUNTIME_CALL(CUDA13(cudaMemAdvise), gpu::advise(start, bytes, advice, location_of(where)), const void *start,
+             size_t bytes, cudaMemoryAdvise advice, cudaMemLocation where)
+RUNTIME_CALL(CUDA13(cudaMemPrefetchAsync), gpu::prefetch(start, bytes, location_of(where), flags, stream),
+             const void *start, size_t bytes, cudaMemLocation where, unsigned flags, cudaStream_t stream)
+RUNTIME_CALL(cudaStreamAttachMemAsync, gpu::attach(stream, start, bytes, flags), cudaStream_t stream, void *start,
+             size_t bytes, unsigned flags)
+RUNTIME_CALL(cudaMemRangeGetAttribute, get_range_attribute(values, room, which, start, bytes), void *values,
+             size_t room, cudaMemRangeAttribute which, const void *start, size_t bytes)
+RUNTIME_CALL(cudaMemRangeGetAttributes, get_range_attributes(values, rooms, which, count, start, bytes), void **values,
+             size_t *rooms, cudaMemRangeAttribute *which, size_t count, const void *start, size_t bytes)
+#if CUDART_VERSION >= 13000
+#define BATCH void **starts, size_t *sizes, size_t count
+#define LOCATIONS cudaMemLocation *locations, size_t *firsts, size_t location_count
+RUNTIME_CALL(cudaMemPrefetchBatchAsync, prefetch_batch(starts, sizes, count, locations, firsts, location_count, stream),
+             BATCH, LOCATIONS, unsigned long long, cudaStream_t stream)
+RUNTIME_CALL(cudaMemDiscardAndPrefetchBatchAsync,
+             prefetch_batch(starts, sizes, count, locations, firsts, location_count, stream), BATCH, LOCATIONS,
+             unsigned long long, cudaStream_t stream)
+RUNTIME_CALL(cudaMemDiscardBatchAsync, discard_batch(starts, sizes, count, stream), BATCH, unsigned long long,
+             cudaStream_t stream)
+SAME_CALL(cuMemPrefetchBatchAsync, cudaMemPrefetchBatchAsync)
+SAME_CALL(cuMemDiscardAndPrefetchBatchAsync, cudaMemDiscardAndPrefetchBatchAsync)
+SAME_CALL(cuMemDiscardBatchAsync, cudaMemDiscardBatchAsync)
+#endif
 
-cudaError_t cudaMalloc(void **pointer, size_t bytes) { return allocate(__func__, pointer, bytes, cudaMemoryTypeDevice); }
-
-cudaError_t cudaMallocManaged(void **pointer, size_t bytes, unsigned) { return allocate(__func__, pointer, bytes, cudaMemoryTypeManaged); }
-
-cudaError_t cudaMallocHost(void **pointer, size_t bytes) { return allocate(__func__, pointer, bytes, cudaMemoryTypeHost); }
-
-cudaError_t cudaHostAlloc(void **pointer, size_t bytes, unsigned) { return allocate(__func__, pointer, bytes, cudaMemoryTypeHost); }
-
-cudaError_t cudaMallocPitch(void **pointer, size_t *pitch, size_t width, size_t height) {
-    REQUIRE(pitch);
-    return allocate_rows(__func__, pointer, pitch, width, height, 1);
-}
-
-cudaError_t cudaMalloc3D(cudaPitchedPtr *box, cudaExtent size) {
-    REQUIRE(box);
-    box->xsize = size.width, box->ysize = size.height;
-    return allocate_rows(__func__, &box->ptr, &box->pitch, size.width, size.height, size.depth);
-}
-
-cudaError_t cudaFree(void *pointer) { return release(__func__, pointer, false); }
-
-cudaError_t cudaFreeHost(void *pointer) { return release(__func__, pointer, true); }
-
-cudaError_t cudaMemGetInfo(size_t *available, size_t *total) { return request(__func__, "memory_info").into(available, total); }
-
-cudaError_t cudaPointerGetAttributes(cudaPointerAttributes *is, const void *pointer) {
-    REQUIRE(is);
-    *is = {};
-    const cudaError_t status = request(__func__, "pointer_type", {pointer}).into(&is->type);
-    is->devicePointer = is->type == cudaMemoryTypeUnregistered ? nullptr : (void *)pointer;
-    is->hostPointer = is->type == cudaMemoryTypeDevice ? nullptr : (void *)pointer;
-    const Lock lock;
-    if (registration_of(pointer)) is->type = cudaMemoryTypeHost;
-    is->device = is->type == cudaMemoryTypeUnregistered ? cudaInvalidDeviceId : 0;
-    return status;
-}
-
-cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned) {
-    REQUIRE(pointer);
-    const Lock lock;
-    if (registration_of(pointer)) return fail(__func__, cudaErrorHostMemoryAlreadyRegistered, "the memory is registered already");
-    registrations[(char *)pointer] = {bytes, nullptr};
-    return cudaSuccess;
-}
-
-cudaError_t cudaHostUnregister(void *pointer) {
-    const Lock lock;
-    const auto found = registrations.extract((char *)pointer);
-    return found ? release(__func__, found.mapped().mirror, true) : fail(__func__, cudaErrorHostMemoryNotRegistered, "the memory is not registered");
-}
-
-cudaError_t cudaHostGetDevicePointer(void **on_device, void *pointer, unsigned) {
-    REQUIRE(on_device);
-    if (is_device_address(pointer)) return *on_device = pointer, cudaSuccess;
-    const Lock lock;
-    auto *found = registration_of(pointer);
-    if (!found) return fail(__func__, cudaErrorInvalidValue, "the memory is neither pinned nor registered");
-    auto &[own, it] = *found;
-    if (!it.mirror)
-        if (const cudaError_t status = allocate(__func__, (void **)&it.mirror, it.bytes, cudaMemoryTypeHost)) return status;
-    *on_device = it.mirror + ((char *)pointer - own);
-    return cudaSuccess;
-}
-
-// Managed memory never migrates here, so advice on it changes nothing.
-cudaError_t CUDA13(cudaMemAdvise)(const void *, size_t, cudaMemoryAdvise, cudaMemLocation) { return request("cudaMemAdvise", "status").status; }
-
-}  // extern "C"
+CONTEXT_CALL(cuMemAlloc,
+             bytes ? cudaMalloc((void **)pointer, bytes) : fail(cudaErrorInvalidValue, "it asks for 0 bytes"),
+             CUdeviceptr *pointer, size_t bytes)
+CONTEXT_CALL(cuMemAllocPitch, cudaMallocPitch((void **)pointer, pitch, width, height), CUdeviceptr *pointer,
+             size_t *pitch, size_t width, size_t height, unsigned)
+CONTEXT_CALL(cuMemAllocManaged, cudaMallocManaged((void **)pointer, bytes, flags), CUdeviceptr *pointer, size_t bytes,
+             unsigned flags)
+CONTEXT_CALL(cuMemAllocHost, cudaMallocHost(pointer, bytes), void **pointer, size_t bytes)
+CONTEXT_CALL(cuMemHostAlloc, cudaHostAlloc(pointer, bytes, flags), void **pointer, size_t bytes, unsigned flags)
+CONTEXT_CALL(cuMemGetInfo, cudaMemGetInfo(available, total), size_t *available, size_t *total)
+DRIVER_CALL(cuMemGetAddressRange, allocation_holding(start, bytes, pointer), CUdeviceptr *start, size_t *bytes,
+            CUdeviceptr pointer)
+DRIVER_CALL(cuPointerGetAttribute, describe_pointer(1, &which, &place, pointer, true), void *place,
+            CUpointer_attribute which, CUdeviceptr pointer)
+DRIVER_CALL(cuPointerGetAttributes, describe_pointer(count, which, places, pointer, false), unsigned count,
+            CUpointer_attribute *which, void **places, CUdeviceptr pointer)
+SAME_CALL(cuMemFree, cudaFree)
+SAME_CALL(cuMemFreeHost, cudaFreeHost)
+SAME_CALL(cuMemHostGetFlags, cudaHostGetFlags)
+SAME_CALL(cuMemHostGetDevicePointer, cudaHostGetDevicePointer)
+SAME_CALL(cuStreamAttachMemAsync, cudaStreamAttachMemAsync)
+SAME_CALL(cuMemRangeGetAttribute, cudaMemRangeGetAttribute)
+SAME_CALL(cuMemRangeGetAttributes, cudaMemRangeGetAttributes)
+SAME_SYMBOL(cuMemAdvise_v2, CUDA13(cudaMemAdvise))
+SAME_SYMBOL(cuMemPrefetchAsync_v2, CUDA13(cudaMemPrefetchAsync))

@@ -1,8 +1,8 @@
 // GPU code, whether nvcc's generated code registered it or the program loaded it.
 #pragma once
-#include "client.h"
-
 #include <set>
+
+#include "client.h"
 
 // How a host program carries a fatbin.
 struct Wrapper {
@@ -19,8 +19,8 @@ struct Module {
     };
 
     const Wrapper *wrapper;
-    // Its handle, and its kernels' names with a null after each.
-    Reply loaded{cudaErrorNotReady};
+    // Null until it is loaded.
+    ModuleId id;
     std::vector<Managed> managed;
     // If the program loaded it, a kernel's handle is the address of its name here.
     std::set<std::string> kernels;
@@ -30,15 +30,14 @@ struct Module {
 std::string_view image_at(const void *start);
 void register_kernel(const void *handle, Module *module, const char *name);
 void unregister_kernel(const void *handle);
+Answer<gpu::FoundKernel> find_kernel(const void *handle);
 // The kernel must have been found.
 Module *module_of(const void *kernel);
+const char *name_of(const void *kernel);
+Answer<Word> place_in_symbol(const void *symbol, size_t offset, size_t bytes);
 
-struct Parameter {
-    uint32_t offset, bytes;
-};
-
-inline std::vector<Parameter> parameters_of(const Reply &kernel) {
-    std::vector<Parameter> parameters(kernel.data.size() / sizeof(Parameter));
-    kernel.data.copy(reinterpret_cast<char *>(parameters.data()), kernel.data.size());
-    return parameters;
+template <class Use>
+cudaError_t with_kernel(const void *handle, Use use) {
+    const Answer<gpu::FoundKernel> found = find_kernel(handle);
+    return found.status ? found.status : cudaError_t(use(found->kernel));
 }

@@ -2,11 +2,16 @@
 // functions. A toolkit need not have those headers, so the numbers of that public interface are repeated here.
 #include "client.h"
 
+#include <algorithm>
+#include <atomic>
 #include <map>
+#include <mutex>
 
 namespace {
 
 constexpr int CALLBACKS_TABLE = 1, CORE_MODULE = 1, DOMAINS_MODULE = 5;
+// A call is labelled with so many of the latest started ranges, and as many of the innermost pushed ones.
+constexpr size_t MOST_NAMED = 16;
 
 struct NvtxAttributes {
     enum { ASCII = 1, WIDE, REGISTERED };
@@ -22,14 +27,16 @@ struct Range {
     std::string name;
 };
 
-// Pushed ranges belong to their thread, and started ones to the process. They outlive the destructors that may pop them.
+// Pushed ranges belong to their thread, and started ones to the process. They outlive the destructors that may pop
+// them.
 std::vector<Range> &pushed_ranges() {
     thread_local auto *ranges = new std::vector<Range>;
     return *ranges;
 }
 
 auto &started_ranges = *new std::map<uint64_t, std::string>;
-uint64_t last_range;
+std::atomic<uint64_t> last_range;
+std::mutex started_lock;
 
 std::string range_name(const char *text) { return text ? text : ""; }
 
@@ -46,53 +53,69 @@ std::string range_name(const wchar_t *text) {
 std::string range_name(const NvtxAttributes *it) {
     if (!it || !it->message_type) return "";
     if (it->message_type == it->REGISTERED) return it->message ? *static_cast<const std::string *>(it->message) : "";
-    return it->message_type == it->WIDE ? range_name((const wchar_t *)it->message) : range_name((const char *)it->message);
+    return it->message_type == it->WIDE ? range_name((const wchar_t *)it->message)
+                                        : range_name((const char *)it->message);
 }
 
-int depth_in(const void *domain) {
-    int depth = 0;
-    for (const Range &range : pushed_ranges()) depth += range.domain == domain;
-    return depth;
+int &depth_in(const void *domain) {
+    thread_local auto *depths = new std::map<const void *, int>;
+    return (*depths)[domain];
 }
 
-template <class T> int push_in(const void *domain, const T *what) {
+template <class T>
+int push_in(const void *domain, const T *what) {
     pushed_ranges().push_back({domain, range_name(what)});
-    return depth_in(domain) - 1;
+    return depth_in(domain)++;
 }
 
 int pop_in(const void *domain) {
+    if (!depth_in(domain)) return -1;
     auto &ranges = pushed_ranges();
-    for (auto range = ranges.end(); range != ranges.begin();)
-        if ((--range)->domain == domain) return ranges.erase(range), depth_in(domain);
-    return -1;
+    const auto is_in_domain = [&](const Range &range) { return range.domain == domain; };
+    ranges.erase(std::next(std::find_if(ranges.rbegin(), ranges.rend(), is_in_domain)).base());
+    return --depth_in(domain);
 }
 
-template <class T> uint64_t start_in(const void *, const T *what) {
-    const Lock lock;
-    return started_ranges[++last_range] = range_name(what), last_range;
+template <class T>
+uint64_t start_in(const void *, const T *what) {
+    const std::string name = range_name(what);
+    const std::lock_guard<std::mutex> lock(started_lock);
+    return started_ranges.emplace(++last_range, name).first->first;
 }
 
 void end_in(const void *, uint64_t range) {
-    const Lock lock;
+    const std::lock_guard<std::mutex> lock(started_lock);
     started_ranges.erase(range);
 }
 
 // A registered string or a domain is the one copy of its text.
-template <class T> const void *intern_in(const void *, const T *text) {
+template <class T>
+const void *intern_in(const void *, const T *text) {
     static auto &texts = *new std::map<std::string, bool>;
     const Lock lock;
     return &texts.emplace(range_name(text), true).first->first;
 }
 
-template <auto function, class... T> auto in_no_domain(T... arguments) { return function(nullptr, arguments...); }
+template <auto function, class... T>
+auto in_no_domain(T... arguments) {
+    return function(nullptr, arguments...);
+}
 
 }  // namespace
 
-std::string open_ranges() {
-    std::string names;
-    const Lock lock;
-    for (const auto &[id, name] : started_ranges) names += name + '\0';
-    for (const Range &range : pushed_ranges()) names += range.name + '\0';
+std::vector<std::string> open_ranges() {
+    std::vector<std::string> names;
+    if (last_range) {
+        const std::lock_guard<std::mutex> lock(started_lock);
+        for (auto range = started_ranges.rbegin(); range != started_ranges.rend() && names.size() < MOST_NAMED;
+             ++range) {
+            names.insert(names.begin(), range->second);
+        }
+    }
+    const std::vector<Range> &pushed = pushed_ranges();
+    for (size_t at = pushed.size() - std::min(pushed.size(), MOST_NAMED); at < pushed.size(); at++) {
+        names.push_back(pushed[at].name);
+    }
     return names;
 }
 
@@ -105,7 +128,8 @@ extern "C" int InitializeInjectionNvtx2(const void *(*export_table)(uint32_t)) {
     const auto fill = [&](int module, unsigned slot, auto *function) {
         void ***slots;
         unsigned count;
-        if (callbacks && callbacks->table_of(module, &slots, &count) && slot < count && slots[slot]) *slots[slot] = (void *)function;
+        if (callbacks && callbacks->table_of(module, &slots, &count) && slot < count && slots[slot])
+            *slots[slot] = (void *)function;
     };
     fill(CORE_MODULE, 4, in_no_domain<start_in<NvtxAttributes>, const NvtxAttributes *>);
     fill(CORE_MODULE, 5, in_no_domain<start_in<char>, const char *>);

@@ -52,7 +52,8 @@ struct NvtxBatch {
 auto &described_pools = *new std::vector<const NvtxBytes *>;
 
 void tell_of(const char *api, NvtxMemoryCall call, NvtxBytes bytes) {
-    if (is_device_address(bytes.start)) request(api, "change_pool", {call, bytes.start, bytes.size});
+    const Api named(api);
+    if (is_device_address(bytes.start)) gpu::change_pool(call, bytes.start, bytes.size);
 }
 
 const NvtxBytes *add_pool(const void *, const NvtxPool *pool) {

@@ -39,7 +39,7 @@ struct NearJump {
 struct Symbols {
     char *file;
     size_t bytes;
-    const ElfW(Sym) *first, *end;
+    const ElfW(Sym) * first, *end;
     const char *names;
     ElfW(Addr) bias;
 };
@@ -68,7 +68,9 @@ static struct Symbols symbols_of(const struct link_map *object, int exports_only
     return it;
 }
 
-static int is_function(const ElfW(Sym) *symbol) { return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF; }
+static int is_function(const ElfW(Sym) * symbol) {
+    return ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF;
+}
 
 static ElfW(Addr) address_of(const struct Symbols *in, const char *prefix, const char *name) {
     char whole[256];
@@ -79,16 +81,19 @@ static ElfW(Addr) address_of(const struct Symbols *in, const char *prefix, const
 }
 
 // What replaces a function, or 0 if it is no call of the runtime.
-static ElfW(Addr) replacement(const struct Symbols *in, const ElfW(Sym) *symbol, const char *version) {
+static ElfW(Addr) replacement(const struct Symbols *in, const ElfW(Sym) * symbol, const char *version) {
     const char *name = in->names + symbol->st_name;
-    if (!is_function(symbol) || strncmp(name + strspn(name, "_"), "cuda", 4) || symbol->st_size < sizeof(struct NearJump)) return 0;
+    if (!is_function(symbol) || strncmp(name + strspn(name, "_"), "cuda", 4) ||
+        symbol->st_size < sizeof(struct NearJump))
+        return 0;
     return address_of(&stand_in, version, name) ?: address_of(&stand_in, "", name);
 }
 
 static void overwrite(ElfW(Addr) at, const void *code, size_t bytes) {
     char *page = (char *)(at & -sysconf(_SC_PAGESIZE));
     const size_t span = (char *)at + bytes - page;
-    if (mprotect(page, span, PROT_READ | PROT_WRITE | PROT_EXEC)) perror("warpsight: can't redirect the CUDA runtime"), _exit(125);
+    if (mprotect(page, span, PROT_READ | PROT_WRITE | PROT_EXEC))
+        perror("warpsight: can't redirect the CUDA runtime"), _exit(125);
     memcpy((void *)at, code, bytes);
     mprotect(page, span, PROT_READ | PROT_EXEC);
     __builtin___clear_cache((char *)at, (char *)at + bytes);
@@ -101,7 +106,8 @@ static void redirect(const struct link_map *object) {
         // A function too short for a far jump goes by way of one in the dead body of the longest.
         const ElfW(Sym) *longest = NULL;
         for (const ElfW(Sym) *symbol = own.first; symbol < own.end; symbol++)
-            if ((!longest || symbol->st_size > longest->st_size) && replacement(&own, symbol, version)) longest = symbol;
+            if ((!longest || symbol->st_size > longest->st_size) && replacement(&own, symbol, version))
+                longest = symbol;
         size_t used = sizeof(struct FarJump);
         for (const ElfW(Sym) *symbol = own.first; symbol < own.end; symbol++) {
             const ElfW(Addr) start = own.bias + symbol->st_value, target = replacement(&own, symbol, version);

@@ -8,13 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A call has a second name with one of these, for programs in which stream 0 is each thread's own.
 const PER_THREAD: [&str; 2] = ["_ptsz", "_ptds"];
 
-/// A call with any arguments: none takes a float, or more than sixteen words.
-const PRELUDE: &str = r#"#include "client.h"
+const PRELUDE: &str = r#"#include "thread.h"
 #include "generated.h"
-#define WORDS(T) T a, T b, T c, T d, T e, T f, T g, T h, T i, T j, T k, T l, T m, T n, T o, T p
 static int per_thread(int (*call)(), WORDS(long)) {
     const Scoped<bool> own_stream(this_thread().per_thread_default, true);
-    return ((int (*)(WORDS(long)))call)(WORDS());
+    return pass_on((void (*)())call, WORDS());
 }
 #define REFUSAL(name) __attribute__((weak)) int weak_##name() __asm__(#name); int weak_##name() { return unsupported(#name); }
 #define PER_THREAD(name, plain) __attribute__((weak)) int weak_##name(WORDS(long)) __asm__(#name); \

@@ -46,7 +46,7 @@ impl Toolkit {
         let (name, write) = (self.runtime_name(), |name: &str, text: &str| std::fs::write(folder.join(name), text));
         let compiler = |language: &str| {
             let mut command = Command::new(host_compiler()?);
-            command.current_dir(folder).args(["-w", "-fPIC", "-x", language]);
+            command.current_dir(folder).args(["-fPIC", "-x", language]);
             anyhow::Ok(command)
         };
         let mut whole = String::new();
@@ -63,6 +63,7 @@ impl Toolkit {
         write("exports.map", &format!("{name} {{ global: cuda*; __cuda*; local: _Z*; }};\n"))?;
 
         let mut library = compiler("c++")?;
+        // It only marshals calls, so optimising it would cost a first run more than it could ever save.
         library.args(["-std=c++17", "-shared", "-pthread", "-isystem"]).arg(self.include());
         library.args(["whole.cpp", "generated.cpp", "-ldl", "-o", LIBRARY, &format!("-Wl,-soname,{name}")]);
         // Any library's constructor may call it, and a program's own variables may have the names of calls.

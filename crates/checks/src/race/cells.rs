@@ -181,10 +181,20 @@ impl Cells<'_> {
         let (thread, earlier, time) = (layout.thread(new), layout.thread(old), layout.time(old));
         if layout.same_block(old, new) {
             time == layout.last_time() || self.clocks.knows(thread, earlier, time, old & WRITE == 0)
+        } else if (old ^ new) >> LAUNCH_SHIFT == 0 {
+            self.clocks.knows_of_block(thread, layout.block(old), earlier, time, &self.launch.published)
         } else {
-            (old ^ new) >> LAUNCH_SHIFT == 0
-                && self.clocks.knows_of_block(thread, layout.block(old), earlier, time, &self.launch.published)
+            self.clocks.knows_other_blocks(thread) && self.follows_other_launch(old, new)
         }
+    }
+
+    #[cold]
+    fn follows_other_launch(&self, old: Stamp, new: Stamp) -> bool {
+        let (other, layout) = self.owner(old, new);
+        let thread = self.layout.thread(new);
+        let access = (layout.block(old), layout.thread(old), layout.time(old));
+        self.launch.order.prerequisite == Some(other.order.serial) && self.clocks.has_awaited_prerequisite(thread)
+            || self.clocks.knows_of_launch(thread, other.number, access, &other.published)
     }
 
     #[inline(always)]

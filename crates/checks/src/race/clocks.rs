@@ -35,12 +35,26 @@ struct Remote {
     blocks: BTreeMap<u64, (Times, u64)>,
     /// All that was published up to this tick.
     horizon: u64,
+    /// What is known of other launches' blocks, by the launches' numbers.
+    launches: BTreeMap<u64, Remote>,
+    /// The launch that this one was allowed to start ahead of has ended.
+    follows_prerequisite: bool,
 }
 
 impl Remote {
     fn join(&mut self, other: &Remote) {
         self.horizon = self.horizon.max(other.horizon);
         other.blocks.iter().for_each(|(&block, (times, tick))| self.learn(block, times, *tick));
+        other.launches.iter().for_each(|(&number, known)| self.launches.entry(number).or_default().join(known));
+        self.follows_prerequisite |= other.follows_prerequisite;
+    }
+
+    fn covers(&self, block: u64, earlier: u32, time: u32, published: &Published) -> bool {
+        let covers = |times: &Times| time < times[earlier as usize / LANES];
+        let was_published =
+            |all: &Vec<(u64, Times)>| all.iter().any(|(tick, times)| *tick <= self.horizon && covers(times));
+        self.blocks.get(&block).is_some_and(|(times, _)| covers(times))
+            || self.horizon > 0 && published.lock().by_block.get(&block).is_some_and(was_published)
     }
 
     fn learn(&mut self, block: u64, times: &Times, tick: u64) {
@@ -68,15 +82,7 @@ type Released = [Option<Knowledge>; 2];
 impl Knowledge {
     #[inline(always)]
     fn covers_block(&self, block: u64, earlier: u32, time: u32, published: &Published) -> bool {
-        let Some(remote) = &self.remote else { return false };
-        let covers = |times: &Times| time < times[earlier as usize / LANES];
-        remote.blocks.get(&block).is_some_and(|(times, _)| covers(times))
-            || remote.horizon > 0
-                && published
-                    .lock()
-                    .by_block
-                    .get(&block)
-                    .is_some_and(|all| all.iter().any(|(tick, times)| *tick <= remote.horizon && covers(times)))
+        self.remote.as_ref().is_some_and(|remote| remote.covers(block, earlier, time, published))
     }
 
     fn join(&mut self, other: &Knowledge) {
@@ -110,6 +116,10 @@ struct Publications {
 }
 
 impl Published {
+    pub fn has_flags(&self) -> bool {
+        !self.lock().flags.is_empty()
+    }
+
     fn lock(&self) -> std::sync::MutexGuard<'_, Publications> {
         self.publications.lock().expect("no holder panics")
     }
@@ -212,6 +222,49 @@ impl Clocks {
     #[inline(always)]
     pub fn knows_of_block(&self, thread: u32, block: u64, earlier: u32, time: u32, published: &Published) -> bool {
         self.warps[thread as usize / LANES].knowledge.covers_block(block, earlier, time, published)
+    }
+
+    fn remote_of(&self, thread: u32) -> Option<&Remote> {
+        self.warps[thread as usize / LANES].knowledge.remote.as_deref()
+    }
+
+    /// The access is a block, a thread and a time.
+    pub fn knows_of_launch(&self, thread: u32, launch: u64, access: (u64, u32, u32), published: &Published) -> bool {
+        let known = self.remote_of(thread).and_then(|remote| remote.launches.get(&launch));
+        known.is_some_and(|known| known.covers(access.0, access.1, access.2, published))
+    }
+
+    pub fn has_awaited_prerequisite(&self, thread: u32) -> bool {
+        self.remote_of(thread).is_some_and(|remote| remote.follows_prerequisite)
+    }
+
+    fn learn_remotely(&mut self, warp: usize) -> &mut Remote {
+        self.elaborate = true;
+        Arc::make_mut(self.warps[warp].knowledge.remote.get_or_insert_default())
+    }
+
+    pub fn await_prerequisite(&mut self, warp: usize) {
+        self.learn_remotely(warp).follows_prerequisite = true;
+    }
+
+    /// Call it after the flag is read.
+    pub fn acquire_from_launch(
+        &mut self,
+        warp: usize,
+        launch: u64,
+        flags: impl Iterator<Item = u64>,
+        theirs: &Published,
+    ) {
+        let published = theirs.lock();
+        for released in flags.filter_map(|flag| published.flags.get(&flag).or(published.overflow.as_ref())) {
+            let remote = self.learn_remotely(warp);
+            remote.launches.entry(launch).or_default().join(released);
+            // What that launch had learnt of earlier ones.
+            released
+                .launches
+                .iter()
+                .for_each(|(&number, known)| remote.launches.entry(number).or_default().join(known));
+        }
     }
 
     pub fn warp_meets(&mut self, warp: usize, lanes: Mask, whole: bool, orders_memory: bool) {

@@ -258,7 +258,8 @@ impl<'a> Detector<'a> {
 
     #[inline(never)]
     pub fn global(&mut self, access: &Access, shadow: &Shadow) {
-        if !self.races.transfers.is_empty() {
+        let may_poll = access.op.scope.is_some() && !access.op.writes();
+        if !self.races.transfers.is_empty() && !may_poll {
             self.check_transfers(access);
         }
         let Some(layout) = self.races.layout else { return };
@@ -424,6 +425,9 @@ impl<'a> Detector<'a> {
                 self.clocks.fence(at.warp, scope);
             }
             Sync::L1Invalidated { lanes } => self.clocks.fence_locks(at.warp, lanes, Scope::Device),
+            Sync::EarlierGridsAwaited if self.races.order.prerequisite.is_some() => {
+                self.clocks.await_prerequisite(at.warp)
+            }
             Sync::ProxyFence => self.clocks.proxy_fence(at.warp),
             Sync::ReadStarted { addresses, pieces, bytes, issuer } => {
                 self.start_read(at, addresses, pieces, bytes, issuer)

@@ -25,7 +25,7 @@ mod unstamped;
 mod volatile;
 
 pub use detector::Detector;
-pub use report::report;
+pub use report::{STREAM_HELP, report};
 pub use sectors::Stamps;
 pub use streams::{LaunchRaces, Record, StreamWork, Transfer};
 

@@ -17,6 +17,8 @@ use warpsight_source::{Expr, Sources};
 
 pub const STREAM_HELP: &str = "put both on one stream, or order them with cudaEventRecord and cudaStreamWaitEvent";
 
+const ELSEWHERE: &str = " on another stream";
+
 pub fn launch_locations(call: Call, launch: &Record, site: usize) -> Vec<Location> {
     let site = &launch.program.code.sites[site];
     let access = site.line().map(|at| {
@@ -257,14 +259,28 @@ fn between_streams(
         Other::Site(_) => None,
     }
     .unwrap_or_default();
+    let is_prerequisite = |number| {
+        let serial = streams.launch_numbered(number).map(|launch| launch.order.serial);
+        serial.is_some() && streams.launched_last().is_some_and(|launch| launch.order.prerequisite == serial)
+    };
+    let ((severity, help), place) = match pair.other {
+        Other::Transfer { serial } if let Some(transfer) = streams.transfer_numbered(serial) => {
+            (transfer.severity_and_help(), ELSEWHERE)
+        }
+        Other::Launch { number, .. } if is_prerequisite(number) => (
+            (Severity::Error, "call cudaGridDependencySynchronize() before this access"),
+            ", which it may start ahead of",
+        ),
+        _ => ((Severity::Error, STREAM_HELP), ELSEWHERE),
+    };
     let noun = access_noun(scene.site(pair.site), Space::Global);
     let ours = scene.location(pair.site, format!("{noun} by {}", scene.thread(block, thread)));
     let launched = host_locations(scene.call, scene.call.stack, "this kernel's launch").into_iter().take(1);
     Finding {
-        severity: if pair.harmless { Severity::Note } else { Severity::Error },
+        severity: if pair.harmless { Severity::Note } else { severity },
         locations: ours.into_iter().chain(theirs).chain(launched).collect(),
         notes: vec![format!("both touch the byte {}", scene.history.describe(scene.call, address, 1))],
-        help: Some(STREAM_HELP.into()),
-        ..scene.finding(kind::GLOBAL_RACE, format!("this kernel's {noun} races with {other} on another stream"))
+        help: Some(help.into()),
+        ..scene.finding(kind::GLOBAL_RACE, format!("this kernel's {noun} races with {other}{place}"))
     }
 }

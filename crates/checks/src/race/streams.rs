@@ -14,12 +14,15 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use warpsight_engine::{DEVICE_ADDRESSES, Extent, Launch, Program, Targets, Touched};
-use warpsight_report::{Finding, Gap, kind};
+use warpsight_report::{Finding, Gap, Severity, kind};
 use warpsight_runtime::{Call, HostStack, Order, Region};
 use warpsight_sass::isa::Space;
 
 /// Older copies that the host has still not waited for are forgotten.
 const MOST_PENDING_TRANSFERS: usize = 1024;
+
+const STAGED_HELP: &str = "a copy from pageable memory may return before its data lands, and a non-blocking stream does \
+                           not wait for it: copy on that stream, or call cudaDeviceSynchronize after the copy";
 
 #[derive(Default)]
 pub struct StreamWork {
@@ -41,7 +44,8 @@ pub struct Record {
     pub sites: Vec<MemorySite>,
     pub program: Arc<Program>,
     pub stack: HostStack,
-    order: Order,
+    pub order: Order,
+    pub published: Arc<Published>,
     era: u64,
     /// These two are known once it has run.
     touched: OnceLock<Arc<Touched>>,
@@ -61,7 +65,8 @@ pub struct LaunchRaces {
     pub shared_cell_shift: u32,
     pub kernel: Arc<Sites>,
     pub starting_clusters: StartingClusters,
-    pub published: Published,
+    /// The overlapping launches that have released flags.
+    pub publishers: Vec<Arc<Record>>,
     /// By number. Empty if there are none.
     overlapping: Vec<Option<Arc<Record>>>,
     pub transfers: Vec<Transfer>,
@@ -118,6 +123,13 @@ impl Transfer {
             .filter(|region| DEVICE_ADDRESSES.contains(&region.start))
     }
 
+    /// A plain `cudaMemcpy` to the device has nearly always landed when later work starts, though it need not have.
+    pub fn severity_and_help(&self) -> (Severity, &'static str) {
+        let is_staged =
+            self.from.is_some_and(|from| !DEVICE_ADDRESSES.contains(&from.start)) && !self.api.contains("Async");
+        if is_staged { (Severity::Warning, STAGED_HELP) } else { (Severity::Error, STREAM_HELP) }
+    }
+
     fn extents(&self) -> impl Iterator<Item = Extent> {
         let extent = |(region, writes): (Region, bool)| Extent {
             range: region.start..region.start + region.span(),
@@ -162,7 +174,9 @@ impl LaunchRaces {
         if touched.by_site().any(|(_, extent)| extent.writes && self.may_conflict_unseen(extent)) {
             findings.add_gap(self.gap(call, STRAY_STORE));
         }
-        for other in self.overlapping.iter().flatten().filter(|_| !has_raced) {
+        // What a launch that started early does after its wait is not told apart here.
+        let is_unordered = |other: &&Arc<Record>| self.order.prerequisite != Some(other.order.serial);
+        for other in self.overlapping.iter().flatten().filter(is_unordered).filter(|_| !has_raced) {
             if extents.iter().any(|extent| other.may_conflict_unseen(extent)) {
                 findings.add_gap(other.gap(call, LATE_STREAM));
             }
@@ -177,9 +191,31 @@ fn common_address(a: Region, b: Region) -> Option<u64> {
 }
 
 impl StreamWork {
-    fn retire(&mut self, order: &Order) {
-        while self.launches.pop_front_if(|launch| launch.order.serial < order.oldest_pending).is_some() {}
-        while self.transfers.pop_front_if(|transfer| transfer.order.serial < order.oldest_pending).is_some() {}
+    fn retire(&mut self) {
+        while self.launches.pop_front_if(|launch| launch.order.is_awaited()).is_some() {}
+        while self.transfers.pop_front_if(|transfer| transfer.order.is_awaited()).is_some() {}
+    }
+
+    /// For work that may be ordered before all that follows, by ways that we can't see.
+    pub fn forget(&mut self, may_be_done: impl Fn(&Order) -> bool) {
+        self.launches.retain(|launch| !may_be_done(&launch.order));
+        self.transfers.retain(|transfer| !may_be_done(&transfer.order));
+    }
+
+    /// Whether the launch with this order `writes` or reads a word, if its stamps can tell.
+    pub fn has_touched(&self, order: &Order, address: u64, writes: bool, shadows: &Shadows) -> Option<bool> {
+        let shadow = shadows.holding(address).filter(|shadow| shadow.has_stamps())?;
+        let stamps = shadow.stamps().of_word((address - shadow.range.start) as usize / 4);
+        let unfinished =
+            |stamp: u64| self.launch_numbered(stamp >> LAUNCH_SHIFT).is_some_and(|launch| !launch.order.is_awaited());
+        let byte = 1 << (address % 4);
+        if stamps.into_iter().any(|stamp| unfinished(stamp) && stamp & byte != 0 && (!writes || stamp & WRITE != 0)) {
+            return Some(true);
+        }
+        let launch =
+            self.launches.iter().rfind(|launch| launch.order.serial == order.serial && launch.layout.is_some())?;
+        let is_unstamped = launch.unstamped.get()?.iter().any(|(_, extent)| extent.range.contains(&address));
+        (!is_unstamped).then_some(false)
     }
 
     fn overlapping(&self, order: &Order) -> Vec<Option<Arc<Record>>> {
@@ -209,6 +245,10 @@ impl StreamWork {
         self.launches.iter().map(|launch| &**launch).rfind(|launch| launch.number == number)
     }
 
+    pub fn launched_last(&self) -> Option<&Record> {
+        self.launches.back().map(|launch| &**launch)
+    }
+
     pub fn transfer_numbered(&self, serial: u64) -> Option<&Transfer> {
         self.transfers.iter().find(|transfer| transfer.order.serial == serial)
     }
@@ -222,7 +262,7 @@ impl StreamWork {
         shadows: &mut Shadows,
         findings: &mut Findings,
     ) -> LaunchRaces {
-        self.retire(order);
+        self.retire();
         if self.last_number == LAST_LAUNCH {
             (self.last_number, self.launches) = Default::default();
             self.era += 1;
@@ -247,22 +287,29 @@ impl StreamWork {
             program: program.clone(),
             stack: call.stack.clone(),
             order: order.clone(),
+            published: Arc::default(),
             era: self.era,
             touched: OnceLock::new(),
             unstamped: OnceLock::new(),
         });
+        let overlapping = self.meet_overlapping(order, shadows);
+        let publishers: Vec<_> =
+            overlapping.iter().flatten().filter(|other| other.published.has_flags()).cloned().collect();
         let races = LaunchRaces {
             record: record.clone(),
             targets: if order.is_exclusive { launch.targets() } else { Targets::Any },
             has_polls: kernel.has_polls,
             site_numbers: kernel.numbers.clone(),
             has_fences: kernel.has_fences,
-            watches_flags: kernel.has_fences || kernel.has_volatile_data || kernel.has_polled_barriers,
+            watches_flags: kernel.has_fences
+                || kernel.has_volatile_data
+                || kernel.has_polled_barriers
+                || !publishers.is_empty(),
             shared_cell_shift: kernel.shared_cell_shift,
             kernel,
             starting_clusters: StartingClusters::default(),
-            published: Published::default(),
-            overlapping: self.meet_overlapping(order, shadows),
+            publishers,
+            overlapping,
             transfers: self.overlapping_transfers(order).cloned().collect(),
         };
         self.launches.push_back(record);
@@ -287,7 +334,7 @@ impl StreamWork {
 
     /// The stamps that the launch left now stand for the new one.
     pub fn repeat(&mut self, call: Call, record: &Record, order: &Order, shadows: &Shadows) {
-        self.retire(order);
+        self.retire();
         let mut repeated = Record { stack: call.stack.clone(), order: order.clone(), ..record.clone() };
         if !record.has_its_stamps(shadows) {
             let all = record.touched.get().into_iter().flat_map(|touched| touched.by_site());
@@ -306,14 +353,15 @@ impl StreamWork {
         history: &History,
         findings: &mut Findings,
     ) {
-        self.retire(&transfer.order);
+        self.retire();
         let launches = self.meet_overlapping(&transfer.order, shadows);
         let mut has_raced = false;
         for (region, writes) in transfer.sides() {
-            let mut report = |other: &str, address, theirs: Vec<_>, kernel| {
+            let mut report = |other: &str, address, theirs: Vec<_>, kernel, (severity, help): (Severity, &str)| {
                 has_raced = true;
                 findings.add(Finding {
                     kind: kind::GLOBAL_RACE.into(),
+                    severity,
                     kernel,
                     message: format!("{} races with {other} on another stream", transfer.api),
                     locations: [
@@ -322,14 +370,20 @@ impl StreamWork {
                     ]
                     .concat(),
                     notes: vec![format!("both touch the byte {}", history.describe(call, address, 1))],
-                    help: Some(STREAM_HELP.into()),
+                    help: Some(help.into()),
                     count: 1,
                     ..Finding::default()
                 })
             };
             for earlier in self.overlapping_transfers(&transfer.order) {
                 if let Some(address) = earlier.conflicting(writes).find_map(|theirs| common_address(region, theirs)) {
-                    report(&earlier.api, address, host_locations(call, &earlier.stack, "may still be running"), None);
+                    report(
+                        &earlier.api,
+                        address,
+                        host_locations(call, &earlier.stack, "may still be running"),
+                        None,
+                        earlier.severity_and_help(),
+                    );
                 }
             }
             let Some(shadow) =
@@ -345,7 +399,9 @@ impl StreamWork {
                     .get((stamp >> LAUNCH_SHIFT) as usize)?
                     .as_ref()
                     .filter(|_| writes || stamp & WRITE != 0)?;
-                Some((word, launch, launch.sites[launch.layout?.site(stamp)].site))
+                let site = launch.sites[launch.layout?.site(stamp)];
+                // A kernel may poll a flag for a copy to set.
+                (stamp & WRITE != 0 || site.scope.is_none()).then_some((word, launch, site.site))
             });
             if let Some((word, launch, site)) = conflict {
                 let name = &launch.program.kernel.name;
@@ -359,6 +415,7 @@ impl StreamWork {
                     shadow.range.start + 4 * word as u64,
                     launch_locations(call, launch, site),
                     Some(name.clone()),
+                    (Severity::Error, STREAM_HELP),
                 );
             }
         }

@@ -56,6 +56,15 @@ fn mark_all_written(states: &[AtomicU8]) {
     rest.iter().for_each(|state| state.store(WRITTEN, Relaxed));
 }
 
+pub fn mark_written(shadows: &Shadows, region: Region) {
+    let Some(shadow) = shadows.holding(region.start).filter(|shadow| !shadow.initialized.load(Relaxed)) else { return };
+    if region.start == shadow.range.start && region.bytes() == shadow.range.end - region.start {
+        shadow.initialized.store(true, Relaxed);
+    } else {
+        region.rows().for_each(|row| mark_all_written(&shadow.states()[shadow.words_of(&row)]));
+    }
+}
+
 /// Whether every word that a lane touches is wholly written. `states` start at the access's origin.
 #[inline(always)]
 fn finds_all_written(access: &Access, states: &[AtomicU8]) -> bool {

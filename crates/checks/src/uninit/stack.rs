@@ -13,6 +13,17 @@ pub(super) struct Word {
 }
 
 impl Tracker<'_> {
+    /// For eight bytes that a function of the driver's has stored.
+    pub fn written_on_stack(&mut self, warp: usize, lane: usize, address: u64) {
+        let depth = (u64::from(self.stack_top) - 1 - address) as usize / 4;
+        let Some(stack) = self.stacks.get_mut(warp) else { return };
+        stack.resize(stack.len().max(depth + 1), Word::default());
+        for word in &mut stack[depth - 1..=depth] {
+            word.written |= 1 << lane;
+            word.taint = word.taint.within(!(1 << lane));
+        }
+    }
+
     #[inline(never)]
     pub fn local(&mut self, access: &Access) {
         if !self.tools.uninitialized {

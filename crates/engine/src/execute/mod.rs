@@ -8,6 +8,7 @@ mod cluster;
 mod compound;
 mod control;
 mod copy;
+mod device_runtime;
 mod exchange;
 mod margins;
 mod mbarrier;
@@ -26,6 +27,8 @@ pub(crate) use access::MemoryStep;
 pub(crate) use cluster::Cluster;
 pub(crate) use compound::CompoundStep;
 pub(crate) use control::ControlStep;
+pub use device_runtime::{ChildShape, DeviceCall, DeviceWork};
+pub(crate) use device_runtime::{Function, ParameterBuffers};
 pub(crate) use exchange::ExchangeStep;
 pub(crate) use service::Service;
 pub(crate) use system::{IndexStep, SystemStep};
@@ -37,6 +40,7 @@ use crate::program::{OtherStep, OtherWork, Step, Work};
 use crate::registers::{Slot, WarpView};
 use crate::{At, Fault, FaultKind, Launch, Observer, Sync, Touched, WarpPosition};
 use control::Course;
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use warp::{Split, Warp};
@@ -126,6 +130,10 @@ pub(crate) struct Machine<'a, O> {
     /// All but what `sites` hold of their present allocations.
     touched: Touched,
     called_driver: bool,
+    /// Each with its block.
+    device_calls: Vec<(u64, DeviceCall)>,
+    /// Of the device runtime, by block and thread.
+    last_errors: HashMap<(u64, usize), u32>,
     changed_global_memory: bool,
     pub executed: u64,
     index: u64,
@@ -175,6 +183,8 @@ impl<'a, O: Observer> Block<'a, O> {
             complaints: Vec::new(),
             touched: Touched::default(),
             called_driver: false,
+            device_calls: Vec::new(),
+            last_errors: HashMap::new(),
             changed_global_memory: false,
             executed: 0,
             index: 0,
@@ -268,8 +278,8 @@ impl<O: Observer> Machine<'_, O> {
             self.observer.were_predicated_off(sites.clone(), sums);
         }
         let touched = self.touched();
-        let Machine { observer, faults, printed, complaints, called_driver, .. } = self;
-        Remains { observer, faults, printed, complaints, touched, called_driver }
+        let Machine { observer, faults, printed, complaints, called_driver, device_calls, .. } = self;
+        Remains { observer, faults, printed, complaints, touched, called_driver, device_calls }
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::access::space_of;
 use super::warp::{Split, Warp};
-use super::{Machine, Next, STACK_TOP, printf};
+use super::{Function, Machine, Next, STACK_TOP, printf};
 use crate::memory::Bytes;
 use crate::{At, FaultKind, Observer, Sync};
 use warpsight_lanes::{LANES, Row, each};
@@ -19,6 +19,7 @@ pub(crate) enum Service {
     Malloc,
     Free,
     SetConditional,
+    Runtime(Function),
 }
 
 impl Service {
@@ -29,7 +30,7 @@ impl Service {
             "malloc" => Some(Service::Malloc),
             "free" => Some(Service::Free),
             "cudaGraphSetConditional" => Some(Service::SetConditional),
-            _ => None,
+            _ => Function::named(name).map(Service::Runtime),
         }
     }
 }
@@ -85,6 +86,10 @@ impl<O: Observer> Machine<'_, O> {
                 }
                 return Next::Go(onward);
             }
+            Some(Ok(Service::Runtime(function))) => {
+                each(onward.lanes).for_each(|lane| self.call_device_runtime(warp, at, lane, function));
+                return Next::Go(onward);
+            }
             Some(Err(name)) => FaultKind::Unsupported { what: format!("a call of `{name}` in device code") },
             None => FaultKind::BadJump { address },
         };
@@ -114,7 +119,7 @@ impl<O: Observer> Machine<'_, O> {
         self.give_result(warp, lane, &[start as u32, (start >> 32) as u32]);
     }
 
-    fn give_result(&self, warp: &mut Warp, lane: usize, words: &[u32]) {
+    pub(super) fn give_result(&self, warp: &mut Warp, lane: usize, words: &[u32]) {
         for (index, &word) in words.iter().enumerate() {
             if let Some(result) = self.context.launch.program.layout.existing_dst(FIRST_ARGUMENT.plus(index)) {
                 warp.registers.write(result, 1 << lane, Row::splat(word));
@@ -139,7 +144,7 @@ impl<O: Observer> Machine<'_, O> {
         self.fault(at, 1 << lane, FaultKind::Assertion { condition });
     }
 
-    fn argument(&self, warp: &Warp, lane: usize, word: usize) -> u64 {
+    pub(super) fn argument(&self, warp: &Warp, lane: usize, word: usize) -> u64 {
         let half =
             |word| self.view(warp).value(Value::Reg(FIRST_ARGUMENT.plus(word))).map_or(0, |row| u64::from(row[lane]));
         half(word + 1) << 32 | half(word)

@@ -34,6 +34,7 @@ pub(crate) enum SystemStep {
     Fence(Scope),
     ProxyFence,
     InvalidateL1,
+    AwaitEarlierGrids,
     /// It changes only timing.
     Nothing,
 }
@@ -74,6 +75,7 @@ impl SystemStep {
             SystemOp::Fence { scope } => Self::Fence(scope),
             SystemOp::ProxyFence => Self::ProxyFence,
             SystemOp::InvalidateL1 => Self::InvalidateL1,
+            SystemOp::AwaitEarlierGrids => Self::AwaitEarlierGrids,
             SystemOp::Prefetch | SystemOp::ErrorBarrier | SystemOp::AwaitScoreboard { .. } | SystemOp::Nop => {
                 Self::Nothing
             }
@@ -142,6 +144,7 @@ impl<O: Observer> Machine<'_, O> {
             SystemStep::Fence(scope) => self.observer.synchronized(at, Sync::Fence { lanes, scope }),
             SystemStep::ProxyFence => self.observer.synchronized(at, Sync::ProxyFence),
             SystemStep::InvalidateL1 => self.observer.synchronized(at, Sync::L1Invalidated { lanes }),
+            SystemStep::AwaitEarlierGrids => self.observer.synchronized(at, Sync::EarlierGridsAwaited),
             SystemStep::Nothing => {
                 let from_elsewhere =
                     if split.manner == Manner::Collective { warp.members.first(lanes) & warp.live } else { 0 };

@@ -7,7 +7,7 @@
 use super::Grid;
 use super::worker::Worker;
 use crate::execute::Round;
-use crate::{FaultKind, Observer, Touched};
+use crate::{FaultKind, Observer};
 
 /// In instructions. Each look that proves nothing doubles it.
 pub const FIRST_SUSPICION: u64 = 1 << 22;
@@ -42,11 +42,7 @@ fn cycles<'a, O: Observer>(grid: &Grid<'a, O>, worker: &mut Worker<'a, O>, index
         return false;
     }
     // Memory is dear to compare, so that waits for a second time round.
-    let touched = |worker: &Worker<'a, O>| {
-        let mut touched = Touched::default();
-        worker.running[index].cluster.blocks.iter().for_each(|block| touched.merge(&block.machine.touched()));
-        touched.joined()
-    };
+    let touched = |worker: &Worker<'a, O>| worker.running[index].cluster.touched().joined();
     let written = |worker: &Worker<'a, O>| -> Vec<_> {
         touched(worker).into_iter().filter(|extent| extent.writes).map(|extent| memory.digest(&extent.range)).collect()
     };
@@ -63,7 +59,7 @@ fn cycles<'a, O: Observer>(grid: &Grid<'a, O>, worker: &mut Worker<'a, O>, index
 /// Runs a cluster until it is in its present state again, if that is soon.
 fn comes_back<'a, O: Observer>(grid: &Grid<'a, O>, worker: &mut Worker<'a, O>, index: usize) -> bool {
     let state = worker.running[index].cluster.fingerprint();
-    let limit = worker.executed + grid.suspect_after / 4;
+    let limit = worker.executed + grid.suspect_after.max(FIRST_SUSPICION) / 4;
     for _ in 0..MOST_ROUNDS {
         if worker.advance(grid, index) >= Round::Finished || grid.is_stopped() {
             return false;

@@ -3,6 +3,7 @@
 mod endless;
 mod outcome;
 mod queue;
+mod waiting;
 mod worker;
 
 pub(crate) use outcome::Remains;
@@ -44,6 +45,10 @@ pub enum Status {
     /// Every block that it was to run has ended.
     Finished,
     Paused,
+    /// It only polls memory. Since it last waited it `has_written` to global memory, or has not.
+    Waiting {
+        has_written: bool,
+    },
     /// By a fault, or from outside.
     Stopped,
 }
@@ -60,7 +65,18 @@ impl<'a> Prepared<'a> {
     }
 }
 
+/// What a launch that only polls memory can expect from the host and from other streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prospect {
+    /// Nothing else runs, so it never gives way.
+    Alone,
+    MayBeAnswered,
+    /// All others have long been waiting too. It gives way, unless it is shown to be endless.
+    Unanswered,
+}
+
 pub struct Execution<'a, O> {
+    prospect: Prospect,
     grid: Grid<'a, O>,
     workers: Vec<Worker<'a, O>>,
 }
@@ -109,7 +125,14 @@ impl<'a, O: Observer> Execution<'a, O> {
             suspect_after: endless::FIRST_SUSPICION,
             suspected: AtomicBool::new(false),
         };
-        Execution { grid, workers: (0..threads).map(|_| Worker::default()).collect() }
+        Execution { prospect: Prospect::Alone, grid, workers: (0..threads).map(|_| Worker::default()).collect() }
+    }
+
+    pub fn set_prospect(&mut self, prospect: Prospect) {
+        if self.prospect == Prospect::Alone && waiting::may_hear_from_host(self.grid.context.launch.program) {
+            self.grid.suspect_after = waiting::TURN;
+        }
+        self.prospect = prospect;
     }
 
     /// On one thread, pauses do not change the order in which anything runs.
@@ -126,9 +149,25 @@ impl<'a, O: Observer> Execution<'a, O> {
             if !self.grid.suspected.swap(false, Relaxed) {
                 return Status::Paused;
             }
-            endless::examine(&self.grid, &mut self.workers);
+            let waits = self.prospect != Prospect::Alone && waiting::only_polls(&self.grid, &mut self.workers);
+            if !waits || self.prospect == Prospect::Unanswered {
+                endless::examine(&self.grid, &mut self.workers);
+            }
+            if waits && !self.grid.is_stopped() {
+                return self.give_way();
+            }
             self.grid.suspect_after = self.grid.suspect_after.saturating_mul(2);
         }
+    }
+
+    fn give_way(&mut self) -> Status {
+        self.grid.suspect_after = waiting::TURN;
+        let mut has_written = false;
+        for worker in &mut self.workers {
+            worker.give_way(self.prospect == Prospect::MayBeAnswered);
+            has_written |= std::mem::take(&mut worker.has_written);
+        }
+        Status::Waiting { has_written }
     }
 
     fn run_workers(&mut self) {

@@ -1,7 +1,7 @@
 //! What a launch leaves behind.
 
 use crate::fault::Faults;
-use crate::{Fault, Touched};
+use crate::{DeviceCall, Fault, Touched};
 
 /// Which blocks an observer has seen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub struct Outcome<O> {
     pub touched: Touched,
     /// It called a function of the driver's, such as `printf` or `malloc`.
     pub called_driver: bool,
+    /// In block order.
+    pub device_calls: Vec<DeviceCall>,
     pub instructions: u64,
 }
 
@@ -38,6 +40,7 @@ pub(crate) struct Remains<O> {
     pub complaints: Vec<(u64, Vec<u8>)>,
     pub touched: Touched,
     pub called_driver: bool,
+    pub device_calls: Vec<(u64, DeviceCall)>,
 }
 
 impl<O> Outcome<O> {
@@ -48,6 +51,7 @@ impl<O> Outcome<O> {
         let mut complaints = Vec::new();
         let mut touched = Touched::default();
         let mut called_driver = false;
+        let mut device_calls = Vec::new();
         for (share, remains) in all {
             observers.push((share, remains.observer));
             remains.faults.into_list().into_iter().for_each(|fault| faults.add(fault));
@@ -55,7 +59,9 @@ impl<O> Outcome<O> {
             complaints.extend(remains.complaints);
             touched.merge(&remains.touched);
             called_driver |= remains.called_driver;
+            device_calls.extend(remains.device_calls);
         }
+        device_calls.sort_by_key(|&(block, _)| block);
         Outcome {
             observers,
             faults: faults.into_list(),
@@ -63,14 +69,15 @@ impl<O> Outcome<O> {
             stderr: in_block_order(complaints),
             touched,
             called_driver,
+            device_calls: device_calls.into_iter().map(|(_, call)| call).collect(),
             instructions,
         }
     }
 
     pub fn map<P>(self, mut change: impl FnMut(O) -> P) -> Outcome<P> {
-        let Outcome { observers, faults, stdout, stderr, touched, called_driver, instructions } = self;
+        let Outcome { observers, faults, stdout, stderr, touched, called_driver, device_calls, instructions } = self;
         let observers = observers.into_iter().map(|(share, observer)| (share, change(observer))).collect();
-        Outcome { observers, faults, stdout, stderr, touched, called_driver, instructions }
+        Outcome { observers, faults, stdout, stderr, touched, called_driver, device_calls, instructions }
     }
 }
 

@@ -40,6 +40,10 @@ pub(super) struct Worker<'a, O> {
     /// The blocks done when last it looked, and what it had executed when that last changed.
     blocks_seen_done: u64,
     executed_at_progress: u64,
+    /// What it had executed when the launch last gave way.
+    executed_at_turn: u64,
+    /// It has changed global memory since then.
+    pub has_written: bool,
 }
 
 /// How far a worker has got in giving each of its clusters a turn.
@@ -66,6 +70,8 @@ impl<O> Default for Worker<'_, O> {
             untold: 0,
             blocks_seen_done: 0,
             executed_at_progress: 0,
+            executed_at_turn: 0,
+            has_written: false,
         }
     }
 }
@@ -192,8 +198,16 @@ impl<'a, O: Observer> Worker<'a, O> {
         let fruitless = self.executed - self.executed_at_progress;
         if fruitless > grid.options.budget && !self.running.is_empty() {
             self.halt(grid, |warps| FaultKind::OverBudget { budget: grid.options.budget, warps });
-        } else if fruitless > grid.suspect_after {
+        } else if fruitless.min(self.executed - self.executed_at_turn) > grid.suspect_after {
             grid.suspected.store(true, Relaxed);
+        }
+    }
+
+    /// Polling counts against the budget of instructions only if nothing `may_be_answered`.
+    pub fn give_way(&mut self, may_be_answered: bool) {
+        self.executed_at_turn = self.executed;
+        if may_be_answered {
+            self.executed_at_progress = self.executed;
         }
     }
 

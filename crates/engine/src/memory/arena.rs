@@ -10,12 +10,14 @@ use std::fs::File;
 use std::marker::PhantomData;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
+#[derive(Clone)]
 pub struct Arena {
-    file: File,
-    map: MmapRaw,
+    file: Arc<File>,
+    map: Arc<MmapRaw>,
     /// Some pages may be another file's, so only the mapping has the right bytes.
     aliased: bool,
 }
@@ -30,7 +32,8 @@ impl Arena {
         // SAFETY: the descriptor is new, and nothing else owns it.
         let file = unsafe { File::from_raw_fd(descriptor) };
         file.set_len(bytes)?;
-        Ok(Arena { map: MmapOptions::new().no_reserve_swap().map_raw(&file)?, file, aliased: false })
+        let map = Arc::new(MmapOptions::new().no_reserve_swap().map_raw(&file)?);
+        Ok(Arena { map, file: Arc::new(file), aliased: false })
     }
 
     pub fn alias(&mut self, offset: u64, bytes: u64, file: &File, file_offset: u64) -> std::io::Result<()> {
@@ -71,6 +74,31 @@ impl Arena {
             return (offset..).zip(bytes).for_each(store);
         }
         self.file.write_all_at(bytes, offset).expect("an allocation lies within the arena");
+    }
+
+    fn place(&self, offset: u64, bytes: u64) -> *mut u8 {
+        assert!(offset.checked_add(bytes).is_some_and(|end| end <= self.map.len() as u64));
+        self.map.as_mut_ptr().wrapping_add(offset as usize)
+    }
+
+    pub fn copy(&self, to: u64, from: u64, bytes: u64) {
+        // SAFETY: both places lie within the mapping, and no reference to its bytes exists.
+        unsafe { self.place(to, bytes).copy_from(self.place(from, bytes), bytes as usize) }
+    }
+
+    pub fn fill(&self, to: u64, element: &[u8], bytes: u64) {
+        let start = self.place(to, bytes);
+        if element.iter().all(|&byte| byte == element[0]) {
+            // SAFETY: as for a copy.
+            return unsafe { start.write_bytes(element[0], bytes as usize) };
+        }
+        let mut done = bytes.min(element.len() as u64);
+        // SAFETY: as for a copy, and the element has that many bytes.
+        unsafe { start.copy_from(element.as_ptr(), done as usize) };
+        while done < bytes {
+            self.copy(to + done, to, done.min(bytes - done));
+            done *= 2;
+        }
     }
 
     #[inline(always)]

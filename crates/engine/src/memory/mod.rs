@@ -16,6 +16,7 @@ pub(crate) use pattern::HALF;
 pub use pattern::Pattern;
 pub use versions::{Digest, Version};
 
+use crate::execute::ParameterBuffers;
 use crate::texture::Texture;
 use arena::Arena;
 use heap::Heap;
@@ -60,6 +61,8 @@ impl Allocation {
     }
 }
 
+/// A clone shares the bytes, and keeps the allocations as they were.
+#[derive(Clone)]
 pub struct Memory {
     arena: Arena,
     /// Freed ones stay, and addresses are reused as late as possible, so that a stale pointer is recognised.
@@ -70,7 +73,8 @@ pub struct Memory {
     end: u64,
     capacity: u64,
     available: u64,
-    pub(crate) heap: Option<Heap>,
+    pub(crate) heap: Option<Arc<Heap>>,
+    pub(crate) child_parameters: Option<Arc<ParameterBuffers>>,
     /// Where kernels that take their parameters' address find them, or 0.
     pub(crate) parameters: u64,
     /// By handle, less 1.
@@ -95,6 +99,7 @@ impl Memory {
             capacity,
             available: capacity,
             heap: None,
+            child_parameters: None,
             parameters: 0,
             textures: Vec::new(),
             textures_destroyed: 0,
@@ -227,12 +232,23 @@ impl Memory {
         if program.uses_heap && self.heap.is_none() {
             let bytes = heap_limit.saturating_mul(2);
             let start = self.allocate(bytes, AllocationKind::Variable("the device heap".into()));
-            self.heap = start.map(|start| Heap::new(start..start + bytes));
+            self.heap = start.map(|start| Arc::new(Heap::new(start..start + bytes)));
+        }
+        if program.uses_device_runtime && self.child_parameters.is_none() {
+            let start = self.allocate(ParameterBuffers::BYTES, AllocationKind::Variable("children's arguments".into()));
+            self.child_parameters = start.map(|start| Arc::new(ParameterBuffers::new(start)));
         }
         if program.takes_parameters_address && self.parameters == 0 {
             let kind = AllocationKind::Variable("the kernel's parameters".into());
             self.parameters = self.allocate(MOST_PARAMETER_BYTES, kind).unwrap_or(0);
         }
+    }
+
+    /// Whether [`Memory::provide_for`] would change nothing.
+    pub fn has_provided_for(&self, program: &crate::Program) -> bool {
+        (self.heap.is_some() || !program.uses_heap)
+            && (self.child_parameters.is_some() || !program.uses_device_runtime)
+            && (self.parameters != 0 || !program.takes_parameters_address)
     }
 
     /// Forgets the heap and all texture objects, as a reset of the device does.
@@ -284,6 +300,16 @@ impl Memory {
             self.note_change(address);
             self.arena.write(address - DEVICE_ADDRESSES.start, bytes);
         }
+    }
+
+    /// Both runs of bytes must lie within the device's addresses. They may overlap.
+    pub fn copy(&self, to: u64, from: u64, bytes: u64) {
+        self.arena.copy(to - DEVICE_ADDRESSES.start, from - DEVICE_ADDRESSES.start, bytes);
+    }
+
+    /// Repeats an element over bytes that lie within the device's addresses.
+    pub fn fill(&self, to: u64, element: &[u8], bytes: u64) {
+        self.arena.fill(to - DEVICE_ADDRESSES.start, element, bytes);
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use super::{AllocationKind, DEVICE_ADDRESSES, Memory};
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// Memory is read for a digest in pieces that fit a CPU's cache.
 const PIECE_BYTES: u64 = 1 << 18;
@@ -14,9 +14,9 @@ pub struct Version(u64);
 
 pub type Digest = blake3::Hash;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Versions {
-    clock: Mutex<Clock>,
+    clock: Arc<Mutex<Clock>>,
     /// The starts of the device allocations that other processes or other addresses show too.
     shared: HashSet<u64>,
 }

@@ -200,7 +200,8 @@ fn system(r: &mut Reader) -> Decoded<Option<Op>> {
         }
         "FENCE" if r.has("ASYNC") && !r.has("G") => return Ok(Some(r.ignore_rest(ProxyFence))),
         // Copies are done as they are issued, and a launch starts after the one before has ended.
-        "SETMAXREG" | "FENCE" | "ACQBULK" | "PREEXIT" => return Ok(Some(r.ignore_rest(Nop))),
+        "SETMAXREG" | "FENCE" | "PREEXIT" => return Ok(Some(r.ignore_rest(Nop))),
+        "ACQBULK" => return Ok(Some(r.ignore_rest(AwaitEarlierGrids))),
         "MEMBAR" => {
             r.required(&[("SC", ()), ("ALL", ())])?;
             Fence { scope: scope(r)? }

@@ -166,6 +166,8 @@ pub enum SystemOp {
     },
     /// `FENCE.VIEW.ASYNC`: bulk copies and `wgmma` will see the shared stores before it.
     ProxyFence,
+    /// `ACQBULK`: waits for the grids that this one was allowed to start ahead of.
+    AwaitEarlierGrids,
     /// `CCTL.IVALL`
     InvalidateL1,
     /// `CCTL.PF1` and `CCTL.PF2`

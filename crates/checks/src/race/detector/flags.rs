@@ -73,7 +73,7 @@ impl<'a> Detector<'a> {
         if matches!(access.op.route, Route::Bulk | Route::Async { .. }) {
             return;
         }
-        let (shared, warp, published) = (access.space == Space::Shared, access.at.warp, &self.races.published);
+        let (shared, warp, published) = (access.space == Space::Shared, access.at.warp, &*self.races.published);
         let (base, reaches_device) = self.reach(access);
         let flag_of = move |lane: usize| flag(base + access.address(lane), access.op.bytes.into());
         let may_unlock =
@@ -112,10 +112,17 @@ impl<'a> Detector<'a> {
         if kernel.has_fences {
             self.acquire_flags(access, firsts);
         }
+        if access.space == Space::Global && site.scope >= Some(Scope::Device) {
+            let flags =
+                lanes(firsts).flat_map(|lane| flags_under(access.address(lane), access.op.bytes.into(), u8::MAX));
+            for other in &races.publishers {
+                self.clocks.acquire_from_launch(access.at.warp, other.number, flags.clone(), &other.published);
+            }
+        }
     }
 
     fn acquire_flags(&mut self, access: &Access, firsts: Mask) {
-        let (shared, warp, published) = (access.space == Space::Shared, access.at.warp, &self.races.published);
+        let (shared, warp, published) = (access.space == Space::Shared, access.at.warp, &*self.races.published);
         let (base, reaches_device) = self.reach(access);
         let device = reaches_device.then_some(published);
         let (bytes, widths) = (access.op.bytes.into(), self.races.kernel.flag_widths[usize::from(shared)]);
