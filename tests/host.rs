@@ -1,6 +1,6 @@
 //! The host beside the device: races between them, kernels that wait, CUDA's statuses, children and several devices.
 
-use crate::common::{ROOT, assert_marked, files, run};
+use crate::common::{ROOT, assert_marked, files, in_folder, run};
 use warpsight_report::{Finding, Severity, kind};
 
 fn faults(findings: Vec<Finding>) -> Vec<Finding> {
@@ -24,7 +24,7 @@ fn each_race_with_unfinished_work_is_found_on_its_line() {
 fn correct_programs_that_wait_and_signal_print_what_a_gpu_does() {
     for analyses in ["checks", "counters,stalls"] {
         let ran = run("tests/programs/host_legal.cu", &["--only", analyses, "-lcuda"]);
-        assert_eq!(ran.stdout, "10 20 30 5 5 6 cudaErrorNotReady 21 7 3 42 0 51 42 31 8 9 0\n", "{}", ran.stderr);
+        assert_eq!(ran.stdout, "10 20 30 5 5 6 cudaErrorNotReady 21 7 3 42 0 51 42 1 31 8 9 0\n", "{}", ran.stderr);
         let report = ran.report();
         let is_race = |finding: &Finding| finding.severity == Severity::Error || finding.kind.ends_with("-race");
         assert!(!report.findings.iter().any(is_race) && report.gaps.is_empty(), "{}", ran.stderr);
@@ -44,6 +44,15 @@ fn a_wait_that_nothing_will_end_is_named() {
     {
         assert_eq!(run(&program, flags).says(words).stdout, "cudaErrorLaunchTimeout\n");
     }
+}
+
+#[test]
+fn memory_that_is_newer_than_a_waiting_kernel_is_a_gap_and_no_error() {
+    let source = b"__global__ void serve(int *volatile *box) { while (!*box) continue; **box = 7; }\n\
+        int main() { int **box, *late; cudaMallocHost(&box, 8); *box = 0; serve<<<1, 1>>>(box);\n\
+        cudaMalloc(&late, 4); *box = late; cudaDeviceSynchronize(); }";
+    let ran = run(files("late memory", &[("late.cu", source)]).join("late.cu"), &["--only", "checks"]);
+    assert!(ran.says("allocated after the kernel began").errors().is_empty(), "{}", ran.stderr);
 }
 
 #[test]
@@ -88,6 +97,17 @@ fn each_device_has_its_own_memory_and_needs_leave_to_reach_anothers() {
 }
 
 #[test]
+fn a_synchronous_copy_orders_both_devices_and_a_host_function_may_have_told_the_host() {
+    let source = b"__global__ void add(int *x) { x[threadIdx.x]++; }\n\
+        int main() { int *a, *b; cudaMalloc(&a, 128); cudaMemset(a, 0, 128); cudaSetDevice(1); cudaMalloc(&b, 128);\n\
+        cudaSetDevice(0); add<<<1, 32>>>(a); cudaMemcpyPeer(b, 1, a, 0, 128); cudaSetDevice(1); add<<<1, 32>>>(b);\n\
+        cudaStream_t s[2]; for (auto &it : s) cudaStreamCreate(&it);\n\
+        add<<<1, 32, 0, s[0]>>>(b); cudaLaunchHostFunc(s[0], [](void *) {}, 0); add<<<1, 32, 0, s[1]>>>(b); }";
+    let ran = run(files("peer copy", &[("peer.cu", source)]).join("peer.cu"), &["--devices", "2", "--only", "checks"]);
+    assert!(ran.says("a host function orders only its own stream").errors().is_empty(), "{}", ran.stderr);
+}
+
+#[test]
 fn advice_on_the_hosts_time_names_the_line_and_spares_good_code() {
     const PROGRAM: &str = "tests/programs/host_time.cu";
     let source = std::fs::read_to_string(format!("{ROOT}/{PROGRAM}")).unwrap();
@@ -121,10 +141,24 @@ fn events_and_the_timeline_read_one_clock() {
 
 #[test]
 fn a_fortran_host_is_checked_too() {
-    let source = b"module work\ncontains\nattributes(global) subroutine put(a)\ninteger :: a(*)\na(threadIdx%x) = 1\n\
-        end subroutine\nend module\nprogram main\nuse cudafor\nuse work\ninteger, managed, allocatable :: a(:)\n\
-        allocate(a(32))\ncall put<<<1, 32>>>(a)\nprint *, sum(a)\nend program\n";
+    let source = b"program main\nuse cudafor\ninteger, pinned, allocatable :: a(:)\ninteger, device :: d(32)\n\
+        integer(cuda_stream_kind) :: stream\nallocate(a(32))\nd = 1\ni = cudaStreamCreate(stream)\n\
+        i = cudaMemcpyAsync(a, d, 32, stream)\nprint *, a(1)\nend program\n";
     let ran = run(files("host race", &[("early.cuf", source)]).join("early.cuf"), &["--only", "checks"]);
     let found: Vec<_> = ran.errors().into_iter().map(|error| (error.kind, error.locations[0].line)).collect();
-    assert_eq!(found, [(kind::HOST_RACE.to_owned(), 14)], "{}", ran.stderr);
+    assert_eq!(found, [(kind::HOST_RACE.to_owned(), 10)], "{}", ran.stderr);
+}
+
+#[test]
+fn the_stand_in_builds_optimised_with_no_warning() {
+    let sources = warpsight_runtime::stand_in_sources();
+    let parts = sources.iter().filter(|(name, _)| name.ends_with(".cpp"));
+    let whole: String = parts.map(|(name, _)| format!("#include \"{name}\"\n")).collect();
+    let all = sources.iter().copied().chain([("whole.cpp", whole.as_str())]);
+    let folder = files("stand-in", &all.map(|(name, text)| (name, text.as_bytes())).collect::<Vec<_>>());
+    for source in ["-std=c++17 whole.cpp", "redirect.c"] {
+        let built =
+            in_folder(&folder, &format!("env nvcc -c -o /dev/null -O2 -Xcompiler -fPIC,-Wall,-Werror {source}"));
+        assert_eq!(built.status, Some(0), "{}", built.stderr);
+    }
 }

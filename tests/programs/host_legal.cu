@@ -1,11 +1,13 @@
 // Correct ways for the host, kernels and streams to work side by side. Each prints what a GPU prints.
 #include <cuda.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cuda/atomic>
+#include <fstream>
 #include <thread>
 #include <vector>
 
@@ -122,6 +124,43 @@ void registered_memory_is_the_same_on_both_sides() {
     std::printf("%d %d %d %d ", own[0], own[1], own[N / 2], own[N - 1]);
 }
 
+void a_kernel_serves_the_host_through_part_of_a_page() {
+    volatile int *mailbox = static_cast<int *>(std::calloc(4, sizeof(int)));
+    int *mapped;
+    cudaHostRegister(const_cast<int *>(mailbox), 4 * sizeof(int), cudaHostRegisterMapped);
+    cudaHostGetDevicePointer(&mapped, const_cast<int *>(mailbox), 0);
+    serve<<<1, 1, 0, first>>>(mapped);
+    for (int round = 1; round <= 3; round++) {
+        mailbox[0] = round;
+        while (mailbox[3] != round) continue;
+    }
+    cudaHostUnregister(const_cast<int *>(mailbox));
+}
+
+// Each of these touches a page that a copy is using, and none of the copy's bytes.
+void the_host_has_signals_and_files_of_its_own() {
+    const auto beside_a_copy = [](auto work) {
+        cudaMemcpyAsync(pinned + 1000, device, 32, cudaMemcpyDeviceToHost, first);
+        work();
+        cudaStreamSynchronize(first);
+    };
+    beside_a_copy([] {
+        std::ofstream file("/dev/null");
+        std::printf("%d ", file.write(reinterpret_cast<char *>(pinned), 2048).flush().good());
+    });
+    beside_a_copy([] {
+        signal(SIGSEGV, [](int) { _exit(3); });
+        pinned[0] = 1;
+    });
+    beside_a_copy([] {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, nullptr);
+        pinned[0] = 2;
+        pthread_sigmask(SIG_UNBLOCK, &all, nullptr);
+    });
+}
+
 void a_stream_waits_for_a_value() {
     pinned[0] = 0;
     cuStreamWaitValue32(first, CUdeviceptr(pinned), 4, CU_STREAM_WAIT_VALUE_GEQ);
@@ -178,6 +217,8 @@ int main() {
     a_host_function_holds_only_its_stream();
     the_host_uses_what_the_work_does_not();
     registered_memory_is_the_same_on_both_sides();
+    a_kernel_serves_the_host_through_part_of_a_page();
+    the_host_has_signals_and_files_of_its_own();
     a_stream_waits_for_a_value();
     a_launch_starts_early_and_waits();
     a_graph_keeps_an_object_and_copies_pageable_memory();

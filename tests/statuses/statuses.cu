@@ -12,7 +12,7 @@ struct Call {
     const char *text;
     std::function<int()> make;
 };
-#define TRIED(...)                                            \
+#define TRIED(...)                                           \
     Call {                                                   \
         #__VA_ARGS__, [&]() -> int { return (__VA_ARGS__); } \
     }
@@ -76,10 +76,11 @@ void pointers() {
             TRIED(cudaMemAdvise(p, 256, cudaMemAdviseSetAccessedBy, HOST)),
             TRIED(cudaMemAdvise(p, 256, cudaMemoryAdvise(9), GPU)),
             TRIED(cudaMemRangeGetAttribute(&number, 4, cudaMemRangeAttributeReadMostly, p, 256) ?: 1000 + number),
-            TRIED(cudaMemRangeGetAttribute(&number, 4, cudaMemRangeAttributePreferredLocation, p, 256) ?: 1000 + number),
+            TRIED(cudaMemRangeGetAttribute(&number, 4, cudaMemRangeAttributePreferredLocation, p, 256)
+                      ?: 1000 + number),
             TRIED(cudaMemRangeGetAttribute(&number, 4, cudaMemRangeAttributeAccessedBy, p, 256) ?: 1000 + number),
             TRIED(cudaMemRangeGetAttribute(&number, 4, cudaMemRangeAttributeLastPrefetchLocation, p, 256)
-                     ?: 1000 + number),
+                      ?: 1000 + number),
             TRIED(cudaMemRangeGetAttribute(&number, 2, cudaMemRangeAttributeReadMostly, p, 256)),
             TRIED(cudaStreamAttachMemAsync(stream, p, 0, cudaMemAttachSingle)),
             TRIED(cudaStreamAttachMemAsync(0, p, 0, cudaMemAttachSingle)),

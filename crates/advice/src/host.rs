@@ -60,29 +60,12 @@ fn is_copy(call: &HostCall) -> bool {
     matches!(call.kind, CallKind::Copy | CallKind::PageableCopy)
 }
 
-/// Only memory that is freed again can be kept instead. Each allocation is given its share of the frees in loops.
-fn allocation_in_loop(call: &HostCall, report: &Report) -> Option<Advice> {
-    let in_loops = |kind| report.host_calls.iter().filter(move |other| other.kind == kind && other.calls >= MANY_CALLS);
-    let (frees, freeing) =
-        in_loops(CallKind::Free).fold((0, 0), |(calls, time), free| (calls + free.calls, time + free.overhead));
-    let allocations: u64 = in_loops(CallKind::Allocation).map(|allocation| allocation.calls).sum();
-    let most_at_once = report.peak_allocated_bytes.max(1);
-    let is_reused =
-        call.bytes > most_at_once || frees > 0 && in_loops(CallKind::Free).any(|free| free.waits >= MANY_CALLS);
-    if call.kind != CallKind::Allocation || call.calls < MANY_CALLS || !is_reused {
-        return None;
-    }
-    let saved = call.overhead + (freeing as f64 * call.calls as f64 / allocations.max(frees) as f64) as u64;
-    Some(Advice {
+fn allocation_in_loop(call: &HostCall, _: &Report) -> Option<Advice> {
+    (call.savings.repeats + 1 >= MANY_CALLS).then(|| Advice {
         kind: "allocation-in-loop",
-        message: format!(
-            "{} is called {} times here, and with the frees that takes {}",
-            call.api,
-            number(call.calls),
-            duration(saved as f64)
-        ),
+        message: format!("{} is called {} times here, and allocating and freeing again takes {}", call.api, number(call.calls), duration(call.savings.by_reuse as f64)),
         help: "allocate once and reuse the buffer, or use cudaMallocAsync and cudaFreeAsync, which do not wait for the device",
-        saved,
+        saved: call.savings.by_reuse,
     })
 }
 

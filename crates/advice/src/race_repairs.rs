@@ -2,7 +2,9 @@
 
 use crate::case::{Case, Place};
 use crate::edits::fix;
-use warpsight_report::{AccessKind, BARRIER_IS_NO_HELP, Finding, Fix, Safety, Severity, Space, UNAWAITED_COPY, kind};
+use warpsight_report::{
+    AccessKind, BARRIER_IS_NO_HELP, BETWEEN_STREAMS, Finding, Fix, Safety, Severity, Space, UNAWAITED_COPY, kind,
+};
 use warpsight_source::{Expr, ExprKind, Language, Operator, Source, Statement, StatementKind};
 
 pub fn attach(case: &Case, finding: &mut Finding) {
@@ -16,7 +18,10 @@ pub fn attach(case: &Case, finding: &mut Finding) {
     let writes = |place: Place| case.accesses(space).any(|(it, access)| it == place && access.kind != AccessKind::Load);
     let repair = match places[..] {
         _ if finding.severity != Severity::Error
-            || finding.notes.iter().any(|note| [UNAWAITED_COPY, BARRIER_IS_NO_HELP].contains(&&**note)) =>
+            || finding
+                .notes
+                .iter()
+                .any(|note| [UNAWAITED_COPY, BARRIER_IS_NO_HELP, BETWEEN_STREAMS].contains(&&**note)) =>
         {
             None
         }

@@ -86,6 +86,7 @@ impl Checker {
             }
             Event::WrittenElsewhere(region) => uninit::mark_written(&self.shadows, region),
             Event::Signalled(order) => self.streams.forget(|other| order.follows(other)),
+            Event::HostFunction(order) => self.streams.note_host_function(order),
             Event::SignalSeen => self.streams.forget(|_| true),
             Event::HostAccess { address, writes, watch } => {
                 let touch = host_races::Touch { address, writes, watch };

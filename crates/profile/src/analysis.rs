@@ -121,8 +121,11 @@ impl Analyses<'_> {
         };
         drop(shown);
 
-        let Outcome { observers, faults, stdout, stderr, touched, called_driver, device_calls, instructions } =
+        let Outcome { observers, mut faults, stdout, stderr, touched, called_driver, device_calls, instructions } =
             ran.outcome;
+        if ran.has_waited {
+            faults.iter_mut().for_each(|fault| self.waiter.excuse(fault));
+        }
         let Analysers { checker, nans, model } = &mut *self.analysers.borrow_mut();
         let mut seen: Seen = observers.iter().filter_map(|(_, (_, (checks, _)))| checks.as_ref()).collect();
         let (counters, (tracers, watchers)): (Vec<_>, (Vec<_>, Vec<_>)) = observers

@@ -1,6 +1,7 @@
 //! Sums the host's calls by line, and works out what other ways of making them would save.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::Range;
 use warpsight_engine::Extent;
 use warpsight_gpu::Gpu;
 use warpsight_report::host::{CallKind, HostCall};
@@ -15,12 +16,26 @@ const LINES_KEPT: usize = 2;
 struct Recent {
     order: Order,
     extents: Vec<Extent>,
+    /// In nanoseconds, once it is placed.
+    times: Range<u64>,
+}
+
+impl Recent {
+    fn shares_data_with(&self, other: &Recent) -> bool {
+        self.extents.iter().any(|ours| other.extents.iter().any(|theirs| ours.conflicts_with(theirs)))
+    }
 }
 
 #[derive(Default)]
 pub struct HostCalls {
     by_stack: HashMap<(HostStack, String), HostCall>,
     recent: VecDeque<Recent>,
+    /// The call that made each live allocation.
+    makers: HashMap<u64, HostStack>,
+    /// The maker of what the call in progress has freed.
+    freed: Option<HostStack>,
+    /// By maker, what it took to free each buffer that could have been kept for its next call.
+    spare: HashMap<HostStack, Vec<u64>>,
 }
 
 fn kind_of(kind: costs::CallKind) -> CallKind {
@@ -46,8 +61,25 @@ impl HostCalls {
         })
     }
 
+    pub fn allocated(&mut self, call: Call, start: u64) {
+        self.makers.insert(start, call.stack.clone());
+    }
+
+    pub fn freed(&mut self, start: u64) {
+        self.freed = self.makers.remove(&start);
+    }
+
     pub fn called(&mut self, gpu: &Gpu, call: Call, cost: Cost) {
+        if let Some(maker) = self.freed.take().filter(|_| cost.kind == costs::CallKind::Free) {
+            self.spare.entry(maker).or_default().push(cost.overhead);
+        }
+        let is_allocation = cost.kind == costs::CallKind::Allocation;
+        let spare = is_allocation.then(|| self.spare.get_mut(call.stack)?.pop()).flatten();
         let sum = self.entry(call);
+        if let Some(freeing) = spare {
+            sum.savings.repeats += 1;
+            sum.savings.by_reuse += freeing + cost.overhead;
+        }
         sum.kind = kind_of(cost.kind);
         sum.calls += 1;
         sum.bytes += cost.bytes;
@@ -73,30 +105,38 @@ impl HostCalls {
 
     /// For the work that is about to be placed.
     pub fn touched(&mut self, order: &Order, extents: Vec<Extent>) {
-        self.recent.push_back(Recent { order: order.clone(), extents });
+        self.recent.push_back(Recent { order: order.clone(), extents, times: 0..0 });
         if self.recent.len() > RECENT_OPERATIONS {
             self.recent.pop_front();
         }
     }
 
-    /// It counts if the work just before was on another of the program's own streams, and nothing since this stream's
-    /// last work shares any data with it.
-    pub fn held_back(&mut self, call: Call, order: &Order, held_back: HeldBack, nanoseconds: u64) {
-        let mut earlier = self.recent.iter().rev();
-        let Some(own) = earlier.next().filter(|own| own.order.serial == order.serial && !order.is_on_legacy_stream)
-        else {
-            return;
-        };
-        let others: Vec<_> = earlier.take_while(|other| other.order.stream != order.stream).collect();
-        let conflicts = |other: &&Recent| {
-            other.extents.iter().any(|theirs| own.extents.iter().any(|ours| ours.conflicts_with(theirs)))
-        };
-        if others.iter().any(conflicts) || others.iter().all(|other| other.order.is_on_legacy_stream) {
-            return;
+    pub fn placed(&mut self, call: Call, order: &Order, times: Range<u64>, held_back: Option<HeldBack>) {
+        let Some(own) = self.recent.back_mut().filter(|own| own.order.serial == order.serial) else { return };
+        own.times = times;
+        let Some(held_back) = held_back.filter(|_| !order.is_on_legacy_stream) else { return };
+        if let saved @ 1.. = self.could_overlap(held_back.nanoseconds) {
+            let savings = &mut self.entry(Call { api: &held_back.by.api, stack: &held_back.by.stack, ..call }).savings;
+            savings.held_back += 1;
+            savings.by_overlap += saved;
         }
-        let savings = &mut self.entry(Call { api: &held_back.by.api, stack: &held_back.by.stack, ..call }).savings;
-        savings.held_back += 1;
-        savings.by_overlap += held_back.nanoseconds.min(nanoseconds);
+    }
+
+    /// For how long the last operation could have run beside the program's other streams, had it not been held back.
+    /// It could not if it shares data with their work, directly or through the default stream's.
+    fn could_overlap(&self, held_for: u64) -> u64 {
+        let mut earlier = self.recent.iter().rev();
+        let Some(own) = earlier.next() else { return 0 };
+        let ready = own.times.start - held_for;
+        let meanwhile = earlier.filter(|other| other.order.stream != own.order.stream && other.times.end > ready);
+        let (on_default, on_others): (Vec<_>, Vec<_>) = meanwhile.partition(|other| other.order.is_on_legacy_stream);
+        let mut needed = on_default.into_iter().filter(|other| other.shares_data_with(own)).chain([own]);
+        if needed.any(|needed| on_others.iter().any(|other| other.shares_data_with(needed))) {
+            return 0;
+        }
+        let ended = on_others.iter().filter(|other| other.times.end <= own.times.start);
+        let theirs: u64 = ended.map(|other| other.times.end - other.times.start.max(ready)).sum();
+        theirs.min(held_for).min(own.times.end - own.times.start)
     }
 
     /// The dearest come first.
@@ -126,6 +166,8 @@ fn add(sum: &mut HostCall, call: &HostCall) {
     sum.waits += call.waits;
     sum.waited += call.waited;
     sum.savings.by_pinning += call.savings.by_pinning;
+    sum.savings.by_reuse += call.savings.by_reuse;
+    sum.savings.repeats += call.savings.repeats;
     sum.savings.by_graph += call.savings.by_graph;
     sum.savings.short_launches += call.savings.short_launches;
     sum.savings.by_overlap += call.savings.by_overlap;

@@ -24,7 +24,7 @@ pub struct KernelProfile {
     estimate: Option<Estimate>,
     summary: Kernel,
     most_instructions: f64,
-    pub has_unlisted_launch: bool,
+    has_unlisted_launch: bool,
 }
 
 impl KernelProfile {
@@ -41,13 +41,15 @@ impl KernelProfile {
         }
     }
 
+    /// Returns the launch's own entry, if it `is_listed`.
     pub fn add(
         &mut self,
         launch: &Launch,
         extent: Extent,
         counts: &Counts,
         estimate: Option<&Estimate>,
-    ) -> report::Launch {
+        is_listed: bool,
+    ) -> Option<report::Launch> {
         let mut metrics = counts.totals(&self.program);
         if let Extent::Sampled(blocks_run) = extent {
             metrics.count(BLOCKS_SAMPLED, blocks_run);
@@ -59,20 +61,25 @@ impl KernelProfile {
             (self.most_instructions, self.summary.grid, self.summary.block) =
                 (metrics.get(INSTRUCTIONS), launch.grid.0, launch.block.0);
         }
+        self.counts.add(counts);
+        if let Some(estimate) = estimate {
+            self.estimate.get_or_insert_default().add(estimate);
+        }
+        if !is_listed {
+            self.has_unlisted_launch = true;
+            return None;
+        }
+
         metrics.count(REGISTERS, self.program.kernel.registers.into());
         metrics.count(STATIC_SHARED, self.program.static_shared_bytes.into());
         metrics.count(DYNAMIC_SHARED, launch.dynamic_shared_bytes.into());
         metrics.count(BARRIERS, self.program.kernel.barriers.into());
         metrics.count(PREFERRED_CARVEOUT, launch.preferred_carveout.map_or(0, |percent| percent.max(1).into()));
-        if let Some(estimate) = estimate {
-            estimate.add_launch(&mut metrics);
-            self.estimate.get_or_insert_default().add(estimate);
-        }
+        estimate.iter().for_each(|estimate| estimate.add_launch(&mut metrics));
         let detailed = self.summary.launches <= LAUNCHES_WITH_INSTRUCTIONS;
         let instructions =
             if detailed { self.instructions(by_site(&self.program, counts, estimate)) } else { Vec::new() };
-        self.counts.add(counts);
-        report::Launch {
+        Some(report::Launch {
             kernel: self.summary.kernel.clone(),
             grid: launch.grid.0,
             block: launch.block.0,
@@ -80,7 +87,7 @@ impl KernelProfile {
             instructions,
             incomplete: extent == Extent::Partial,
             ..report::Launch::default()
-        }
+        })
     }
 
     pub fn finish(mut self) -> Kernel {

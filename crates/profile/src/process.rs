@@ -298,10 +298,9 @@ impl Records<'_> {
             self.kernels.push(KernelProfile::new(program.clone()));
         }
         let kernel = &mut self.kernels[index];
-        let listed = kernel.add(launch, done.extent, &figures.counts, figures.estimate.as_deref());
-        match place {
-            Some(_) => self.launches.push(report::Launch { on_invalid_data, ranges: call.ranges.to_vec(), ..listed }),
-            None => kernel.has_unlisted_launch = true,
+        let estimate = figures.estimate.as_deref();
+        if let Some(listed) = kernel.add(launch, done.extent, &figures.counts, estimate, place.is_some()) {
+            self.launches.push(report::Launch { on_invalid_data, ranges: call.ranges.to_vec(), ..listed });
         }
     }
 
@@ -356,10 +355,12 @@ impl Records<'_> {
             }
             Event::Placed { order, start, end, held_back } => {
                 self.timeline.place(call, order, start, end);
-                if let Some(held_back) = held_back.filter(|_| self.is_timed) {
-                    self.host_calls.held_back(call, order, held_back, end.nanoseconds - start.nanoseconds);
+                if self.is_timed {
+                    self.host_calls.placed(call, order, start.nanoseconds..end.nanoseconds, held_back);
                 }
             }
+            Event::Allocated { start } => self.host_calls.allocated(call, start),
+            Event::Freed { start, .. } => self.host_calls.freed(start),
             Event::Called(cost) if self.is_timed => self.host_calls.called(&self.run.settings.gpu, call, cost),
             _ => {}
         }

@@ -8,7 +8,8 @@
 //! - Their digests are those from before it ran. Then a copy of its results is put in place. Digests and copies
 //!   cost time, so they are made only for a launch that has come before, and less often after each miss.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock};
 use warpsight_engine::{Digest, Dim3, Extent, Launch, Memory, Touched, Version};
 use warpsight_gpu::rules::Rules;
@@ -21,6 +22,8 @@ const BYTES_A_SITE: u64 = 256;
 /// Reading this many bytes for a digest takes about as long as one instruction does.
 const BYTES_AN_INSTRUCTION: u64 = 32;
 const MOST_RECORDINGS: usize = 4096;
+/// Beside so many, a recording costs little.
+const INSTRUCTIONS_WORTH_A_CHANCE: u64 = 10_000;
 const MOST_MISSES: u32 = 10;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -78,11 +81,13 @@ pub struct Before(Option<(Vec<Extent>, Vec<Digest>)>);
 pub struct Recordings<T> {
     by_key: HashMap<Key, Recording<T>>,
     bytes: u64,
+    /// Once the table has overflowed, the hashes of keys that have come once. Keeping more of those costs too much.
+    newcomers: Option<HashSet<u64>>,
 }
 
 impl<T> Default for Recordings<T> {
     fn default() -> Self {
-        Recordings { by_key: HashMap::new(), bytes: 0 }
+        Recordings { by_key: HashMap::new(), bytes: 0, newcomers: None }
     }
 }
 
@@ -105,6 +110,14 @@ impl<T> Recordings<T> {
         recording.ok_or_else(Before::default)?.reuse(memory)
     }
 
+    fn is_newcomer(&mut self, key: &Key) -> bool {
+        let Some(newcomers) = self.newcomers.as_mut().filter(|_| !self.by_key.contains_key(key)) else { return false };
+        if newcomers.len() == MOST_RECORDINGS {
+            newcomers.clear();
+        }
+        newcomers.insert(self.by_key.hasher().hash_one(key))
+    }
+
     /// For a launch that has just run `instructions`.
     pub fn record(
         &mut self,
@@ -115,6 +128,9 @@ impl<T> Recordings<T> {
         instructions: u64,
         result: Arc<T>,
     ) {
+        if instructions < INSTRUCTIONS_WORTH_A_CHANCE && self.is_newcomer(&key) {
+            return;
+        }
         let (memory, extents) = (launch.memory, touched.joined());
         let earlier = self.by_key.remove(&key);
         self.bytes -= earlier.as_ref().map_or(0, |earlier| earlier.bytes);
@@ -142,7 +158,9 @@ impl<T> Recordings<T> {
             bytes: copied as u64 + BYTES_A_SITE * launch.program.code.sites.len() as u64,
         };
         if self.bytes + recording.bytes > *MOST_BYTES || self.by_key.len() == MOST_RECORDINGS {
-            *self = Recordings::default();
+            self.by_key.clear();
+            self.bytes = 0;
+            self.newcomers = Some(HashSet::new());
         }
         self.bytes += recording.bytes;
         self.by_key.insert(key, recording);

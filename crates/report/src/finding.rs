@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub const UNAWAITED_COPY: &str = "the copy is asynchronous, and nothing has waited for it yet";
 /// The note of any other race that has no such repair.
 pub const BARRIER_IS_NO_HELP: &str = "__syncthreads does not order these two accesses";
+/// The note of a race with other work, which no change within the kernel mends.
+pub const BETWEEN_STREAMS: &str = "nothing makes either of the two wait for the other";
 
 /// The kinds of finding. They are strings in a report, so that an older release can read a newer one's.
 pub mod kind {

@@ -54,6 +54,9 @@ pub struct Savings {
     /// If the calls did not hold back independent work on other streams.
     pub by_overlap: u64,
     pub held_back: u64,
+    /// If the allocations that follow a free of one from the same line kept that one instead.
+    pub by_reuse: u64,
+    pub repeats: u64,
 }
 
 impl HostCall {

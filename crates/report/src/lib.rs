@@ -16,8 +16,8 @@ pub mod timing;
 pub mod words;
 
 pub use finding::{
-    BARRIER_IS_NO_HELP, Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, Racer, Safety, Severity, UNAWAITED_COPY,
-    kind,
+    BARRIER_IS_NO_HELP, BETWEEN_STREAMS, Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, Racer, Safety, Severity,
+    UNAWAITED_COPY, kind,
 };
 pub use metric::{Basis, Metrics};
 pub use profile::{Access, AccessKind, Branch, Instruction, Kernel, LanePattern, Launch, Line, Space};

@@ -106,6 +106,8 @@ pub enum Event<'a> {
     WrittenElsewhere(Region),
     /// The work has used memory to signal, so anything that comes later may follow it and all that it follows.
     Signalled(&'a Order),
+    /// It may tell the host's threads that its stream has got so far, in a way that we can't see.
+    HostFunction(&'a Order),
     /// A stream's wait for a word of memory is over, so it may follow any work that has run.
     SignalSeen,
     /// Where the work that was last told of lies on the modelled clock.

@@ -4,6 +4,7 @@
 //! That costs no memory, but it counts against a limit on addresses.
 
 use std::io;
+use std::sync::Mutex;
 use warpsight_engine::{DEVICE_ADDRESSES, Memory};
 
 const SMALLEST_SPAN: u64 = 16 << 20;
@@ -45,12 +46,23 @@ pub(crate) fn device_memory(gpu_bytes: u64, programs_limit: u64) -> io::Result<M
         span -= span % SMALLEST_SPAN;
         // The rest is for the gaps between allocations.
         let capacity = gpu_bytes.min(physical_bytes()).min(span / 8 * 7);
-        match Memory::within(span, capacity) {
+        match leaving_room(|| Memory::within(span, capacity)) {
             Err(error) if error.kind() == io::ErrorKind::OutOfMemory => span /= 2,
             memory => return memory,
         }
     }
     Err(io::Error::other("`ulimit -v` leaves too few addresses for device memory"))
+}
+
+/// Our own allocations need addresses too, and several processes may ask at once.
+fn leaving_room(map: impl FnOnce() -> io::Result<Memory>) -> io::Result<Memory> {
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
+    let memory = map()?;
+    if address_limit() != libc::RLIM_INFINITY {
+        Memory::within(address_limit() / 16, 0)?;
+    }
+    Ok(memory)
 }
 
 /// What bounds this memory, for a message.

@@ -192,6 +192,7 @@ impl Server<'_> {
         if caller.has_waited || has_failed {
             [reply.output, reply.complaints] = std::mem::take(&mut runtime.printed).map(Bytes);
         }
+        reply.is_polling = runtime.queues.polls();
         reply.protections = runtime.host_memory.take_protections();
         send(self.input.get_ref(), &reply, &value)
     }

@@ -131,6 +131,7 @@ void disconnect_child() {
     close(connection()->socket);
     connection() = new Connection;
     forget_site_files();
+    give_child_its_own_pages();
 }
 
 void map_device_memory() {
@@ -269,6 +270,7 @@ Answer<std::string> exchange(uint32_t call, const std::string &arguments) {
     if (!forked) keep_registered_memory_in_step();
 
     gpu::Reply &reply = received.reply;
+    if (!forked) keep_in_step_between_calls(reply.is_polling);
     if (!reply.output.empty()) std::fwrite(reply.output.data(), 1, reply.output.size(), stdout);
     if (!reply.complaints.empty()) std::fwrite(reply.complaints.data(), 1, reply.complaints.size(), stderr);
     note_runtime_use();

@@ -52,8 +52,11 @@ void protect(const gpu::Protection &change);
 // host_tasks.cpp
 void start_helper_thread();
 void copy_rows(const gpu::Region &to, const gpu::Region &from);
+void start_quiet_thread(void *(*work)(void *));
 // registered.cpp
 void keep_registered_memory_in_step();
+void keep_in_step_between_calls(bool is_wanted);
+void give_child_its_own_pages();
 bool may_be_registered(const void *pointer);
 void unregister_all(int device);
 // sharing.cpp: another process's memory is about to be freed here.

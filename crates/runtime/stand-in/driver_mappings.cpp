@@ -21,10 +21,12 @@ struct Physical {
 // By their file descriptors, which are their handles.
 auto &physical_memory = *new std::map<CUmemGenericAllocationHandle, Physical>;
 
-#define REQUIRE_PHYSICAL(handle)                                                                                \
-    const Lock lock;                                                                                            \
-    if (!physical_memory.count(handle)) return fail(cudaErrorInvalidValue, "the handle was released, or never " \
-                                                                           "created")
+#define REQUIRE_PHYSICAL(handle)                     \
+    const Lock lock;                                 \
+    if (!physical_memory.count(handle))              \
+    return fail(cudaErrorInvalidValue,               \
+                "the handle was released, or never " \
+                "created")
 
 cudaError_t check_granular(size_t bytes, size_t offset = 0) { return gpu::check_granular(bytes, offset); }
 

@@ -23,23 +23,23 @@ void *serve_tasks(void *) {
     }
 }
 
-void start_thread() {
+}  // namespace
+
+void start_quiet_thread(void *(*work)(void *)) {
     // The program's own threads get its signals.
     sigset_t blocked, before;
     sigfillset(&blocked);
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     pthread_t thread;
-    if (pthread_create(&thread, nullptr, serve_tasks, nullptr)) die("can't start a thread for host functions");
+    if (pthread_create(&thread, nullptr, work, nullptr)) die("can't start a thread");
     pthread_detach(thread);
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-}  // namespace
-
 void start_helper_thread() {
     static std::once_flag started;
-    if (!is_forked_child()) std::call_once(started, start_thread);
+    if (!is_forked_child()) std::call_once(started, start_quiet_thread, serve_tasks);
 }
 
 void copy_rows(const gpu::Region &to, const gpu::Region &from) {

@@ -37,6 +37,7 @@ Registry &registered() {
 }
 
 std::atomic<bool> has_registered;
+std::atomic<bool> work_polls;
 
 // A program may free memory that it has not unregistered.
 bool is_mapped(char *start, size_t bytes) {
@@ -96,7 +97,32 @@ cudaError_t unregister_memory(char *start) {
     return gpu::unregister_host_memory(start, true);
 }
 
+void *mirror_while_work_polls(void *) {
+    constexpr int BUSY_MICROSECONDS = 200, IDLE_MICROSECONDS = 10000;
+    for (;;) {
+        usleep(work_polls ? BUSY_MICROSECONDS : IDLE_MICROSECONDS);
+        if (work_polls) keep_registered_memory_in_step();
+    }
+}
+
 }  // namespace
+
+// A host that shakes hands with a kernel makes no calls meanwhile.
+void keep_in_step_between_calls(bool is_wanted) {
+    static std::once_flag started;
+    work_polls = is_wanted;
+    if (is_wanted && has_registered) std::call_once(started, start_quiet_thread, mirror_while_work_polls);
+}
+
+// The child has no other thread, and the lock may be held for good.
+void give_child_its_own_pages() {
+    if (!has_registered.exchange(false)) return;
+    for (const auto &[start, registration] : registered().registrations) {
+        if (registration.shared_bytes && !mprotect(registration.shared, registration.shared_bytes, PROT_READ)) {
+            make_private(registration.shared, registration.shared_bytes);
+        }
+    }
+}
 
 void keep_registered_memory_in_step() {
     if (!has_registered) return;

@@ -9,7 +9,7 @@ use crate::scene::access_noun;
 use crate::{Findings, Scene};
 use warpsight_engine::AllocationKind;
 use warpsight_lanes::LANES;
-use warpsight_report::{BARRIER_IS_NO_HELP, Finding, Location, Racer, Severity, UNAWAITED_COPY, kind};
+use warpsight_report::{BARRIER_IS_NO_HELP, BETWEEN_STREAMS, Finding, Location, Racer, Severity, UNAWAITED_COPY, kind};
 use warpsight_runtime::Call;
 use warpsight_sass::isa::Space;
 use warpsight_sass::names;
@@ -265,12 +265,15 @@ fn between_streams(
     };
     let ((severity, help), place) = match pair.other {
         Other::Transfer { serial } if let Some(transfer) = streams.transfer_numbered(serial) => {
-            (transfer.severity_and_help(), ELSEWHERE)
+            (streams.verdict_on(&transfer.order, transfer.severity_and_help()), ELSEWHERE)
         }
         Other::Launch { number, .. } if is_prerequisite(number) => (
             (Severity::Error, "call cudaGridDependencySynchronize() before this access"),
             ", which it may start ahead of",
         ),
+        Other::Launch { number, .. } if let Some(launch) = streams.launch_numbered(number) => {
+            (streams.verdict_on(&launch.order, (Severity::Error, STREAM_HELP)), ELSEWHERE)
+        }
         _ => ((Severity::Error, STREAM_HELP), ELSEWHERE),
     };
     let noun = access_noun(scene.site(pair.site), Space::Global);
@@ -279,7 +282,10 @@ fn between_streams(
     Finding {
         severity: if pair.harmless { Severity::Note } else { severity },
         locations: ours.into_iter().chain(theirs).chain(launched).collect(),
-        notes: vec![format!("both touch the byte {}", scene.history.describe(scene.call, address, 1))],
+        notes: vec![
+            format!("both touch the byte {}", scene.history.describe(scene.call, address, 1)),
+            BETWEEN_STREAMS.into(),
+        ],
         help: Some(help.into()),
         ..scene.finding(kind::GLOBAL_RACE, format!("this kernel's {noun} races with {other}{place}"))
     }

@@ -21,11 +21,15 @@ use warpsight_sass::isa::Space;
 /// Older copies that the host has still not waited for are forgotten.
 const MOST_PENDING_TRANSFERS: usize = 1024;
 
+const HOST_FUNCTION_HELP: &str = "a host function orders only its own stream; unless the host waits to hear from it, \
+    put both on one stream or order them with an event";
 const STAGED_HELP: &str = "a copy from pageable memory may return before its data lands, and a non-blocking stream does \
                            not wait for it: copy on that stream, or call cudaDeviceSynchronize after the copy";
 
 #[derive(Default)]
 pub struct StreamWork {
+    /// The last on each stream.
+    host_functions: std::collections::HashMap<u64, Order>,
     launches: VecDeque<Arc<Record>>,
     transfers: VecDeque<Transfer>,
     pub(super) sites: SitesByProgram,
@@ -200,6 +204,16 @@ impl StreamWork {
     pub fn forget(&mut self, may_be_done: impl Fn(&Order) -> bool) {
         self.launches.retain(|launch| !may_be_done(&launch.order));
         self.transfers.retain(|transfer| !may_be_done(&transfer.order));
+    }
+
+    pub fn note_host_function(&mut self, order: &Order) {
+        self.host_functions.insert(order.stream, order.clone());
+    }
+
+    /// For a race with work that has this order.
+    pub fn verdict_on(&self, earlier: &Order, usual: (Severity, &'static str)) -> (Severity, &'static str) {
+        let may_have_told = self.host_functions.get(&earlier.stream).is_some_and(|it| it.follows(earlier));
+        if may_have_told { (Severity::Warning, HOST_FUNCTION_HELP) } else { usual }
     }
 
     /// Whether the launch with this order `writes` or reads a word, if its stamps can tell.

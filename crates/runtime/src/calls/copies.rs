@@ -4,7 +4,7 @@ use super::submit::{Destination, Place, Target};
 use crate::costs::{self, CallKind};
 use crate::protocol::{ArrayId, Bytes, NodeId, StreamId, calls, choice, record};
 use crate::runtime::Runtime;
-use crate::schedule::have_run;
+use crate::schedule::{Points, have_run, legacy_stream};
 use crate::status::{Answer, Failure, require};
 use crate::work::{Copy, Fill, Staging, Work};
 use crate::{Moment, Region, Status};
@@ -127,6 +127,13 @@ impl Runtime<'_> {
         !self.is_pageable(region) && !self.host_memory.is_visible(region.start)
     }
 
+    /// A synchronous copy takes its turn on these devices too.
+    fn other_owners(&self, sides: [Region; 2]) -> Vec<usize> {
+        let on_devices = sides.into_iter().filter(|&side| self.is_device_memory(side));
+        let owners = on_devices.filter_map(|side| Some(self.buffer_holding(side.start)?.device));
+        owners.filter(|&owner| owner != self.caller.device).collect()
+    }
+
     pub(crate) fn copy(&mut self, target: Target, request: CopyRequest) -> Answer<CopyAnswer> {
         let destination = self.destination(&target)?;
         let [to, from] = self.regions_of(&request)?;
@@ -148,7 +155,9 @@ impl Runtime<'_> {
             || is_synchronous && !is_upload && !(self.is_device_memory(to) && self.is_device_memory(from));
         // A pageable source is staged once the stream is idle, and the call may return before the bytes have landed.
         let waits_for_stream = waits_for_copy || is_synchronous && is_upload;
-        let frontier = self.streams.frontier(stream);
+        let others = if is_synchronous { self.other_owners([to, from]) } else { Vec::new() };
+        let theirs: Points = others.iter().flat_map(|&device| self.streams.frontier(legacy_stream(device))).collect();
+        let frontier = [self.streams.frontier(stream), theirs.clone()].concat();
         let staging = match have_run(&frontier) {
             _ if !request.staged.0.is_empty() => Staging::Staged(request.staged.0.into()),
             false if waits_for_stream => return Err(Failure::Blocked),
@@ -159,7 +168,10 @@ impl Runtime<'_> {
         if waits_for_stream {
             self.note_wait(&frontier);
         }
-        let point = self.queue(stream, work(staging))?;
+        let point = self.enqueue(stream, theirs, Some(self.step(work(staging))))?;
+        for device in others {
+            self.enqueue(legacy_stream(device), vec![point.clone()], None)?;
+        }
         if waits_for_copy {
             self.note_wait(&vec![point]);
         } else if let Some(end) = point.end.get().filter(|_| is_pageable && to.bytes() > STAGED_AT_ONCE) {

@@ -81,6 +81,7 @@ impl Runtime<'_> {
             _ => self.memory_mut().allocate_at(reserved, bytes, kind),
         };
         let Some(start) = start else { return self.too_large(bytes) };
+        self.waiter.note_allocation(start..start + bytes, self.queues.has_waiting_kernel());
         self.buffers.insert(start, Buffer { device, host_flags: MAPPED, ..Buffer::default() });
         self.devices[device].allocated += if is_on_device { bytes } else { 0 };
         Ok(start)
@@ -170,7 +171,7 @@ impl Runtime<'_> {
     }
 
     fn wait_and_release(&mut self, start: u64, kind: MemoryKind, bytes: u64) -> Answer<()> {
-        self.wait_for_all_devices()?;
+        self.wait_for_users_of(start)?;
         self.charge(CallKind::Free, bytes, costs::allocation_times(kind, bytes)[1]);
         self.pools.note_free_issued(start);
         self.release(start, &self.caller.origin.clone(), None);
@@ -272,12 +273,16 @@ impl Runtime<'_> {
         if taken_back {
             return self.wait_and_release(allocation, MemoryKind::Registered, host.end - host.start);
         }
-        self.wait_for_all_devices()
+        self.wait_for_users_of(allocation)
     }
 
-    /// Any device may be using memory that is about to go.
-    fn wait_for_all_devices(&mut self) -> Answer<()> {
-        let devices = 0..self.devices.len();
-        self.wait_for(|runtime| devices.flat_map(|device| runtime.streams.frontier_of_device(device)).collect())
+    /// The current device, and any that can reach memory that is about to go.
+    fn wait_for_users_of(&mut self, start: u64) -> Answer<()> {
+        self.wait_for(|runtime| {
+            let is_user =
+                |&device: &usize| device == runtime.caller.device || runtime.forbidding_owner(device, start).is_none();
+            let users = (0..runtime.devices.len()).filter(is_user);
+            users.flat_map(|device| runtime.streams.frontier_of_device(device)).collect()
+        })
     }
 }

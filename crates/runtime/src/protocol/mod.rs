@@ -64,6 +64,8 @@ record! {
         output: Bytes,
         complaints: Bytes,
         protections: Vec<Protection>,
+        /// Some work waits for memory to change.
+        is_polling: bool,
     }
 }
 

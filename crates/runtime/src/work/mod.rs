@@ -96,6 +96,7 @@ impl<'a> Runtime<'a> {
                 if kind == TaskKind::Callback || self.sticky.is_none() =>
             {
                 self.let_host_hear_from(job);
+                self.tell_of(&step.origin, Event::HostFunction(&job.point.order));
                 let status = self.sticky.map_or(0, Status::code);
                 let task = HostTask { kind, function, data, stream, status, ..HostTask::default() };
                 job.wait = Some(Wait::HostTask(self.tasks.add(task)));
