@@ -147,6 +147,9 @@ pub struct Program {
     /// Analyse only the kernels whose name matches this regular expression
     #[arg(long, short = 'k', value_name = "REGEX")]
     pub kernel_name: Option<regex_lite::Regex>,
+    /// Analyse PyTorch's and CuPy's own kernels too, and not only sum them by operator
+    #[arg(long)]
+    pub framework_kernels: bool,
     /// Leave out this many of the matching launches first
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub launch_skip: u64,
@@ -188,7 +191,7 @@ pub struct Tools {
     /// The CUDA toolkit to use: the folder that holds bin/nvcc, or `fetched` for the one that warpsight fetches
     #[arg(long, value_name = "DIR", env = "WARPSIGHT_TOOLKIT")]
     pub toolkit: Option<PathBuf>,
-    /// Never fetch NVIDIA's compiler
+    /// Never fetch NVIDIA's compiler or libraries
     #[arg(long, env = "WARPSIGHT_NO_DOWNLOAD", value_parser = FalseyValueParser::new())]
     pub no_download: bool,
     /// Where the compiler and builds are kept [default: ~/.cache/warpsight]

@@ -3,7 +3,7 @@
 use crate::arguments::Tools;
 use anyhow::{Context, Result, anyhow};
 use warpsight_lanes::{SIMD_LEVELS, SIMD_VARIABLE};
-use warpsight_toolchain::{Origin, Search, fortran_compiler, host_compiler, installer};
+use warpsight_toolchain::{Library, Origin, Search, Supply, fortran_compiler, host_compiler, installer};
 
 /// Returns 1 if `warpsight run` could not work.
 pub fn doctor(tools: &Tools) -> Result<u8> {
@@ -25,8 +25,26 @@ pub fn doctor(tools: &Tools) -> Result<u8> {
         Ok(path) => format!("ok       gfortran: {}\n", path.display()),
         Err(problem) => format!("optional gfortran: {problem:#}\n"),
     };
+    text += &libraries(&search, tools.no_download);
     crate::output::print(&text)?;
     Ok(checks.iter().any(|(_, outcome)| outcome.is_err()).into())
+}
+
+/// Only some programs need them.
+fn libraries(search: &Search, no_download: bool) -> String {
+    let toolkit = search.find().ok().and_then(|(found, _)| found);
+    let line = |library: Library| {
+        let (mark, state) = match toolkit.as_ref().map_or(Supply::NotYetFetched, |toolkit| toolkit.supply_of(library)) {
+            Supply::Toolkit => ("ok", "in the toolkit"),
+            Supply::Fetched => ("ok", "fetched by warpsight"),
+            Supply::NotYetFetched if no_download => ("optional", "not in the toolkit, and downloads are forbidden"),
+            Supply::NotYetFetched => ("optional", "not here yet; the first build that needs it fetches it with pip"),
+            Supply::None => ("optional", "not in the toolkit; install it there, or give `--toolkit fetched`"),
+        };
+        format!("{mark:<9}{}: {state}\n", library.name())
+    };
+    let lacking = "         cuDNN, cuSPARSE, cuSOLVER and NCCL have no stand-in, so their calls fail\n";
+    Library::WITH_STAND_IN.map(line).concat() + lacking
 }
 
 pub fn simd_level() -> Result<&'static str> {

@@ -6,15 +6,21 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use warpsight_gpu::Gpu;
 use warpsight_runtime::STAND_IN;
+use warpsight_toolchain::{Library, Supply, Toolkit, libraries_needed_by};
 
 #[derive(Args)]
 pub struct Environment {
     /// The GPU to build for
     #[arg(long, default_value = "h100", ignore_case = true, value_parser = PossibleValuesParser::new(Gpu::names()))]
     gpu: String,
+    /// The libraries to fetch if the toolkit lacks them [default: those that the command or the sources name]
+    #[arg(long, value_delimiter = ',', value_name = "LIST", ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(Library::ALL.map(Library::name).into_iter().chain(["none"])))]
+    libraries: Vec<String>,
     #[command(flatten)]
     pub tools: Tools,
     /// Such as `cmake -B build`. Without one, use `eval "$(warpsight env)"`
@@ -22,10 +28,28 @@ pub struct Environment {
     command: Vec<OsString>,
 }
 
+fn fetch_libraries(arguments: &Environment, toolkit: &Toolkit) -> Result<()> {
+    if !arguments.libraries.is_empty() {
+        let is_named = |library: &Library| arguments.libraries.iter().any(|name| name.eq_ignore_ascii_case(library.name()));
+        return Library::ALL.into_iter().filter(is_named).try_for_each(|library| toolkit.fetch_library(library));
+    }
+    if Library::ALL.iter().all(|&library| toolkit.supply_of(library) != Supply::NotYetFetched) || arguments.tools.no_download {
+        return Ok(());
+    }
+    for library in libraries_needed_by(&arguments.command, Path::new(".")) {
+        // This is a guess, so the build may well do without.
+        if let Err(why) = toolkit.fetch_library(library) {
+            crate::output::tell(&format!("{why:#}"));
+        }
+    }
+    Ok(())
+}
+
 pub fn environment(arguments: &Environment) -> Result<u8> {
     let architecture = Gpu::named(&arguments.gpu).context("there is no such GPU")?.architecture();
     let toolkit = arguments.tools.search()?.find_or_install(!arguments.tools.no_download)?;
-    let root = toolkit.for_build_systems(&toolkit.stand_in(STAND_IN)?, architecture)?;
+    fetch_libraries(arguments, &toolkit)?;
+    let root = toolkit.with_fetched_libraries(&toolkit.for_build_systems(&toolkit.stand_in(STAND_IN)?, architecture)?)?;
     let before = |name, separator, ours: OsString| match std::env::var_os(name).filter(|it| !it.is_empty()) {
         Some(users) if users.as_encoded_bytes().starts_with(ours.as_encoded_bytes()) => (name, users),
         Some(users) => (name, OsString::from_iter([ours, OsString::from(separator), users])),
@@ -39,6 +63,7 @@ pub fn environment(arguments: &Environment) -> Result<u8> {
         ("CUDAToolkit_ROOT", root.clone().into()),
         ("CUDACXX", root.join("bin/nvcc").into()),
         ("CUDAARCHS", architecture.to_string().into()),
+        ("TORCH_CUDA_ARCH_LIST", format!("{}.{}", architecture / 10, architecture % 10).into()),
     ];
     ensure!(crate::signals::received().is_none(), "interrupted");
     if let [program, rest @ ..] = &arguments.command[..] {

@@ -8,6 +8,7 @@ mod draft;
 mod duplicates;
 mod environment;
 mod fix;
+mod frameworks;
 mod gate;
 mod gpus;
 mod lone_kernel;

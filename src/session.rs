@@ -13,7 +13,7 @@ use warpsight_report::words::counted;
 use warpsight_report::{Analysis, Exit, Finding, Gap, Kernel, Report, Severity};
 use warpsight_runtime::{Assembly, Compiler, STAND_IN, machine_code};
 use warpsight_sass::names;
-use warpsight_toolchain::{Binary, Cache, Job, Lease, Search, Toolkit, is_machine_listing};
+use warpsight_toolchain::{Binary, Cache, Job, Lease, Library, LibraryStandIn, Search, Toolkit, is_machine_listing};
 use warpsight_values::why::Inquiry;
 
 /// Parts of the paths of other toolkits' headers, and of Python's packages.
@@ -36,6 +36,9 @@ pub struct Session<'a> {
     arguments: Vec<OsString>,
     toolkit: Toolkit,
     stand_in: PathBuf,
+    libraries: LibraryStandIn,
+    /// A toolkit for what a command builds as it runs.
+    build_root: Option<PathBuf>,
     pub job: Job,
     pub settings: Settings,
 }
@@ -75,6 +78,7 @@ impl<'a> Session<'a> {
                 skip: program.launch_skip,
                 count: program.launch_count,
                 kills: program.kill,
+                includes_frameworks: program.framework_kernels,
             },
             sample: None,
             budget: program.budget.map(|time| Budget { time: time / gpus, policy: Policy::Best }),
@@ -90,19 +94,32 @@ impl<'a> Session<'a> {
             target,
             arguments: program.arguments.clone(),
             stand_in: toolkit.stand_in(STAND_IN)?,
+            libraries: toolkit.library_stand_in(&warpsight_libraries::stand_in_sources())?,
+            build_root: None,
             toolkit,
             job,
             settings,
         };
         match &session.target {
             Target::Sources => {}
-            Target::Command { arguments, .. } => session.arguments = arguments.clone(),
+            Target::Command { arguments, binary, .. } => {
+                session.arguments = arguments.clone();
+                // Neither is needed by most commands, and the machine may have its own.
+                session.build_root = session.toolkit_for_builds().ok();
+                if binary.imports_curand {
+                    let _ = session.toolkit.fetch_library(Library::Curand);
+                }
+            }
             Target::Kernel { cubin, .. } => {
                 session.build(&session.job)?;
                 session.arguments = program.lone_kernel.host_arguments(cubin, &program.arguments)?;
             }
         }
         Ok(session)
+    }
+
+    fn toolkit_for_builds(&self) -> Result<PathBuf> {
+        self.toolkit.with_fetched_libraries(&self.toolkit.for_build_systems(&self.stand_in, self.job.architecture)?)
     }
 
     fn lone_kernels_code(&self, job: &Job, is_source: bool) -> Result<Vec<u8>> {
@@ -138,6 +155,8 @@ impl<'a> Session<'a> {
     pub fn command(&self, executable: &Path) -> Command {
         let mut command = Command::new(executable);
         command.args(&self.arguments);
+        self.libraries.load_into(&mut command);
+        crate::frameworks::prepare(&mut command, self.build_root.as_deref());
         command
     }
 
@@ -154,7 +173,7 @@ impl<'a> Session<'a> {
         if let Some(signal) = signals::received() {
             report.exit = Exit::Signal(signal);
         }
-        if let Target::Command { binary: Binary { excuse: Some(excuse) }, .. } = &self.target
+        if let Target::Command { binary: Binary { excuse: Some(excuse), .. }, .. } = &self.target
             && report.launches.is_empty()
         {
             report.gaps.push(Gap { message: excuse.clone(), ..Gap::default() });
@@ -163,6 +182,7 @@ impl<'a> Session<'a> {
         warpsight_advice::advise(&mut report, &settings.gpu);
         crate::duplicates::merge(&mut report);
         fit_advice_to_language(&mut report);
+        crate::frameworks::add_origins(&mut report);
         Ok((report, snapshots))
     }
 

@@ -28,6 +28,13 @@ pub fn report(call: Call, event: &Event, history: &History, findings: &mut Findi
             count: 1,
             ..Finding::default()
         }),
+        Event::LibraryFailed { status, reason } => findings.add(Finding {
+            kind: kind::API_ERROR.into(),
+            message: format!("{} fails with {status}: {reason}", call.api),
+            locations: host_locations(call, call.stack, ""),
+            count: 1,
+            ..Finding::default()
+        }),
         Event::Unsupported { what } => findings.add_gap(Gap {
             message: format!("warpsight does not support {what} yet, so the call returns cudaErrorNotSupported"),
             kernel: None,

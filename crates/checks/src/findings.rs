@@ -1,7 +1,9 @@
 //! Keeps one finding per cause, however many threads and launches meet it.
 
+use crate::origins::Origin;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use warpsight_report::{Finding, Gap, Location, Severity, kind};
+use warpsight_runtime::Call;
 
 type Cause = (String, Option<String>, BTreeSet<(String, u32)>);
 
@@ -10,6 +12,9 @@ pub struct Findings {
     found: Vec<Finding>,
     by_cause: HashMap<Cause, usize>,
     gaps: BTreeSet<Gap>,
+    /// By index, as is the list of those that have been met since an origin was last noted.
+    origins: HashMap<usize, Origin>,
+    just_met: Vec<usize>,
 }
 
 impl Findings {
@@ -21,12 +26,18 @@ impl Findings {
         let lines = finding.locations.iter().map(|at| (at.file.clone(), at.line)).chain(call).collect();
         let index =
             *self.by_cause.entry((finding.kind.clone(), finding.kernel.clone(), lines)).or_insert(self.found.len());
+        self.just_met.push(index);
         match self.found.get_mut(index) {
             None => self.found.push(finding),
             Some(kept) if finding.severity < kept.severity => *kept = finding,
             Some(kept) if finding.severity == kept.severity => kept.count += finding.count,
             Some(_) => {}
         }
+    }
+
+    /// What has just been found was met during this call.
+    pub fn note_origin(&mut self, call: Call) {
+        self.just_met.drain(..).for_each(|index| self.origins.entry(index).or_default().note(call));
     }
 
     /// In the order in which they were found.
@@ -55,7 +66,12 @@ impl Findings {
             };
             races.filter(|it| it.locations.len() > 1).flat_map(|it| &it.locations).any(is_its_read)
         };
-        (self.found.iter().filter(|it| !is_symptom(it)).cloned().collect(), self.gaps.into_iter().collect())
+        let causes = self.found.iter().enumerate().filter(|(_, finding)| !is_symptom(finding));
+        let with_origin = |(index, finding): (usize, &Finding)| match self.origins.get(&index) {
+            Some(origin) => origin.add_to(finding.clone()),
+            None => finding.clone(),
+        };
+        (causes.map(with_origin).collect(), self.gaps.into_iter().collect())
     }
 }
 

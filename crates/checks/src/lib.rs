@@ -7,8 +7,10 @@ mod calls;
 mod causes;
 mod faults;
 mod findings;
+mod libraries;
 mod neighbours;
 mod observer;
+mod origins;
 mod pools;
 mod race;
 mod scene;
@@ -103,6 +105,7 @@ impl Checker {
             }
             _ => {}
         }
+        self.findings.note_origin(call);
     }
 
     /// What the observers of a launch share. One that is not `analysed` still marks what it initialises.
@@ -166,6 +169,7 @@ impl Checker {
         let scene = Scene { call, launch, history: &self.history };
         pools::report(&scene, &self.pools, seen.pools.clone(), &mut self.findings);
         seen.report(&scene, faults, &self.streams, &mut self.sources, &mut self.carried, &mut self.findings);
+        self.findings.note_origin(call);
     }
 
     /// What [`Checker::report`] would make of a launch that is still running.

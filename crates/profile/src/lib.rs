@@ -3,12 +3,15 @@
 mod analysis;
 mod budget;
 mod course;
+mod frameworks;
 mod inquiry;
 mod kernel;
+mod libraries;
 mod limits;
 mod process;
 mod progress;
 mod reuse;
+mod roofline;
 mod short_cuts;
 mod snapshots;
 mod timeline;
@@ -31,8 +34,8 @@ use std::sync::{OnceLock, mpsc};
 use std::time::Instant;
 use warpsight_gpu::Gpu;
 use warpsight_report::metric::{BLOCKS_LEFT_OUT, BLOCKS_SAMPLED};
-use warpsight_report::{Analysis, Basis, Ending, Exit, FORMAT, Gap, Report};
-use warpsight_runtime::{Compiler, Interrupt};
+use warpsight_report::{Analysis, Basis, Ending, Exit, FORMAT, Framework, Gap, Report};
+use warpsight_runtime::{Call, Compiler, Interrupt};
 use warpsight_sass::names;
 
 pub use warpsight_timing::CacheControl;
@@ -71,9 +74,17 @@ pub struct Filter {
     pub count: Option<u64>,
     /// End the program after the last of the `count`.
     pub kills: bool,
+    /// Take PyTorch's and CuPy's own kernels as any others.
+    pub includes_frameworks: bool,
 }
 
 impl Filter {
+    /// The framework whose own kernel this is, unless the user has asked about it.
+    fn framework_of(&self, call: Call, kernel: &str) -> Option<Framework> {
+        let is_asked_for = self.includes_frameworks || self.name.is_some() && self.matches(kernel);
+        frameworks::owner(call, kernel).filter(|_| !is_asked_for)
+    }
+
     fn matches(&self, kernel: &str) -> bool {
         self.name.as_ref().is_none_or(|name| name.is_match(kernel) || name.is_match(&names::readable(kernel)))
     }

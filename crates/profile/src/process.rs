@@ -3,6 +3,8 @@
 use crate::analysis::{Analyses, Done, Extent};
 use crate::budget::{Decision, Planner, Policy};
 use crate::course::Course;
+use crate::frameworks::Operators;
+use crate::libraries::Libraries;
 use crate::kernel::KernelProfile;
 use crate::progress::Watch;
 use crate::reuse::{Before, Key, Recordings};
@@ -17,8 +19,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use warpsight_checks::{Checker, Seen, Tools};
 use warpsight_engine::{FaultKind, Launch, Program, Sample};
-use warpsight_report::{self as report, Analysis, Ending, Report};
-use warpsight_runtime::{Call, Event, Launched, Monitor, Order};
+use warpsight_report::{self as report, Analysis, Ending, Framework, Report};
+use warpsight_runtime::{Call, Event, Launched, LibraryCall, Monitor, Order};
 use warpsight_timing::Model;
 use warpsight_values::nan;
 use warpsight_values::print::{Printer, Reach};
@@ -46,6 +48,8 @@ pub struct ProcessProfile<'a> {
     short_cuts: ShortCuts,
     model: Option<Model>,
     timeline: Recorder,
+    libraries: Libraries,
+    operators: Operators,
 }
 
 /// A launch, and where it comes from.
@@ -57,6 +61,8 @@ struct Issued<'a> {
     order: &'a Order,
     /// The user has asked about it.
     chosen: bool,
+    /// Set if it is summed as one of a framework's operators.
+    framework: Option<Framework>,
 }
 
 impl<'a> ProcessProfile<'a> {
@@ -83,6 +89,8 @@ impl<'a> ProcessProfile<'a> {
             short_cuts: ShortCuts::default(),
             timeline: Recorder::new(model.is_some()),
             model,
+            libraries: Libraries::new(run),
+            operators: Operators::new(&settings.gpu),
         }
     }
 
@@ -99,6 +107,8 @@ impl<'a> ProcessProfile<'a> {
         self.short_cuts.add_to(report, self.validity.lost_at);
         report.peak_allocated_bytes = report.peak_allocated_bytes.max(self.peak_allocated);
         self.timeline.add_to(report);
+        self.libraries.add_to(report);
+        self.operators.add_to(report);
         report.launches.extend(self.launches);
         report.kernels.extend(self.kernels.into_iter().map(KernelProfile::finish));
         self.snapshots
@@ -137,7 +147,7 @@ impl<'a> ProcessProfile<'a> {
 
     /// `None` if the launch is skipped.
     fn run_or_reuse(&mut self, issued: Issued) -> Option<Arc<Done>> {
-        let Issued { call, program, launch, order, chosen } = issued;
+        let Issued { call, program, launch, order, chosen, .. } = issued;
         let settings = self.run.settings;
         if self.planner.as_ref().is_some_and(|planner| planner.omits(launch)) {
             return None;
@@ -226,7 +236,8 @@ impl<'a> ProcessProfile<'a> {
         }
 
         let estimate = done.figures.as_ref().filter(|_| chosen).and_then(|figures| figures.estimate.as_ref());
-        let modelled = estimate.map(|estimate| estimate.duration());
+        let of_operator = issued.framework.map(|owner| self.operators.add(owner, &launch.program.kernel.name, done));
+        let modelled = estimate.map(|estimate| estimate.duration()).or(of_operator);
         if chosen {
             self.record(issued, done, modelled.unwrap_or_default(), is_steered);
         }
@@ -274,8 +285,9 @@ impl<'a> ProcessProfile<'a> {
 impl Monitor for ProcessProfile<'_> {
     fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched {
         let (settings, kernel) = (self.run.settings, &program.kernel.name);
-        let place = self.choose(kernel);
-        let issued = Issued { call, program, launch, order, chosen: place.is_some() };
+        let framework = settings.filter.framework_of(call, kernel);
+        let place = framework.is_none().then(|| self.choose(kernel)).flatten();
+        let issued = Issued { call, program, launch, order, chosen: place.is_some(), framework };
         self.launches_issued += 1;
         if settings.takes_snapshots {
             self.snapshots.before(launch.memory, |allocation| self.checker.name(call, allocation));
@@ -296,6 +308,20 @@ impl Monitor for ProcessProfile<'_> {
         }
         self.end_after(place);
         launched
+    }
+
+    fn library_call(&mut self, call: Call, library: &LibraryCall, order: &Order) -> Duration {
+        self.checker.library_call(call, library, order);
+        self.watch.show_errors(self.checker.findings_so_far());
+        let outcome = self.libraries.run(self.run, call, library);
+        if outcome.was_skipped {
+            self.checker.stop_checking_initialization();
+        }
+        self.validity.library_call(call.memory, library, outcome.was_skipped, self.launches_issued + 1);
+        for to in library.writes() {
+            self.nans.iter_mut().for_each(|nans| nans.transfer(call.memory, to, None));
+        }
+        outcome.duration
     }
 
     fn event(&mut self, call: Call, event: Event) {

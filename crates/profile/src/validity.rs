@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use warpsight_engine::{AllocationKind, Launch, Memory, Targets, Touched};
-use warpsight_runtime::Region;
+use warpsight_runtime::{LibraryCall, Region};
 
 #[derive(Default)]
 pub struct Validity {
@@ -44,6 +44,16 @@ impl Validity {
             self.spoil(memory, to.start);
         } else if memory.holding(to.start, 1).is_some_and(|allocation| allocation.bytes == to.bytes()) {
             self.wrong.remove(&to.start);
+        }
+    }
+
+    /// `number` is that of the next launch.
+    pub fn library_call(&mut self, memory: &Memory, library: &LibraryCall, was_skipped: bool, number: u64) {
+        if was_skipped {
+            self.lost_at.get_or_insert_with(|| (number, library.work.function.clone()));
+        }
+        if was_skipped || !self.is_intact() && library.reads().any(|from| self.is_wrong(memory, from.start)) {
+            library.writes().for_each(|to| self.spoil(memory, to.start));
         }
     }
 

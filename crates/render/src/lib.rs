@@ -4,6 +4,7 @@
 pub mod diff;
 mod findings;
 mod kernels;
+mod libraries;
 mod measured;
 mod page;
 mod ranges;
@@ -47,6 +48,7 @@ impl Display for Terminal<'_> {
             report.kernels.iter().try_for_each(|kernel| kernels::write(f, report, kernel))?;
             ranges::write(f, report)?;
         }
+        libraries::write(f, report)?;
         measured::write(f, report)?;
         report.findings.iter().try_for_each(|finding| writeln!(f, "{}\n", findings::finding(report, finding)))?;
         report.gaps.iter().try_for_each(|gap| writeln!(f, "{}\n", findings::gap(report, gap)))?;

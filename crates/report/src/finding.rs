@@ -67,6 +67,9 @@ pub struct Finding {
     /// For a race within a launch, two threads that take part.
     #[serde(skip_serializing_if = "is_default")]
     pub racers: Vec<Racer>,
+    /// Under pytest, the tests that met it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests: Vec<String>,
 }
 
 /// One side of a race.

@@ -3,6 +3,7 @@
 //! A saved report must open in every later release: add fields with defaults, and never rename one.
 
 mod finding;
+mod libraries;
 pub mod limits;
 pub mod measured;
 pub mod metric;
@@ -18,6 +19,7 @@ pub use finding::{
     BARRIER_IS_NO_HELP, Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, Racer, Safety, Severity, UNAWAITED_COPY,
     kind,
 };
+pub use libraries::{Framework, LibraryCalls, Operator, test_among};
 pub use metric::{Basis, Metrics};
 pub use profile::{Access, AccessKind, Branch, Instruction, Kernel, LanePattern, Launch, Line, Space};
 pub use short_cuts::{Ending, ShortCuts};
@@ -51,6 +53,12 @@ pub struct Report {
     pub launches: Vec<Launch>,
     /// In the order of their first launches.
     pub kernels: Vec<Kernel>,
+    /// In the order of their first calls.
+    #[serde(skip_serializing_if = "is_default")]
+    pub library_calls: Vec<LibraryCalls>,
+    /// The launches of frameworks' own kernels, which are in no other list or sum.
+    #[serde(skip_serializing_if = "is_default")]
+    pub operators: Vec<Operator>,
     /// The kernels' metrics, over the whole run.
     pub totals: Metrics,
     /// The most device, pinned and managed memory that a process held at once.

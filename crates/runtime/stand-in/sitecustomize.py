@@ -1,4 +1,4 @@
-"""Makes Numba write line tables, as warpsight makes nvcc do. Python imports this when it starts."""
+"""Lets warpsight adjust some packages as they are imported. Python imports this when it starts."""
 
 import importlib.machinery
 import importlib.util
@@ -8,37 +8,31 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
-
-def add_line_tables(decorators: ModuleType) -> None:
-    import functools
-
-    plain = decorators.jit
-
-    @functools.wraps(plain)
-    def jit(*arguments: Any, **options: Any) -> Any:
-        if not options.get("debug") and os.environ.get("NUMBA_CUDA_DEBUGINFO", "0") == "0":
-            options.setdefault("lineinfo", True)
-        return plain(*arguments, **options)
-
-    vars(decorators)["jit"] = jit
+from warpsight_frameworks import AFTER_IMPORT, BEFORE_IMPORT
 
 
-class NumbaFinder:
-    """Lets the other finders find Numba's decorators, and changes them once they are loaded."""
+class Finder:
+    """Lets the other finders find a module, and adjusts it when it is loaded."""
 
     def find_spec(self, name: str, path: "Sequence[str] | None", target: "ModuleType | None" = None) -> Any:
-        if name != "numba.cuda.decorators":
+        if name not in AFTER_IMPORT:
             return None
-        sys.meta_path.remove(self)
-        spec: Any = importlib.util.find_spec(name)
-        if spec:
+        others = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
+        spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
+        if spec and spec.loader:
             load = spec.loader.exec_module
 
-            def load_and_change(module: ModuleType) -> None:
+            def load_and_adjust(module: ModuleType) -> None:
+                # One loader may serve many modules.
+                if module.__name__ != name:
+                    load(module)
+                    return
+                if name in BEFORE_IMPORT:
+                    BEFORE_IMPORT[name]()
                 load(module)
-                add_line_tables(module)
+                AFTER_IMPORT[name](module)
 
-            spec.loader.exec_module = load_and_change
+            spec.loader.exec_module = load_and_adjust
         return spec
 
 
@@ -50,5 +44,5 @@ def run_hidden_customization() -> None:
         spec.loader.exec_module(sys.modules[__name__])
 
 
-sys.meta_path.insert(0, NumbaFinder())
+sys.meta_path.insert(0, Finder())
 run_hidden_customization()

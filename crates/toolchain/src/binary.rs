@@ -13,6 +13,8 @@ const NVFORTRAN: [&str; 3] = ["pgf90_", "pghpf_", "__pgi_cuda"];
 pub struct Binary {
     /// Set if nvfortran built it: what to tell the user should it not run.
     pub excuse: Option<String>,
+    /// Its stand-in needs the real library.
+    pub imports_curand: bool,
 }
 
 pub fn find_command(name: &Path) -> Option<PathBuf> {
@@ -36,6 +38,7 @@ impl Binary {
         let excuse = names().any(|name| NVFORTRAN.iter().any(|start| name.starts_with(start))).then(|| {
             format!("{shown} was built by nvfortran, whose runtime warpsight can't stand in for; run its source: `warpsight run app.cuf`")
         });
+        let imports_curand = file.dynamic_symbols().any(|symbol| symbol.name() == Ok("curandCreateGenerator"));
         if file.section_by_name(".nvFatBinSegment").is_some() {
             let problem = if file.section_by_name(".interp").is_none() {
                 "is linked with -static, so its CUDA calls can't be redirected: rebuild it without that flag"
@@ -43,10 +46,10 @@ impl Binary {
                 "has the static CUDA runtime and is stripped, so its CUDA calls can't be found: do not strip it, or rebuild \
                  it with `-cudart shared` (in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared)"
             } else {
-                return Ok(Binary { excuse });
+                return Ok(Binary { excuse, imports_curand });
             };
             bail!(excuse.unwrap_or(format!("{shown} {problem}")));
         }
-        Ok(Binary { excuse })
+        Ok(Binary { excuse, imports_curand })
     }
 }

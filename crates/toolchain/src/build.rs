@@ -91,6 +91,10 @@ fn ensure_not_utf16(source: &Path) -> Result<()> {
 impl Toolkit {
     /// Returns the executable, linked against the stand-in runtime in the folder `stand_in`.
     pub fn build(&self, job: &Job, stand_in: &Path) -> Result<PathBuf> {
+        self.fetching_libraries(|| self.build_with_what_there_is(job, stand_in))
+    }
+
+    fn build_with_what_there_is(&self, job: &Job, stand_in: &Path) -> Result<PathBuf> {
         let (fortran_flags, for_nvcc) = if job.has_fortran() {
             FortranFlags::split(&job.flags)?
         } else {
@@ -127,8 +131,10 @@ impl Toolkit {
                 .args(&arguments)
                 .args(["-cudart", "shared", "-L"])
                 .arg(stand_in)
-                .arg("-L")
-                .arg(self.libraries());
+                ;
+            for folder in self.closed_library_folders() {
+                nvcc.arg("-L").arg(&folder).arg("-L").arg(folder.join("stubs"));
+            }
             if job.has_fortran() {
                 nvcc.args(fortran::link_flags()?);
             }
@@ -158,7 +164,7 @@ impl Toolkit {
             let text = format!("#include \"{}\"\nauto *warpsight_instance = {template};\n", source.display());
             source = self.generated_source("instance.cu", text.as_bytes())?;
         }
-        Ok(std::fs::read(self.compile(&source, &arguments, key.with("cubin"))?)?)
+        Ok(std::fs::read(self.fetching_libraries(|| self.compile(&source, &arguments, key.clone().with("cubin")))?)?)
     }
 
     /// nvcc's arguments, and a key that covers them and the tools.
@@ -171,6 +177,7 @@ impl Toolkit {
                 .map(OsString::from),
         );
         arguments.extend(flags.kept.iter().cloned());
+        arguments.extend(["-isystem".into(), self.cache.fetched_libraries().join("include").into()]);
         let mut key =
             Key::default().with_stamp(&self.tool("nvcc")).with_stamp(&host_compiler()?).with_names(&arguments);
         key = key.with_names(ENVIRONMENT.map(|name| std::env::var_os(name).unwrap_or_default()));

@@ -16,8 +16,9 @@ impl Toolkit {
     }
 
     /// Where its libraries are, CUPTI among them.
-    pub fn library_folders(&self) -> [PathBuf; 2] {
-        [self.libraries(), self.root.join("extras/CUPTI/lib64")]
+    pub fn library_folders(&self) -> [PathBuf; 3] {
+        let [own, fetched] = self.closed_library_folders();
+        [own, self.root.join("extras/CUPTI/lib64"), fetched]
     }
 }
 

@@ -5,7 +5,7 @@ use crate::cache::{Key, remove};
 use crate::tool::{scratch_folder, wait_for_lock};
 use crate::{Cache, Origin, Toolkit};
 use anyhow::{Context, Result, ensure};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// The compiler is the one that made the conformance suite's recordings. `pyproject.toml` names the same.
@@ -66,7 +66,7 @@ pub fn install(cache: &Cache) -> Result<()> {
     if Toolkit::open(&root(cache), Origin::Downloaded, cache).is_ok() {
         return Ok(());
     }
-    let mut pip = installer()?;
+    installer()?;
     eprintln!(
         "warpsight: no CUDA toolkit was found, so NVIDIA's compiler is being fetched with pip, once (about 300 MB on disk).\n  \
          packages: {}\n  into:     {}\n  \
@@ -75,23 +75,29 @@ pub fn install(cache: &Cache) -> Result<()> {
         WHEELS.join(" "),
         finished.display(),
     );
+    install_wheels(&WHEELS, &draft, "NVIDIA's compiler")?;
+    // If one is there, it is damaged.
+    remove(&finished);
+    Ok(std::fs::rename(draft, finished)?)
+}
+
+pub(crate) fn install_wheels(wheels: &[&str], draft: &Path, what: &str) -> Result<()> {
+    let mut pip = installer()?;
     // What an interrupted run left behind may be incomplete.
-    remove(&draft);
+    remove(draft);
     pip.args(["install", "--no-deps", "--no-compile", "--only-binary=:all:", "--no-user", "--target"])
-        .arg(&draft)
-        .args(WHEELS);
+        .arg(draft)
+        .args(wheels);
     pip.env("PIP_ROOT_USER_ACTION", "ignore")
         .env("PIP_DISABLE_PIP_VERSION_CHECK", "1")
         .env("PIP_REQUIRE_VIRTUALENV", "0");
     let scratch = scratch_folder()?;
     let status = pip.env("TMPDIR", scratch.path()).stdin(Stdio::null()).stdout(std::io::stderr()).status()?;
     if !status.success() {
-        remove(&draft);
+        remove(draft);
     }
-    ensure!(status.success(), "pip could not fetch NVIDIA's compiler ({status}); its message is above");
-    // If one is there, it is damaged.
-    remove(&finished);
-    Ok(std::fs::rename(draft, finished)?)
+    ensure!(status.success(), "pip could not fetch {what} ({status}); its message is above");
+    Ok(())
 }
 
 #[cfg(test)]

@@ -13,6 +13,8 @@ pub struct Toolkit {
     /// 13000 for CUDA 13.0.
     pub version: u32,
     pub(crate) cache: Cache,
+    /// Whether libraries that it lacks may be fetched.
+    pub(crate) may_download: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,21 +62,21 @@ impl Search {
     pub fn find_or_install(&self, may_download: bool) -> Result<Toolkit> {
         let (found, passed_over) = self.find()?;
         if let Some(toolkit) = found {
-            return Ok(toolkit);
+            return Ok(Toolkit { may_download, ..toolkit });
         }
         passed_over.iter().for_each(|why| eprintln!("warpsight: {why}"));
         if !may_download {
             bail!("no CUDA toolkit was found, and downloads are forbidden; name one with --toolkit");
         }
         install::install(&self.cache)?;
-        Toolkit::open(&install::root(&self.cache), Origin::Downloaded, &self.cache)
+        Ok(Toolkit { may_download, ..Toolkit::open(&install::root(&self.cache), Origin::Downloaded, &self.cache)? })
     }
 }
 
 impl Toolkit {
     pub(crate) fn open(root: &Path, origin: Origin, cache: &Cache) -> Result<Toolkit> {
         let mut toolkit =
-            Toolkit { root: root.canonicalize().unwrap_or(root.into()), origin, version: 0, cache: cache.clone() };
+            Toolkit { root: root.canonicalize().unwrap_or(root.into()), origin, version: 0, cache: cache.clone(), may_download: false };
         let lacks = |what: &str| format!("the CUDA toolkit in {} has no {what}", root.display());
         for tool in ["nvcc", "nvdisasm"] {
             let is_there = toolkit.tool(tool).metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
@@ -130,7 +132,7 @@ impl Toolkit {
         ];
         let is_generated =
             file.contains("tmpxft_") || file.starts_with('<') || file.contains(warpsight_fortran::GENERATED);
-        !shipped.iter().any(|folder| path.starts_with(folder)) && !is_generated
+        !shipped.iter().any(|folder| path.starts_with(folder)) && !is_generated && !self.is_fetched_library(path)
     }
 }
 

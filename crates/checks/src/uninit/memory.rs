@@ -383,3 +383,17 @@ pub fn transfer(
     }
     undefines
 }
+
+/// For a region whose every value is used. Copies of undefined values are reported here, where they first matter.
+pub fn first_unwritten(region: Region, shadows: &Shadows, carried: &Carried, findings: &mut Findings) -> Option<u64> {
+    let shadow = shadows.holding(region.start)?;
+    let find = |wanted: u8| {
+        let mut words = region.rows().flat_map(|row| shadow.words_of(&row));
+        words.find(|&word| shadow.states()[word].load(Relaxed) == wanted)
+    };
+    if shadow.poisoned.load(Relaxed) && find(POISON).is_some() {
+        carried.0.get(&shadow.range.start).into_iter().flatten().for_each(|cause| findings.add(cause.clone()));
+    }
+    let word = (!shadow.initialized.load(Relaxed)).then(|| find(0))??;
+    Some(shadow.range.start + 4 * word as u64)
+}

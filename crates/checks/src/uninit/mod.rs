@@ -14,7 +14,7 @@ mod stack;
 mod taint;
 mod tainted;
 
-pub use memory::{settle, transfer};
+pub use memory::{first_unwritten, settle, transfer};
 pub use taint::Tracker;
 
 use crate::addresses::{describe_local, describe_shared};
