@@ -195,6 +195,15 @@ impl Device<'_> {
             "set_bank_size" => self.bank_sizes.set(None, first).map(done),
             "set_kernel_bank_size" => self.bank_sizes.set(Some(first), second).map(done),
             "occupancy" => self.occupancy(request),
+            "library" => {
+                let call = request.call(&self.host, &self.memory);
+                let work = crate::library_calls::accept(call, &request.data, |call, event| self.monitor.event(call, event))?;
+                let order = self.streams.issue(first)?;
+                let library = crate::LibraryCall::new(&work, &self.memory);
+                self.streams.now += self.monitor.library_call(Call { api: &work.function, ..call }, &library, &order);
+                self.sticky = library.fault();
+                Ok(Reply::default())
+            }
             "launch" => self.launch(request).map(done),
             "create_stream" => Ok([self.streams.create_stream(first, second, false)].into()),
             "create_thread_stream" => Ok([self.streams.create_stream(0, 0, true)].into()),

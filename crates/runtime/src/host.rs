@@ -32,6 +32,10 @@ impl<'a> HostProcess<'a> {
         self.files.extend(files.iter().map(|file| (file.clone(), OnceCell::new())));
     }
 
+    pub fn files<'s>(&'s self, stack: &'s HostStack) -> impl Iterator<Item = &'s std::path::Path> {
+        stack.0.iter().filter_map(|frame| self.files.get((frame >> PLACE_BITS) as usize)).map(|(path, _)| &**path)
+    }
+
     /// The user's lines on a stack, innermost first.
     pub fn lines(&self, stack: &HostStack) -> Vec<SourceLine> {
         let (mut lines, mut after_stub) = (Vec::new(), false);

@@ -12,6 +12,7 @@ mod device;
 mod host;
 mod images;
 mod kernels;
+mod library_calls;
 mod listings;
 mod memory;
 mod monitor;
@@ -27,6 +28,7 @@ mod wire;
 
 pub use host::{HostProcess, HostStack};
 pub use images::machine_code;
+pub use library_calls::{LibraryAccess, LibraryCall, LibraryWork};
 pub use monitor::{Assembly, Call, Compiler, Event, Launched, Monitor, PoolChange, Region};
 pub use process::{Interrupt, run};
 pub use room::host_memory_bytes;

@@ -29,6 +29,10 @@ pub trait Monitor: Send {
     /// Runs the kernel, with whatever observers it likes.
     fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched;
     fn event(&mut self, call: Call, event: Event);
+    fn library_call(&mut self, call: Call, library: &crate::LibraryCall, order: &Order) -> Duration {
+        library.run_as_fills(order, |event| self.event(call, event));
+        Duration::ZERO
+    }
 }
 
 /// The CUDA call in progress.
@@ -77,6 +81,7 @@ pub enum Event<'a> {
         reason: &'a str,
         address: Option<u64>,
     },
+    LibraryFailed { status: &'a str, reason: &'a str },
     Unsupported {
         what: &'a str,
     },

@@ -126,6 +126,12 @@ impl<M: Monitor> Monitor for UntilStopped<'_, M> {
         launched
     }
 
+    fn library_call(&mut self, call: Call, library: &crate::LibraryCall, order: &Order) -> std::time::Duration {
+        let duration = self.monitor.library_call(call, library, order);
+        self.interrupt.finish_killing();
+        duration
+    }
+
     fn event(&mut self, call: Call, event: Event) {
         let is_failure = matches!(event, Event::Failed { .. });
         if !(is_failure && self.interrupt.stopping.load(SeqCst)) {
@@ -146,7 +152,7 @@ fn load_stand_in(command: &mut Command, folder: &Path) {
         // AddressSanitizer would refuse to run after a preloaded library.
         ("ASAN_OPTIONS", vec![Path::new("verify_asan_link_order=0")]),
     ] {
-        let users = std::env::var_os(variable).filter(|value| !value.is_empty());
+        let users = command.get_envs().find(|it| it.0 == variable).and_then(|it| it.1.map(|v| v.to_owned())).or(std::env::var_os(variable)).filter(|value| !value.is_empty());
         let all: Vec<_> = ours.into_iter().map(Path::as_os_str).chain(users.as_deref()).collect();
         command.env(variable, all.join(":".as_ref()));
     }

@@ -90,6 +90,7 @@ template <auto function, class... T> auto in_no_domain(T... arguments) { return 
 
 std::string open_ranges() {
     std::string names;
+    if (const char *test = getenv("PYTEST_CURRENT_TEST")) names = "pytest: " + std::string(test, strrchr(test, ' ') ?: test + strlen(test)) + '\0';
     const Lock lock;
     for (const auto &[id, name] : started_ranges) names += name + '\0';
     for (const Range &range : pushed_ranges()) names += range.name + '\0';
