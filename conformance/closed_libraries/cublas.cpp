@@ -99,7 +99,7 @@ template <class T> T number(double real, double imaginary) {
     }                                                                                                                  \
     {                                                                                                                  \
         Buffer a(type, SIZE, 1), b(type, SIZE, 2), c(type, SIZE, 3), unpivoted(type, SIZE, 4);                         \
-        Buffer pivots(CUDA_R_32I, M * BATCH, 4), info(CUDA_R_32I, BATCH, 5), tau(type, SIZE, 6);                       \
+        Buffer pivots(CUDA_R_32I, M * BATCH, 4), info(CUDA_R_32I, BATCH, 5);                                            \
         int refused = 9;                                                                                               \
         for (Buffer * result : {&a, &b, &c, &unpivoted}) {                                                             \
             result->coarse_tolerance = 1e-3;                                                                           \
@@ -304,11 +304,20 @@ void edges() {
     EDGE("zero beta", cublasSgeam, CUBLAS_OP_T, op, M, N, &one, a, LD, &zero, nullptr, LD, c, LD)
     EDGE("in place", cublasSgeam, op, op, M, N, &alpha, c, LD, &beta, b, LD, c, LD)
     EDGE("transposed in place", cublasSgeam, CUBLAS_OP_T, op, M, M, &alpha, c, LD, &beta, b, LD, c, LD)
+    EDGE("zero incy", cublasSgemv, op, M, N, &alpha, a, LD, b, 1, &beta, c, 0)
+    EDGE("short lda", cublasSgemv, CUBLAS_OP_T, M, N, &alpha, a, N, b, 1, &beta, c, 1)
+    EDGE("unused ldb", cublasSgeam, CUBLAS_OP_T, op, M, N, &one, a, LD, &zero, nullptr, N, c, LD)
+    EDGE("unused A", cublasSgeam, CUBLAS_OP_T, op, M, M, &zero, c, LD, &one, b, LD, c, LD)
+    EDGE("unused B", cublasSgeam, op, CUBLAS_OP_T, M, M, &one, a, LD, &zero, c, LD, c, LD)
+    EDGE("zero incx", cublasSdgmm, CUBLAS_SIDE_LEFT, M, N, a, LD, b, 0, c, LD)
+    EDGE("interleaved", cublasSgemmStridedBatched, op, op, 2, N, K, &one, a, LD, 2, b, LD, 1, &one, c, LD, 2, BATCH)
     options = " of nothing";
     RESULT(float, cublasSdot, 0, a, 1, b, 1, result)
 
     Buffer a(type, SIZE, 1), c(type, SIZE, 3);
     show("no handle", cublasSscal(nullptr, M, &alpha, c, 1));
+    cudaMemset(c, 0xff, M * N * sizeof(float));
+    show("zero times NaN", cublasSscal(blas, M * N, &zero, c, 1), c);
     cudaMemset(c, 0xff, M * N * sizeof(float));
     show("zero beta ignores NaN", cublasSgemm(blas, op, op, M, N, K, &alpha, a, LD, a, LD, &zero, c, M), c);
     float host[SIZE] = {};

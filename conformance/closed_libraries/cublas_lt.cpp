@@ -111,9 +111,13 @@ void epilogues() {
         Product product(CUDA_R_16F);
         Buffer bias(CUDA_R_16F, M * BATCH, 5), auxiliary(is_mask ? CUDA_R_8I : CUDA_R_16F, SIZE, 6);
         product.set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
-        product.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, (void *)bias);
-        product.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, (void *)auxiliary);
-        product.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t(2 * M));
+        if (epilogue & (4 | 16 | 256 | 512)) {
+            product.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, (void *)bias);
+        }
+        if (epilogue & 128) {
+            product.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER, (void *)auxiliary);
+            product.set(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD, int64_t(2 * M));
+        }
         if (sums_an_input) {
             product.set(CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_N);
             product.set(CUBLASLT_MATMUL_DESC_TRANSB, CUBLAS_OP_T);
@@ -127,23 +131,32 @@ void epilogues() {
     }
     Product product(CUDA_R_32F);
     Buffer bias(CUDA_R_32F, M * BATCH, 5);
-    product.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_GELU_BIAS);
+    product.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    show("a bias with no pointer", product.run(), product.d);
     product.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, (void *)bias);
+    product.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_DEFAULT);
+    show("a pointer with no bias", product.run(), product.d);
+    product.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_RELU);
+    show("a pointer with ReLU and no bias", product.run(), product.d);
+    product.set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_GELU_BIAS);
     product.set(CUBLASLT_MATMUL_DESC_BIAS_BATCH_STRIDE, int64_t(M));
     product.make_batch();
     show("a batch with GELU and bias", product.run(), product.d);
 }
 
 void pointer_modes() {
-    for (int mode = 1; mode < 5; mode++) {
-        Product product(CUDA_R_16F);
+    for (int form = 0; form < 12; form++) {
+        const int mode = 1 + form % 4;
+        Product product = form < 4   ? Product(CUDA_R_16F)
+                          : form < 8 ? Product(CUDA_R_32F)
+                                     : Product(CUDA_R_8I, CUDA_R_8I, CUDA_R_8I, CUBLAS_COMPUTE_32I);
         Buffer alphas(CUDA_R_32F, M, 5), betas(CUDA_R_32F, M, 6);
         product.set(CUBLASLT_MATMUL_DESC_POINTER_MODE, mode);
         product.alpha = alphas;
         if (mode < 3) {
             product.beta = betas;
         }
-        show(numbered("pointer mode", {mode}), product.run(), product.d);
+        show(numbered("pointer mode", {mode, form / 4}), product.run(), product.d);
     }
 }
 
@@ -181,6 +194,26 @@ void layouts() {
     product.set(1, CUBLASLT_MATRIX_LAYOUT_LD, int64_t(N));
     product.set(1, CUBLASLT_MATRIX_LAYOUT_ROWS, uint64_t(K - 1));
     show("sizes that disagree", product.run());
+
+    for (int single = 0; single < 4; single++) {
+        Product uneven(CUDA_R_32F);
+        uneven.make_batch();
+        uneven.set(single, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, 1);
+        show(numbered("a batch with one single matrix", {single}), uneven.run(), uneven.d);
+    }
+    for (int leading : {0, 1, K - 1}) {
+        Product narrow(CUDA_R_32F);
+        narrow.set(1, CUBLASLT_MATRIX_LAYOUT_LD, int64_t(leading));
+        for (int matrix = 1; matrix < 4; matrix++) {
+            narrow.set(matrix, CUBLASLT_MATRIX_LAYOUT_COLS, uint64_t(1));
+        }
+        show(numbered("one column with a short leading dimension", {leading}), narrow.run(), narrow.d);
+    }
+    Product broadcast(CUDA_R_32F);
+    broadcast.set(2, CUBLASLT_MATRIX_LAYOUT_LD, int64_t(0));
+    show("C with a leading dimension of 0", broadcast.run(), broadcast.d);
+    Product mistyped(CUDA_R_16F, CUDA_R_16F, CUDA_R_16F, CUBLAS_COMPUTE_32F, CUDA_R_16F);
+    show("scalars of another type", mistyped.run(), mistyped.d);
 
     cublasLtMatrixTransformDesc_t transform;
     const cublasOperation_t transposed = CUBLAS_OP_T;

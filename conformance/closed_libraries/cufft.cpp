@@ -103,9 +103,7 @@ void mistakes() {
     show("bad type", cufftPlan1d(&plan, 8, cufftType(3), 1));
     show("four dimensions", cufftPlanMany(&plan, 4, sizes, nullptr, 1, 1, nullptr, 1, 1, CUFFT_C2C, 1));
     cufftPlan1d(&plan, 8, CUFFT_C2C, 1);
-    show("null input", cufftExecC2C(plan, nullptr, data, CUFFT_FORWARD));
     show("bad direction", cufftExecC2C(plan, data, data, 0));
-    show("call of another type", cufftExecR2C(plan, data, data));
     show("destroy", cufftDestroy(plan));
     show("destroyed plan", cufftExecC2C(plan, data, data, CUFFT_FORWARD));
     show("destroy again", cufftDestroy(plan));

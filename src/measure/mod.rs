@@ -74,6 +74,7 @@ impl Measuring {
         let is_cold = program.cache_control == CacheControl::All;
         let plan = Plan {
             filter: Filter {
+                includes_frameworks: true,
                 name: program.kernel_name.clone(),
                 skip: program.launch_skip,
                 count: program.launch_count,
