@@ -20,20 +20,22 @@ const PACKAGES: [&str; 11] = [
 ];
 
 /// A virtual environment with the packages.
-static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("python");
-    if std::fs::read_to_string(folder.join("packages")).ok() != Some(PACKAGES.join(" ")) {
+static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| environment("python", &PACKAGES));
+
+pub fn environment(name: &str, packages: &[&str]) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    if std::fs::read_to_string(folder.join("packages")).ok() != Some(packages.join(" ")) {
         succeeds(finish(command("python3").args(["-m", "venv", "--clear", "--without-pip"]).arg(&folder)));
         let mut pip = command("python3");
         pip.args(["-m", "pip", "--python"]).arg(folder.join("bin/python"));
-        succeeds(finish(pip.args(["install", "--no-compile"]).args(PACKAGES)));
-        std::fs::write(folder.join("packages"), PACKAGES.join(" ")).unwrap();
+        succeeds(finish(pip.args(["install", "--no-compile"]).args(packages)));
+        std::fs::write(folder.join("packages"), packages.join(" ")).unwrap();
     }
     folder
-});
+}
 
 #[track_caller]
-fn succeeds(run: Run) -> Run {
+pub fn succeeds(run: Run) -> Run {
     assert_eq!(run.status, Some(0), "{}{}", run.stdout, run.stderr);
     run
 }

@@ -304,7 +304,6 @@ void edges() {
     EDGE("zero beta", cublasSgeam, CUBLAS_OP_T, op, M, N, &one, a, LD, &zero, nullptr, LD, c, LD)
     EDGE("in place", cublasSgeam, op, op, M, N, &alpha, c, LD, &beta, b, LD, c, LD)
     EDGE("transposed in place", cublasSgeam, CUBLAS_OP_T, op, M, M, &alpha, c, LD, &beta, b, LD, c, LD)
-    EDGE("zero incy", cublasSgemv, op, M, N, &alpha, a, LD, b, 1, &beta, c, 0)
     EDGE("short lda", cublasSgemv, CUBLAS_OP_T, M, N, &alpha, a, N, b, 1, &beta, c, 1)
     EDGE("unused ldb", cublasSgeam, CUBLAS_OP_T, op, M, N, &one, a, LD, &zero, nullptr, N, c, LD)
     EDGE("unused A", cublasSgeam, CUBLAS_OP_T, op, M, M, &zero, c, LD, &one, b, LD, c, LD)

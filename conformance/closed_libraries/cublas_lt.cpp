@@ -145,7 +145,8 @@ void epilogues() {
 }
 
 void pointer_modes() {
-    for (int form = 0; form < 12; form++) {
+    // Of the modes with vectors, Hopper has only the last, and only for integers.
+    for (int form : {0, 4, 8, 11}) {
         const int mode = 1 + form % 4;
         Product product = form < 4   ? Product(CUDA_R_16F)
                           : form < 8 ? Product(CUDA_R_32F)

@@ -13,6 +13,8 @@ void sequences(curandRngType_t type) {
     show(named("seed"), curandSetPseudoRandomGeneratorSeed(generator, 1234));
     show(named("dimensions"), curandSetQuasiRandomGeneratorDimensions(generator, 2));
     Buffer bits(CUDA_R_32I, 20000, 1), singles(CUDA_R_32F, 20000, 2), doubles(CUDA_R_64F, 20000, 3);
+    // MTGP32's normal numbers have the precision of singles.
+    doubles.coarse_tolerance = type == CURAND_RNG_PSEUDO_MTGP32 ? 2e-5 : 0;
     if (is_wide) {
         show(named("long bits"), curandGenerateLongLong(generator, bits, 5002), bits);
     } else {
@@ -29,6 +31,13 @@ void sequences(curandRngType_t type) {
     show(named("offset"), curandSetGeneratorOffset(generator, 77));
     show(named("after the offset"), curandGenerateUniform(generator, singles, 20000), singles);
     if (!is_quasi && type != CURAND_RNG_PSEUDO_MT19937) {
+        curandSetPseudoRandomGeneratorSeed(generator, 99);
+        // After a new seed, MTGP32's generators for the host and the device go on from different places.
+        if (type != CURAND_RNG_PSEUDO_MTGP32) {
+            show(named("another seed"), curandGenerateUniform(generator, singles, 20000), singles);
+        }
+        curandDestroyGenerator(generator);
+        curandCreateGenerator(&generator, type);
         show(named("legacy ordering"), curandSetGeneratorOrdering(generator, CURAND_ORDERING_PSEUDO_LEGACY));
         show(named("in that ordering"), curandGenerateUniform(generator, singles, 20000), singles);
     }

@@ -77,7 +77,8 @@ fn read_matrix(name: &'static str, message: &mut Reader) -> Result<(Operand, u64
         (Operand::matrix(name, ty, address, columns, rows).transpose(), "columns")
     };
     let (matrix, step) = (matrix.checked()?, step as i64);
-    if step < matrix.rows as i64 {
+    // One column needs no step, and 0 makes every column of C the same.
+    if step < matrix.rows as i64 && matrix.columns > 1 && !(step == 0 && name == "C") {
         let least = matrix.rows;
         return Err(invalid(format!("{name} has {least} {lines}, so its leading dimension can't be {step}")));
     }
@@ -219,10 +220,13 @@ fn decode_epilogue(operation: &Descriptor, product: &Product) -> Result<Epilogue
 pub fn decode_product(message: &mut Reader) -> Decoded {
     let operation: Descriptor = message.words()?;
     let pointees = [message.pointee()?, message.pointee()?];
-    let (a, _) = read_matrix("A", message)?;
-    let (b, _) = read_matrix("B", message)?;
-    let (c, _) = read_matrix("C", message)?;
+    let (a, a_entries) = read_matrix("A", message)?;
+    let (b, b_entries) = read_matrix("B", message)?;
+    let (c, c_entries) = read_matrix("C", message)?;
     let (d, entries) = read_matrix("D", message)?;
+    if [a_entries, b_entries, c_entries] != [entries; 3] {
+        return Err(invalid("the four layouts must have the same batch count"));
+    }
     let is_lacking = |attribute: &usize| operation[*attribute] != 0 && *attribute != matmul::EMULATION_DESCRIPTOR;
     if let Some(attribute) = (matmul::C_SCALE_MODE..ATTRIBUTES).find(is_lacking) {
         return Err(Refusal::Unsupported(format!("attribute {attribute} of a cublasLtMatmulDesc_t")));
@@ -238,6 +242,10 @@ pub fn decode_product(message: &mut Reader) -> Decoded {
     check_types(compute, [a.ty, b.ty, c.ty, d.ty])?;
 
     let scale_type = data_type(operation[matmul::SCALE_TYPE])?;
+    if scale_type.format != compute.format() && d.ty.format != Format::I8 {
+        let wanted = Type::real(compute.format());
+        return Err(invalid(format!("it computes in {wanted}, so its scalars can't be {scale_type}")));
+    }
     let stride = operation[matmul::ALPHA_VECTOR_BATCH_STRIDE] as i64;
     let [alpha, beta] = scalars(operation[matmul::POINTER_MODE], scale_type, &pointees, rows, stride)?;
     let mut product = Product { d, units: compute.units(a.ty), ..Product::new(alpha, a, b, beta, c) };
@@ -265,5 +273,5 @@ pub fn decode_transform(message: &mut Reader) -> Decoded {
         let scalar = Scalar::behind(name, pointee, data_type(scale_type)?, 0, pointer_mode == 1).map_err(invalid)?;
         terms.push((scalar, term));
     }
-    Ok((Arc::new(Sum { terms, result }), entries))
+    Ok((Arc::new(Sum::new(terms, result)), entries))
 }

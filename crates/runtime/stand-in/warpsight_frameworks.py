@@ -90,9 +90,43 @@ def skip_tritons_cache_flush(driver: Any) -> None:
     driver.CudaDriver.get_empty_cache_for_benchmark = get_empty_cache_for_benchmark
 
 
+def with_its_place(code: str) -> "str | None":
+    """CUDA source that names the lines that it has in a caller's file, if it is written out in one."""
+    import inspect
+    import linecache
+
+    frame = inspect.currentframe()
+    while frame:
+        path = os.path.abspath(frame.f_code.co_filename)
+        before, found, _ = "".join(linecache.getlines(path)).partition(code)
+        if found:
+            line = before.count("\n") + 1
+            quoted = path.replace("\\", "\\\\").replace('"', '\\"')
+            return f'#line {line} "{quoted}"\n{code}'
+        frame = frame.f_back
+    return None
+
+
 def set_up_cupy(cupy: Any) -> None:
-    """Its memory pool would hide where an array ends, and when it is freed."""
+    # Its memory pool would hide where an array ends, and when it is freed.
     cupy.cuda.set_allocator(cupy.cuda.malloc_async)
+    plain_kernel: Any = cupy.RawKernel
+    plain_module: Any = cupy.RawModule
+
+    class RawKernel(plain_kernel):  # type: ignore[misc]
+        def __init__(self, code: str, name: str, options: Any = (), *arguments: Any, **others: Any) -> None:
+            if code and (placed := with_its_place(code)):
+                code, options = placed, (*options, "-lineinfo")
+            super().__init__(code, name, options, *arguments, **others)
+
+    class RawModule(plain_module):  # type: ignore[misc]
+        def __init__(self, *, code: "str | None" = None, options: Any = (), **others: Any) -> None:
+            if code and (placed := with_its_place(code)):
+                code, options = placed, (*options, "-lineinfo")
+            super().__init__(code=code, options=options, **others)
+
+    cupy.RawKernel = RawKernel
+    cupy.RawModule = RawModule
 
 
 BEFORE_IMPORT: "dict[str, Callable[[], None]]" = {"torch": choose_pytorchs_allocator}

@@ -150,7 +150,7 @@ fn add_nvml_stub(root: &Path) -> Result<()> {
     let header = std::fs::read(root.join("include/nvml.h"))?;
     let header = String::from_utf8_lossy(&header);
     let declared = header.lines().filter_map(|line| line.split_once("DECLDIR ")?.1.split_once('('));
-    let functions: BTreeSet<_> = declared.map(|(name, _)| name.trim()).filter(|name| name.starts_with("nvml")).collect();
+    let functions: BTreeSet<_> = declared.filter_map(|(words, _)| words.split([' ', '*']).rfind(|word| word.starts_with("nvml"))).collect();
     let stubs = root.join("lib/stubs");
     std::fs::create_dir_all(&stubs)?;
     empty_library(&stubs, "libnvidia-ml.so.1", functions.into_iter(), false)?;

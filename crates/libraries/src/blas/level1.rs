@@ -25,16 +25,16 @@ fn result(arguments: &Arguments) -> Result<Operand, Refusal> {
 pub fn axpy(arguments: &Arguments) -> Decoded {
     let y = vector(arguments, "y")?;
     let terms = vec![(arguments.scalar("alpha")?, vector(arguments, "x")?), (Scalar::ONE, y.clone())];
-    arguments.accept(Sum { terms, result: y })
+    arguments.accept(Sum::new(terms, y))
 }
 
 pub fn scal(arguments: &Arguments) -> Decoded {
     let x = only_vector(arguments)?;
-    arguments.accept(Sum { terms: vec![(arguments.scalar("alpha")?, x.clone())], result: x })
+    arguments.accept(Sum { terms: vec![(arguments.scalar("alpha")?, x.clone())], result: x, drops_zero_terms: false })
 }
 
 pub fn copy(arguments: &Arguments) -> Decoded {
-    arguments.accept(Sum { terms: vec![(Scalar::ONE, vector(arguments, "x")?)], result: vector(arguments, "y")? })
+    arguments.accept(Sum::new(vec![(Scalar::ONE, vector(arguments, "x")?)], vector(arguments, "y")?))
 }
 
 fn dot_with(arguments: &Arguments, row: Operand) -> Decoded {

@@ -87,7 +87,7 @@ pub fn geam(arguments: &Arguments) -> Decoded {
         }
         terms.push((arguments.scalar(scalar)?, term));
     }
-    arguments.accept(Sum { terms, result: c })
+    arguments.accept(Sum::new(terms, c))
 }
 
 pub fn dgmm(arguments: &Arguments) -> Decoded {
@@ -100,7 +100,7 @@ pub fn dgmm(arguments: &Arguments) -> Decoded {
 
 fn copy_triangle(arguments: &Arguments, from: &'static str, to: &'static str) -> Decoded {
     let n = arguments.size("n")?;
-    arguments.accept(Sum { terms: vec![(Scalar::ONE, arguments.triangle(from, n)?)], result: arguments.triangle(to, n)? })
+    arguments.accept(Sum::new(vec![(Scalar::ONE, arguments.triangle(from, n)?)], arguments.triangle(to, n)?))
 }
 
 pub fn tpttr(arguments: &Arguments) -> Decoded {

@@ -1,7 +1,7 @@
 //! Operations that work element by element.
 
 use super::{Operation, flops_on, in_double, plain_units, shape_of};
-use crate::Units;
+use crate::{Memory, Units};
 use crate::dense::{Dense, Number};
 use crate::operand::{Entry, Operand, Scalar, Uses};
 
@@ -9,12 +9,22 @@ use crate::operand::{Entry, Operand, Scalar, Uses};
 pub struct Sum {
     pub terms: Vec<(Scalar, Operand)>,
     pub result: Operand,
+    /// Otherwise such a term is read too, and a NaN in it stays one.
+    pub drops_zero_terms: bool,
 }
 
 impl Sum {
+    pub fn new(terms: Vec<(Scalar, Operand)>, result: Operand) -> Sum {
+        Sum { terms, result, drops_zero_terms: true }
+    }
+
+    fn kept_terms<'a>(&'a self, memory: &'a dyn Memory) -> impl Iterator<Item = &'a (Scalar, Operand)> {
+        self.terms.iter().filter(move |(scalar, _)| !(self.drops_zero_terms && scalar.is_zero(memory)))
+    }
+
     fn compute_in<T: Number>(&self, entry: Entry) {
         let mut sum: Option<Dense<T>> = None;
-        for (scalar, operand) in self.terms.iter().filter(|(scalar, _)| !scalar.is_zero(entry.memory)) {
+        for (scalar, operand) in self.kept_terms(entry.memory) {
             let mut term = operand.load::<T>(entry);
             let factor = scalar.load::<T>(entry);
             // A complex 1 would turn an infinity into a NaN.
@@ -34,7 +44,8 @@ impl Sum {
 impl Operation for Sum {
     fn declare(&self, uses: &mut Uses) {
         if !self.result.is_empty() {
-            self.terms.iter().for_each(|(scalar, operand)| uses.scaled(scalar, &[operand]));
+            self.terms.iter().for_each(|(scalar, _)| uses.scalar(scalar));
+            self.kept_terms(uses.memory).for_each(|(_, operand)| uses.reads(operand));
             uses.writes(&self.result);
         }
     }
