@@ -30,10 +30,13 @@ pub struct Environment {
 
 fn fetch_libraries(arguments: &Environment, toolkit: &Toolkit) -> Result<()> {
     if !arguments.libraries.is_empty() {
-        let is_named = |library: &Library| arguments.libraries.iter().any(|name| name.eq_ignore_ascii_case(library.name()));
+        let is_named =
+            |library: &Library| arguments.libraries.iter().any(|name| name.eq_ignore_ascii_case(library.name()));
         return Library::ALL.into_iter().filter(is_named).try_for_each(|library| toolkit.fetch_library(library));
     }
-    if Library::ALL.iter().all(|&library| toolkit.supply_of(library) != Supply::NotYetFetched) || arguments.tools.no_download {
+    if Library::ALL.iter().all(|&library| toolkit.supply_of(library) != Supply::NotYetFetched)
+        || arguments.tools.no_download
+    {
         return Ok(());
     }
     for library in libraries_needed_by(&arguments.command, Path::new(".")) {
@@ -49,13 +52,14 @@ pub fn environment(arguments: &Environment) -> Result<u8> {
     let architecture = Gpu::named(&arguments.gpu).context("there is no such GPU")?.architecture();
     let toolkit = arguments.tools.search()?.find_or_install(!arguments.tools.no_download)?;
     fetch_libraries(arguments, &toolkit)?;
-    let root = toolkit.with_fetched_libraries(&toolkit.for_build_systems(&toolkit.stand_in(STAND_IN)?, architecture)?)?;
+    let root =
+        toolkit.with_fetched_libraries(&toolkit.for_build_systems(&toolkit.stand_in(STAND_IN)?, architecture)?)?;
     let before = |name, separator, ours: OsString| match std::env::var_os(name).filter(|it| !it.is_empty()) {
         Some(users) if users.as_encoded_bytes().starts_with(ours.as_encoded_bytes()) => (name, users),
         Some(users) => (name, OsString::from_iter([ours, OsString::from(separator), users])),
         None => (name, ours),
     };
-    let settings = [
+    let mut settings = vec![
         before("PATH", ":", root.join("bin").into()),
         before("NVCC_APPEND_FLAGS", " ", "-lineinfo".into()),
         ("CUDA_HOME", root.clone().into()),
@@ -65,6 +69,8 @@ pub fn environment(arguments: &Environment) -> Result<u8> {
         ("CUDAARCHS", architecture.to_string().into()),
         ("TORCH_CUDA_ARCH_LIST", format!("{}.{}", architecture / 10, architecture % 10).into()),
     ];
+    settings
+        .extend(toolkit.search_paths_beside(&root).into_iter().map(|(name, folder)| before(name, ":", folder.into())));
     ensure!(crate::signals::received().is_none(), "interrupted");
     if let [program, rest @ ..] = &arguments.command[..] {
         warpsight_runtime::descendants::stop_adopting();

@@ -34,7 +34,8 @@ pub struct Arguments {
 }
 
 /// Options of `run` that choose among launches, which `why` must see all of.
-pub const UNUSED_OPTIONS: [&str; 7] = ["kernel_name", "framework_kernels", "launch_skip", "launch_count", "kill", "budget", "cache_control"];
+pub const UNUSED_OPTIONS: [&str; 7] =
+    ["kernel_name", "framework_kernels", "launch_skip", "launch_count", "kill", "budget", "cache_control"];
 
 fn element(name: &str) -> Result<Element, &'static str> {
     Element::named(name).ok_or("it must be a number's type, such as float, double, half, bfloat16, int or uint8")

@@ -8,9 +8,14 @@ use crate::projects::succeeds;
 fn agrees(recorded: &str, ours: &str) -> bool {
     let [recorded, ours] = [recorded, ours].map(|line| Vec::from_iter(line.split(" | ")));
     let buffers_agree = |(recorded, ours): (&&str, &&str)| {
-        let [recorded, ours] = [recorded, ours].map(|text| Vec::from_iter(text.split(' ').map(|word| word.parse::<f64>().unwrap())));
+        let [recorded, ours] =
+            [recorded, ours].map(|text| Vec::from_iter(text.split(' ').map(|word| word.parse::<f64>().unwrap())));
         let allowed = recorded[0].max(1e-12) * recorded[1];
-        recorded.iter().zip(ours).skip(1).all(|(right, ours)| (right - ours).abs() <= allowed || right.is_nan() && ours.is_nan())
+        recorded
+            .iter()
+            .zip(ours)
+            .skip(1)
+            .all(|(right, ours)| (right - ours).abs() <= allowed || right.is_nan() && ours.is_nan())
     };
     recorded.len() == ours.len() && recorded[0] == ours[0] && recorded.iter().zip(&ours).skip(1).all(buffers_agree)
 }
@@ -24,7 +29,11 @@ fn compare(program: &str, link_name: &str, gpu: &str) {
     let wrong = Vec::from_iter(recorded.iter().zip(ran.stdout.lines()).filter(|(right, ours)| !agrees(right, ours)));
     assert!(wrong.is_empty(), "{wrong:#?}");
     assert_eq!(ran.stdout.lines().count(), recorded.len(), "{}", ran.stderr);
-    assert!(ran.report().gaps.is_empty() && ran.errors().iter().all(|error| error.kind == "api-error"), "{}", ran.stderr);
+    assert!(
+        ran.report().gaps.is_empty() && ran.errors().iter().all(|error| error.kind == "api-error"),
+        "{}",
+        ran.stderr
+    );
 }
 
 #[test]
@@ -71,15 +80,17 @@ fn calls_take_their_place_in_streams_graphs_and_the_report() {
     let products = report.library_calls.iter().find(|calls| calls.function == "cublasSgemm").unwrap();
     assert_eq!((&*products.shape, products.calls), ("256x256x256, f32", 6));
     assert_eq!(products.flops, 6.0 * 2.0 * 256f64.powi(3));
-    assert!(report.timeline.operations.iter().any(|operation| operation.call == products.call.clone().map(|mut call| {
-        call.label = "cublasSgemm".into();
-        call
-    })));
+    assert!(report.timeline.operations.iter().any(|operation| operation.call
+        == products.call.clone().map(|mut call| {
+            call.label = "cublasSgemm".into();
+            call
+        })));
 }
 
 #[test]
 fn a_function_with_no_stand_in_is_refused_by_name() {
-    let source = b"#include <cublas_v2.h>\n#include <cstdio>\nint main() {\ncublasHandle_t blas; cublasCreate(&blas);\n\
+    let source =
+        b"#include <cublas_v2.h>\n#include <cstdio>\nint main() {\ncublasHandle_t blas; cublasCreate(&blas);\n\
                    printf(\"%d\", cublasSgeqrfBatched(blas, 0, 0, 0, 1, 0, 0, 0));\n}";
     let ran = run(files("refused", &[("qr.cpp", source)]).join("qr.cpp"), &["-lcublas"]);
     assert_eq!(ran.says("no stand-in for cublasSgeqrfBatched").stdout, "15");
@@ -90,7 +101,16 @@ fn a_function_with_no_stand_in_is_refused_by_name() {
 fn a_binary_runs_where_the_real_library_is_missing() {
     let folder = files("linked", &[("empty", b"")]);
     let app = folder.join("app").display().to_string();
-    succeeds(warpsight(&["env", "--libraries", "cublas", "nvcc", "tests/programs/library_streams.cu", "-lcublas", "-o", &app]));
+    succeeds(warpsight(&[
+        "env",
+        "--libraries",
+        "cublas",
+        "nvcc",
+        "tests/programs/library_streams.cu",
+        "-lcublas",
+        "-o",
+        &app,
+    ]));
     let toolkit = succeeds(warpsight(&["env", "--libraries", "none", "sh", "-c", "realpath \"$CUDACXX\""])).stdout;
     let toolkit = toolkit.trim().trim_end_matches("/bin/nvcc");
     let cache = folder.join("cache").display().to_string();

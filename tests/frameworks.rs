@@ -1,7 +1,7 @@
 //! PyTorch and CuPy, as they come from pip.
 
 use crate::common::{ROOT, Run, TOOL, assert_marked, command, finish};
-use crate::projects::{environment, succeeds};
+use crate::projects::environment;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use warpsight_report::Framework;
@@ -20,7 +20,7 @@ fn python(options: &[&str], arguments: &[&str]) -> Run {
     tool.env("PATH", format!("{}:{}", PYTHON.join("bin").display(), std::env::var("PATH").unwrap()));
     tool.env("PYTHONPYCACHEPREFIX", PYTHON.join("bytecode")).env_remove("CUDA_HOME");
     let run = finish(tool.args(["run", "--json"]).arg(&json).args(options).args(["--", "python"]).args(arguments));
-    succeeds(Run { json: std::fs::read_to_string(json).unwrap_or_default(), ..run })
+    Run { json: std::fs::read_to_string(json).unwrap_or_default(), ..run }
 }
 
 #[test]
@@ -37,7 +37,11 @@ fn a_training_step_gives_the_cpus_weights() {
 
 #[test]
 fn an_extensions_mistakes_name_their_launch_and_their_test() {
-    let ran = python(&["--only", "checks"], &["-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/frameworks/test_extension.py"]);
+    let ran = python(
+        &["--only", "checks"],
+        &["-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/frameworks/test_extension.py"],
+    );
+    assert!(ran.stdout.contains("4 passed"), "{}{}", ran.stdout, ran.stderr);
     let errors = ran.errors();
     assert_marked("tests/frameworks/extension.cu", &errors, &ran);
     let report = ran.report();
@@ -49,7 +53,10 @@ fn an_extensions_mistakes_name_their_launch_and_their_test() {
         let error = errors.iter().find(|error| error.kind == kind).unwrap();
         let launch = error.locations.last().unwrap();
         assert!(report.source_line(&launch.file, launch.line).unwrap().contains(call), "{}", ran.stderr);
-        assert!(matches!(&error.tests[..], [only] if only.ends_with(&format!("test_extension.py::{test}"))), "{error:?}");
+        assert!(
+            matches!(&error.tests[..], [only] if only.ends_with(&format!("test_extension.py::{test}"))),
+            "{error:?}"
+        );
     }
     assert!(report.kernels.len() == 1 && !report.operators.is_empty(), "{}", ran.stderr);
 }

@@ -24,28 +24,29 @@ inline double uniform(uint64_t seed, uint64_t index) {
 }
 
 // Calls `use` with a value of the type of an element's parts, and the tolerance for it.
-template <class Use> void with_type(cudaDataType type, Use use) {
+template <class Use>
+void with_type(cudaDataType type, Use use) {
     switch (type) {
-    case CUDA_R_16F:
-    case CUDA_C_16F:
-        return use(__half(), 4e-3);
-    case CUDA_R_16BF:
-    case CUDA_C_16BF:
-        return use(__nv_bfloat16(), 2e-2);
-    case CUDA_R_8F_E4M3:
-        return use(__nv_fp8_e4m3(), 2e-2);
-    case CUDA_R_8F_E5M2:
-        return use(__nv_fp8_e5m2(), 2e-2);
-    case CUDA_R_8I:
-    case CUDA_C_8I:
-        return use(int8_t(), 0.0);
-    case CUDA_R_32I:
-        return use(int32_t(), 0.0);
-    case CUDA_R_64F:
-    case CUDA_C_64F:
-        return use(double(), 1e-11);
-    default:
-        return use(float(), 2e-5);
+        case CUDA_R_16F:
+        case CUDA_C_16F:
+            return use(__half(), 4e-3);
+        case CUDA_R_16BF:
+        case CUDA_C_16BF:
+            return use(__nv_bfloat16(), 2e-2);
+        case CUDA_R_8F_E4M3:
+            return use(__nv_fp8_e4m3(), 2e-2);
+        case CUDA_R_8F_E5M2:
+            return use(__nv_fp8_e5m2(), 2e-2);
+        case CUDA_R_8I:
+        case CUDA_C_8I:
+            return use(int8_t(), 0.0);
+        case CUDA_R_32I:
+            return use(int32_t(), 0.0);
+        case CUDA_R_64F:
+        case CUDA_C_64F:
+            return use(double(), 1e-11);
+        default:
+            return use(float(), 2e-5);
     }
 }
 
@@ -54,7 +55,7 @@ inline bool is_complex(cudaDataType type) {
 }
 
 class Buffer {
-  public:
+   public:
     // The values are from 1 to 3 in size, with either sign.
     Buffer(cudaDataType type, size_t count, uint64_t seed) : type(type), parts(is_complex(type) ? 2 * count : count) {
         with_type(type, [&](auto part, double) {
@@ -75,10 +76,14 @@ class Buffer {
         cudaFree(table);
     }
 
-    template <class T> operator T *() const { return (T *)data; }
+    template <class T>
+    operator T *() const {
+        return (T *)data;
+    }
 
     // A device array of pointers to entries that are `stride` elements apart, the last first.
-    template <class T> T **entries(int count, size_t stride) {
+    template <class T>
+    T **entries(int count, size_t stride) {
         std::vector<char *> host;
         for (int entry = count; entry--;) {
             host.push_back(data + entry * stride * element_bytes);
@@ -108,7 +113,7 @@ class Buffer {
     // For a result whose arithmetic is coarser than its type.
     double coarse_tolerance = 0;
 
-  private:
+   private:
     cudaDataType type;
     size_t parts, element_bytes = 0;
     char *data = nullptr;
@@ -120,7 +125,8 @@ inline void print(const Buffer &buffer) { buffer.print(); }
 // A value that the host holds.
 inline void print(double value) { std::printf(" | 2e-5 %.14g %.14g 0", std::fabs(value), value); }
 
-template <class... Results> void show(const std::string &name, int status, const Results &...results) {
+template <class... Results>
+void show(const std::string &name, int status, const Results &...results) {
     std::printf("%s: %d", name.c_str(), status);
     if (status == 0) {
         (print(results), ...);

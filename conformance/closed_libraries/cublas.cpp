@@ -9,7 +9,8 @@ cublasHandle_t blas;
 constexpr int M = 5, N = 4, K = 3, LD = 7, STRIDE = 64, BATCH = 3, SIZE = STRIDE * BATCH;
 constexpr cublasOperation_t OPERATIONS[] = {CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C};
 
-template <class T> T number(double real, double imaginary) {
+template <class T>
+T number(double real, double imaginary) {
     if constexpr (std::is_floating_point_v<T>) {
         return T(real);
     } else {
@@ -18,169 +19,162 @@ template <class T> T number(double real, double imaginary) {
 }
 
 // Calls a routine on fresh buffers, and shows all three, since none but the result may change.
-#define CALL(routine, ...)                                                                                             \
-    {                                                                                                                  \
-        Buffer a(type, SIZE, 1), b(type, SIZE, 2), c(type, SIZE, 3);                                                   \
-        show(#routine + options, routine(blas, __VA_ARGS__), a, b, c);                                                 \
+#define CALL(routine, ...)                                             \
+    {                                                                  \
+        Buffer a(type, SIZE, 1), b(type, SIZE, 2), c(type, SIZE, 3);   \
+        show(#routine + options, routine(blas, __VA_ARGS__), a, b, c); \
     }
 // The same for a routine that gives the host a number.
-#define RESULT(Result, routine, ...)                                                                                   \
-    {                                                                                                                  \
-        Buffer a(type, SIZE, 1), b(type, SIZE, 2);                                                                     \
-        Result result[2] = {};                                                                                         \
-        const int status = routine(blas, __VA_ARGS__);                                                                 \
-        show(#routine + options, status, double(result[0]), double(result[1]));                                        \
+#define RESULT(Result, routine, ...)                                            \
+    {                                                                           \
+        Buffer a(type, SIZE, 1), b(type, SIZE, 2);                              \
+        Result result[2] = {};                                                  \
+        const int status = routine(blas, __VA_ARGS__);                          \
+        show(#routine + options, status, double(result[0]), double(result[1])); \
     }
 #define ENTRIES(buffer) buffer.entries<T>(BATCH, STRIDE)
-#define PRECISION(Element, data_type)                                                                                  \
-    using T = Element;                                                                                                 \
-    const cudaDataType type = data_type;                                                                               \
-    const T alpha = number<T>(1.5, -0.5), beta = number<T>(-0.75, 0.25);                                               \
+#define PRECISION(Element, data_type)                                    \
+    using T = Element;                                                   \
+    const cudaDataType type = data_type;                                 \
+    const T alpha = number<T>(1.5, -0.5), beta = number<T>(-0.75, 0.25); \
     std::string options;
-#define FOR_INCREMENTS                                                                                                 \
-    for (int inc : {1, -2})                                                                                            \
+#define FOR_INCREMENTS      \
+    for (int inc : {1, -2}) \
         if (options = numbered("", {inc}); true)
-#define FOR_TRIANGLES                                                                                                  \
-    for (auto uplo : {CUBLAS_FILL_MODE_LOWER, CUBLAS_FILL_MODE_UPPER})                                                 \
+#define FOR_TRIANGLES                                                  \
+    for (auto uplo : {CUBLAS_FILL_MODE_LOWER, CUBLAS_FILL_MODE_UPPER}) \
         if (options = numbered("", {uplo}); true)
 
-#define GENERAL(P)                                                                                                     \
-    FOR_INCREMENTS {                                                                                                   \
-        CALL(cublas##P##axpy, M, &alpha, a, inc, c, 3)                                                                 \
-        CALL(cublas##P##scal, M, &alpha, c, inc)                                                                       \
-        CALL(cublas##P##copy, M, a, inc, c, 3)                                                                         \
-        CALL(cublas##P##swap, M, a, inc, c, 3)                                                                         \
-        CALL(cublas##P##dgmm, inc > 0 ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT, M, N, a, LD, b, inc, c, LD)              \
-    }                                                                                                                  \
-    for (auto op : OPERATIONS) {                                                                                       \
-        const auto other = OPERATIONS[(op + 1) % 3];                                                                   \
-        options = numbered("", {op});                                                                                  \
-        CALL(cublas##P##gemv, op, M, N, &alpha, a, LD, b, 2, &beta, c, -3)                                             \
-        CALL(cublas##P##gbmv, op, M, N, 2, 1, &alpha, a, LD, b, 2, &beta, c, 1)                                        \
-        CALL(cublas##P##gemm, op, other, M, N, K, &alpha, a, LD, b, LD, &beta, c, LD)                                  \
-        CALL(cublas##P##geam, op, other, M, N, &alpha, a, LD, &beta, b, LD, c, LD)                                     \
-    }                                                                                                                  \
-    CALL(cublas##P##gemm_64, CUBLAS_OP_N, CUBLAS_OP_T, M, N, K, &alpha, a, LD, b, LD, &beta, c, LD)                    \
-    CALL(cublas##P##gemmBatched, CUBLAS_OP_T, CUBLAS_OP_N, M, N, K, &alpha, ENTRIES(a), LD, ENTRIES(b), LD, &beta,     \
-         ENTRIES(c), LD, BATCH)                                                                                        \
-    CALL(cublas##P##gemmStridedBatched, CUBLAS_OP_N, CUBLAS_OP_N, M, N, K, &alpha, a, LD, STRIDE, b, LD, 0, &beta, c,  \
-         LD, STRIDE, BATCH)                                                                                            \
-    CALL(cublas##P##gemvBatched, CUBLAS_OP_N, M, N, &alpha, ENTRIES(a), LD, ENTRIES(b), 1, &beta, ENTRIES(c), 2,       \
-         BATCH)                                                                                                        \
-    CALL(cublas##P##gemvStridedBatched, CUBLAS_OP_T, M, N, &alpha, a, LD, STRIDE, b, 1, 9, &beta, c, 2, 20, BATCH)     \
-    FOR_TRIANGLES {                                                                                                    \
-        const auto side = uplo ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;                                                 \
-        const auto op = uplo ? CUBLAS_OP_T : CUBLAS_OP_N;                                                              \
-        CALL(cublas##P##symv, uplo, M, &alpha, a, LD, b, 2, &beta, c, 1)                                               \
-        CALL(cublas##P##syr, uplo, M, &alpha, a, 2, c, LD)                                                             \
-        CALL(cublas##P##syr2, uplo, M, &alpha, a, 2, b, 1, c, LD)                                                      \
-        CALL(cublas##P##symm, side, uplo, M, N, &alpha, a, LD, b, LD, &beta, c, LD)                                    \
-        CALL(cublas##P##syrk, uplo, op, M, K, &alpha, a, LD, &beta, c, LD)                                             \
-        CALL(cublas##P##syr2k, uplo, op, M, K, &alpha, a, LD, b, LD, &beta, c, LD)                                     \
-        CALL(cublas##P##syrkx, uplo, op, M, K, &alpha, a, LD, b, LD, &beta, c, LD)                                     \
-        CALL(cublas##P##tpttr, uplo, M, a, c, LD)                                                                      \
-        CALL(cublas##P##trttp, uplo, M, a, LD, c)                                                                      \
-    }                                                                                                                  \
-    for (int form = 0; form < 6; form++) {                                                                             \
-        const auto uplo = cublasFillMode_t(form % 2);                                                                  \
-        const auto op = OPERATIONS[form % 3];                                                                          \
-        const auto side = cublasSideMode_t(form / 3);                                                                  \
-        const auto diag = cublasDiagType_t(form / 2 % 2);                                                              \
-        options = numbered("", {form});                                                                                \
-        CALL(cublas##P##trmv, uplo, op, diag, M, a, LD, c, 2)                                                          \
-        CALL(cublas##P##tbmv, uplo, op, diag, M, 2, a, LD, c, 1)                                                       \
-        CALL(cublas##P##tpmv, uplo, op, diag, M, a, c, -1)                                                             \
-        CALL(cublas##P##trsv, uplo, op, diag, M, a, LD, c, 2)                                                          \
-        CALL(cublas##P##tbsv, uplo, op, diag, M, 2, a, LD, c, 1)                                                       \
-        CALL(cublas##P##tpsv, uplo, op, diag, M, a, c, -1)                                                             \
-        CALL(cublas##P##trmm, side, uplo, op, diag, M, N, &alpha, a, LD, b, LD, c, LD)                                 \
-        CALL(cublas##P##trsm, side, uplo, op, diag, M, N, &alpha, a, LD, c, LD)                                        \
-        CALL(cublas##P##trsmBatched, side, uplo, op, diag, M, N, &alpha, ENTRIES(a), LD, ENTRIES(c), LD, BATCH)        \
-    }                                                                                                                  \
-    {                                                                                                                  \
-        Buffer a(type, SIZE, 1), b(type, SIZE, 2), c(type, SIZE, 3), unpivoted(type, SIZE, 4);                         \
-        Buffer pivots(CUDA_R_32I, M * BATCH, 4), info(CUDA_R_32I, BATCH, 5);                                            \
-        int refused = 9;                                                                                               \
-        for (Buffer * result : {&a, &b, &c, &unpivoted}) {                                                             \
-            result->coarse_tolerance = 1e-3;                                                                           \
-        }                                                                                                              \
-        show(#P "matinv", cublas##P##matinvBatched(blas, M, ENTRIES(a), LD, ENTRIES(c), LD, info, BATCH), c, info);    \
-        show(#P "getrf", cublas##P##getrfBatched(blas, M, ENTRIES(a), LD, pivots, info, BATCH), a, pivots, info);      \
-        show(#P "getri", cublas##P##getriBatched(blas, M, ENTRIES(a), LD, pivots, ENTRIES(c), 6, info, BATCH), c);     \
-        for (auto op : OPERATIONS) {                                                                                   \
-            const int status =                                                                                         \
-                cublas##P##getrsBatched(blas, op, M, 2, ENTRIES(a), LD, pivots, ENTRIES(b), LD, &refused, BATCH);      \
-            show(numbered(#P "getrs", {op}), status, b, refused);                                                      \
-        }                                                                                                              \
-        show(#P "getrf unpivoted", cublas##P##getrfBatched(blas, K, ENTRIES(unpivoted), LD, nullptr, info, BATCH),     \
-             unpivoted, info);                                                                                         \
-        cudaMemset(a, 0, 2 * STRIDE * sizeof(T));                                                                      \
-        show(#P "getrf singular", cublas##P##getrfBatched(blas, M, ENTRIES(a), LD, pivots, info, BATCH), info);        \
+#define GENERAL(P)                                                                                                    \
+    FOR_INCREMENTS {                                                                                                  \
+        CALL(cublas##P##axpy, M, &alpha, a, inc, c, 3)                                                                \
+        CALL(cublas##P##scal, M, &alpha, c, inc)                                                                      \
+        CALL(cublas##P##copy, M, a, inc, c, 3)                                                                        \
+        CALL(cublas##P##swap, M, a, inc, c, 3)                                                                        \
+        CALL(cublas##P##dgmm, inc > 0 ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT, M, N, a, LD, b, inc, c, LD)             \
+    }                                                                                                                 \
+    for (auto op : OPERATIONS) {                                                                                      \
+        const auto other = OPERATIONS[(op + 1) % 3];                                                                  \
+        options = numbered("", {op});                                                                                 \
+        CALL(cublas##P##gemv, op, M, N, &alpha, a, LD, b, 2, &beta, c, -3)                                            \
+        CALL(cublas##P##gbmv, op, M, N, 2, 1, &alpha, a, LD, b, 2, &beta, c, 1)                                       \
+        CALL(cublas##P##gemm, op, other, M, N, K, &alpha, a, LD, b, LD, &beta, c, LD)                                 \
+        CALL(cublas##P##geam, op, other, M, N, &alpha, a, LD, &beta, b, LD, c, LD)                                    \
+    }                                                                                                                 \
+    CALL(cublas##P##gemm_64, CUBLAS_OP_N, CUBLAS_OP_T, M, N, K, &alpha, a, LD, b, LD, &beta, c, LD)                   \
+    CALL(cublas##P##gemmBatched, CUBLAS_OP_T, CUBLAS_OP_N, M, N, K, &alpha, ENTRIES(a), LD, ENTRIES(b), LD, &beta,    \
+         ENTRIES(c), LD, BATCH)                                                                                       \
+    CALL(cublas##P##gemmStridedBatched, CUBLAS_OP_N, CUBLAS_OP_N, M, N, K, &alpha, a, LD, STRIDE, b, LD, 0, &beta, c, \
+         LD, STRIDE, BATCH)                                                                                           \
+    CALL(cublas##P##gemvBatched, CUBLAS_OP_N, M, N, &alpha, ENTRIES(a), LD, ENTRIES(b), 1, &beta, ENTRIES(c), 2,      \
+         BATCH)                                                                                                       \
+    CALL(cublas##P##gemvStridedBatched, CUBLAS_OP_T, M, N, &alpha, a, LD, STRIDE, b, 1, 9, &beta, c, 2, 20, BATCH)    \
+    FOR_TRIANGLES {                                                                                                   \
+        const auto side = uplo ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;                                                \
+        const auto op = uplo ? CUBLAS_OP_T : CUBLAS_OP_N;                                                             \
+        CALL(cublas##P##symv, uplo, M, &alpha, a, LD, b, 2, &beta, c, 1)                                              \
+        CALL(cublas##P##syr, uplo, M, &alpha, a, 2, c, LD)                                                            \
+        CALL(cublas##P##syr2, uplo, M, &alpha, a, 2, b, 1, c, LD)                                                     \
+        CALL(cublas##P##symm, side, uplo, M, N, &alpha, a, LD, b, LD, &beta, c, LD)                                   \
+        CALL(cublas##P##syrk, uplo, op, M, K, &alpha, a, LD, &beta, c, LD)                                            \
+        CALL(cublas##P##syr2k, uplo, op, M, K, &alpha, a, LD, b, LD, &beta, c, LD)                                    \
+        CALL(cublas##P##syrkx, uplo, op, M, K, &alpha, a, LD, b, LD, &beta, c, LD)                                    \
+        CALL(cublas##P##tpttr, uplo, M, a, c, LD)                                                                     \
+        CALL(cublas##P##trttp, uplo, M, a, LD, c)                                                                     \
+    }                                                                                                                 \
+    for (int form = 0; form < 6; form++) {                                                                            \
+        const auto uplo = cublasFillMode_t(form % 2);                                                                 \
+        const auto op = OPERATIONS[form % 3];                                                                         \
+        const auto side = cublasSideMode_t(form / 3);                                                                 \
+        const auto diag = cublasDiagType_t(form / 2 % 2);                                                             \
+        options = numbered("", {form});                                                                               \
+        CALL(cublas##P##trmv, uplo, op, diag, M, a, LD, c, 2)                                                         \
+        CALL(cublas##P##tbmv, uplo, op, diag, M, 2, a, LD, c, 1)                                                      \
+        CALL(cublas##P##tpmv, uplo, op, diag, M, a, c, -1)                                                            \
+        CALL(cublas##P##trsv, uplo, op, diag, M, a, LD, c, 2)                                                         \
+        CALL(cublas##P##tbsv, uplo, op, diag, M, 2, a, LD, c, 1)                                                      \
+        CALL(cublas##P##tpsv, uplo, op, diag, M, a, c, -1)                                                            \
+        CALL(cublas##P##trmm, side, uplo, op, diag, M, N, &alpha, a, LD, b, LD, c, LD)                                \
+        CALL(cublas##P##trsm, side, uplo, op, diag, M, N, &alpha, a, LD, c, LD)                                       \
+        CALL(cublas##P##trsmBatched, side, uplo, op, diag, M, N, &alpha, ENTRIES(a), LD, ENTRIES(c), LD, BATCH)       \
+    }                                                                                                                 \
+    {                                                                                                                 \
+        Buffer a(type, SIZE, 1), b(type, SIZE, 2), c(type, SIZE, 3), unpivoted(type, SIZE, 4);                        \
+        Buffer pivots(CUDA_R_32I, M * BATCH, 4), info(CUDA_R_32I, BATCH, 5);                                          \
+        int refused = 9;                                                                                              \
+        for (Buffer *result : {&a, &b, &c, &unpivoted}) {                                                             \
+            result->coarse_tolerance = 1e-3;                                                                          \
+        }                                                                                                             \
+        show(#P "matinv", cublas##P##matinvBatched(blas, M, ENTRIES(a), LD, ENTRIES(c), LD, info, BATCH), c, info);   \
+        show(#P "getrf", cublas##P##getrfBatched(blas, M, ENTRIES(a), LD, pivots, info, BATCH), a, pivots, info);     \
+        show(#P "getri", cublas##P##getriBatched(blas, M, ENTRIES(a), LD, pivots, ENTRIES(c), 6, info, BATCH), c);    \
+        for (auto op : OPERATIONS) {                                                                                  \
+            const int status =                                                                                        \
+                cublas##P##getrsBatched(blas, op, M, 2, ENTRIES(a), LD, pivots, ENTRIES(b), LD, &refused, BATCH);     \
+            show(numbered(#P "getrs", {op}), status, b, refused);                                                     \
+        }                                                                                                             \
+        show(#P "getrf unpivoted", cublas##P##getrfBatched(blas, K, ENTRIES(unpivoted), LD, nullptr, info, BATCH),    \
+             unpivoted, info);                                                                                        \
+        cudaMemset(a, 0, 2 * STRIDE * sizeof(T));                                                                     \
+        show(#P "getrf singular", cublas##P##getrfBatched(blas, M, ENTRIES(a), LD, pivots, info, BATCH), info);       \
     }
 
-#define REAL(P, p)                                                                                                     \
-    FOR_INCREMENTS {                                                                                                   \
-        RESULT(T, cublas##P##dot, M, a, inc, b, 3, result)                                                             \
-        RESULT(T, cublas##P##nrm2, M, a, inc, result)                                                                  \
-        RESULT(T, cublas##P##asum, M, a, inc, result)                                                                  \
-        RESULT(int, cublasI##p##amax, 40, a, inc, result)                                                              \
-        RESULT(int64_t, cublasI##p##amin_64, 40, a, inc, result)                                                       \
-        CALL(cublas##P##rot, M, a, inc, c, 3, &alpha, &beta)                                                           \
-        CALL(cublas##P##ger, M, N, &alpha, a, inc, b, 2, c, LD)                                                        \
-    }                                                                                                                  \
-    for (int flag = -2; flag < 2; flag++) {                                                                            \
-        const T parameters[] = {T(flag), 2, 3, 4, 5};                                                                  \
-        options = numbered("", {flag});                                                                                \
-        CALL(cublas##P##rotm, M, a, 2, c, 1, parameters)                                                               \
-    }                                                                                                                  \
-    FOR_TRIANGLES {                                                                                                    \
-        CALL(cublas##P##sbmv, uplo, M, 2, &alpha, a, LD, b, 2, &beta, c, 1)                                            \
-        CALL(cublas##P##spmv, uplo, M, &alpha, a, b, 2, &beta, c, 1)                                                   \
-        CALL(cublas##P##spr, uplo, M, &alpha, a, 2, c)                                                                 \
-        CALL(cublas##P##spr2, uplo, M, &alpha, a, 2, b, 1, c)                                                          \
-    }                                                                                                                  \
-    {                                                                                                                  \
-        Buffer a(type, SIZE, 1), b(type, SIZE, 2), c(type, SIZE, 3);                                                   \
-        const cublasOperation_t ops[] = {CUBLAS_OP_N, CUBLAS_OP_T};                                                    \
-        const int m[] = {M, K}, n[] = {N, 2}, k[] = {K, M}, ld[] = {LD, 6}, sizes[] = {2, 1};                          \
-        const T alphas[] = {2, 3}, betas[] = {0, 1};                                                                   \
-        show(#P "gemmGrouped",                                                                                         \
-             cublas##P##gemmGroupedBatched(blas, ops, ops, m, n, k, alphas, ENTRIES(a), ld, ENTRIES(b), ld, betas,     \
-                                           ENTRIES(c), ld, 2, sizes),                                                  \
-             c);                                                                                                       \
+#define REAL(P, p)                                                                                                 \
+    FOR_INCREMENTS {                                                                                               \
+        RESULT(T, cublas##P##dot, M, a, inc, b, 3, result)                                                         \
+        RESULT(T, cublas##P##nrm2, M, a, inc, result)                                                              \
+        RESULT(T, cublas##P##asum, M, a, inc, result)                                                              \
+        RESULT(int, cublasI##p##amax, 40, a, inc, result)                                                          \
+        RESULT(int64_t, cublasI##p##amin_64, 40, a, inc, result)                                                   \
+        CALL(cublas##P##rot, M, a, inc, c, 3, &alpha, &beta)                                                       \
+        CALL(cublas##P##ger, M, N, &alpha, a, inc, b, 2, c, LD)                                                    \
+    }                                                                                                              \
+    for (int flag = -2; flag < 2; flag++) {                                                                        \
+        const T parameters[] = {T(flag), 2, 3, 4, 5};                                                              \
+        options = numbered("", {flag});                                                                            \
+        CALL(cublas##P##rotm, M, a, 2, c, 1, parameters)                                                           \
+    }                                                                                                              \
+    FOR_TRIANGLES{CALL(cublas##P##sbmv, uplo, M, 2, &alpha, a, LD, b, 2, &beta, c, 1) CALL(                        \
+        cublas##P##spmv, uplo, M, &alpha, a, b, 2, &beta, c, 1) CALL(cublas##P##spr, uplo, M, &alpha, a, 2, c)     \
+                      CALL(cublas##P##spr2, uplo, M, &alpha, a, 2, b, 1, c)} {                                     \
+        Buffer a(type, SIZE, 1), b(type, SIZE, 2), c(type, SIZE, 3);                                               \
+        const cublasOperation_t ops[] = {CUBLAS_OP_N, CUBLAS_OP_T};                                                \
+        const int m[] = {M, K}, n[] = {N, 2}, k[] = {K, M}, ld[] = {LD, 6}, sizes[] = {2, 1};                      \
+        const T alphas[] = {2, 3}, betas[] = {0, 1};                                                               \
+        show(#P "gemmGrouped",                                                                                     \
+             cublas##P##gemmGroupedBatched(blas, ops, ops, m, n, k, alphas, ENTRIES(a), ld, ENTRIES(b), ld, betas, \
+                                           ENTRIES(c), ld, 2, sizes),                                              \
+             c);                                                                                                   \
     }
 
-#define COMPLEX(P, p, R, r)                                                                                            \
-    using Real = decltype(T::x);                                                                                       \
-    const Real real_alpha = 1.25, real_beta = -0.5;                                                                    \
-    FOR_INCREMENTS {                                                                                                   \
-        RESULT(alignas(16) Real, cublas##P##dotu, M, a, inc, b, 3, (T *)result)                                        \
-        RESULT(alignas(16) Real, cublas##P##dotc, M, a, inc, b, 3, (T *)result)                                        \
-        RESULT(Real, cublas##R##p##nrm2, M, a, inc, result)                                                            \
-        RESULT(Real, cublas##R##p##asum, M, a, inc, result)                                                            \
-        RESULT(int, cublasI##p##amax, 40, a, inc, result)                                                              \
-        RESULT(int, cublasI##p##amin, 40, a, inc, result)                                                              \
-        CALL(cublas##P##r##scal, M, &real_alpha, c, inc)                                                               \
-        CALL(cublas##P##rot, M, a, inc, c, 3, &real_alpha, &beta)                                                      \
-        CALL(cublas##P##r##rot, M, a, inc, c, 3, &real_alpha, &real_beta)                                              \
-        CALL(cublas##P##geru, M, N, &alpha, a, inc, b, 2, c, LD)                                                       \
-        CALL(cublas##P##gerc, M, N, &alpha, a, inc, b, 2, c, LD)                                                       \
-    }                                                                                                                  \
-    CALL(cublas##P##gemm3m, CUBLAS_OP_C, CUBLAS_OP_N, M, N, K, &alpha, a, LD, b, LD, &beta, c, LD)                     \
-    FOR_TRIANGLES {                                                                                                    \
-        const auto side = uplo ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;                                                 \
-        const auto op = uplo ? CUBLAS_OP_C : CUBLAS_OP_N;                                                              \
-        CALL(cublas##P##hemv, uplo, M, &alpha, a, LD, b, 2, &beta, c, 1)                                               \
-        CALL(cublas##P##hbmv, uplo, M, 2, &alpha, a, LD, b, 2, &beta, c, 1)                                            \
-        CALL(cublas##P##hpmv, uplo, M, &alpha, a, b, 2, &beta, c, 1)                                                   \
-        CALL(cublas##P##her, uplo, M, &real_alpha, a, 2, c, LD)                                                        \
-        CALL(cublas##P##hpr, uplo, M, &real_alpha, a, 2, c)                                                            \
-        CALL(cublas##P##her2, uplo, M, &alpha, a, 2, b, 1, c, LD)                                                      \
-        CALL(cublas##P##hpr2, uplo, M, &alpha, a, 2, b, 1, c)                                                          \
-        CALL(cublas##P##hemm, side, uplo, M, N, &alpha, a, LD, b, LD, &beta, c, LD)                                    \
-        CALL(cublas##P##herk, uplo, op, M, K, &real_alpha, a, LD, &real_beta, c, LD)                                   \
-        CALL(cublas##P##her2k, uplo, op, M, K, &alpha, a, LD, b, LD, &real_beta, c, LD)                                \
-        CALL(cublas##P##herkx, uplo, op, M, K, &alpha, a, LD, a, LD, &real_beta, c, LD)                                \
+#define COMPLEX(P, p, R, r)                                                                                         \
+    using Real = decltype(T::x);                                                                                    \
+    const Real real_alpha = 1.25, real_beta = -0.5;                                                                 \
+    FOR_INCREMENTS{                                                                                                 \
+        RESULT(alignas(16) Real, cublas##P##dotu, M, a, inc, b, 3, (T *)result)                                     \
+            RESULT(alignas(16) Real, cublas##P##dotc, M, a, inc, b, 3, (T *)result) RESULT(                         \
+                Real, cublas##R##p##nrm2, M, a, inc, result) RESULT(Real, cublas##R##p##asum, M, a, inc, result)    \
+                RESULT(int, cublasI##p##amax, 40, a, inc, result) RESULT(int, cublasI##p##amin, 40, a, inc, result) \
+                    CALL(cublas##P##r##scal, M, &real_alpha, c, inc)                                                \
+                        CALL(cublas##P##rot, M, a, inc, c, 3, &real_alpha, &beta)                                   \
+                            CALL(cublas##P##r##rot, M, a, inc, c, 3, &real_alpha, &real_beta)                       \
+                                CALL(cublas##P##geru, M, N, &alpha, a, inc, b, 2, c, LD)                            \
+                                    CALL(cublas##P##gerc, M, N, &alpha, a, inc, b, 2, c,                            \
+                                         LD)} CALL(cublas##P##gemm3m, CUBLAS_OP_C, CUBLAS_OP_N, M, N, K, &alpha, a, \
+                                                   LD, b, LD, &beta, c, LD) FOR_TRIANGLES {                         \
+        const auto side = uplo ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;                                              \
+        const auto op = uplo ? CUBLAS_OP_C : CUBLAS_OP_N;                                                           \
+        CALL(cublas##P##hemv, uplo, M, &alpha, a, LD, b, 2, &beta, c, 1)                                            \
+        CALL(cublas##P##hbmv, uplo, M, 2, &alpha, a, LD, b, 2, &beta, c, 1)                                         \
+        CALL(cublas##P##hpmv, uplo, M, &alpha, a, b, 2, &beta, c, 1)                                                \
+        CALL(cublas##P##her, uplo, M, &real_alpha, a, 2, c, LD)                                                     \
+        CALL(cublas##P##hpr, uplo, M, &real_alpha, a, 2, c)                                                         \
+        CALL(cublas##P##her2, uplo, M, &alpha, a, 2, b, 1, c, LD)                                                   \
+        CALL(cublas##P##hpr2, uplo, M, &alpha, a, 2, b, 1, c)                                                       \
+        CALL(cublas##P##hemm, side, uplo, M, N, &alpha, a, LD, b, LD, &beta, c, LD)                                 \
+        CALL(cublas##P##herk, uplo, op, M, K, &real_alpha, a, LD, &real_beta, c, LD)                                \
+        CALL(cublas##P##her2k, uplo, op, M, K, &alpha, a, LD, b, LD, &real_beta, c, LD)                             \
+        CALL(cublas##P##herkx, uplo, op, M, K, &alpha, a, LD, a, LD, &real_beta, c, LD)                             \
     }
 
 void single_precision() {
@@ -201,31 +195,27 @@ void single_complex() {
     COMPLEX(C, c, S, s)
 }
 
-void double_complex() {
-    PRECISION(cuDoubleComplex, CUDA_C_64F)
-    GENERAL(Z)
-    COMPLEX(Z, z, D, d)
-}
+void double_complex(){PRECISION(cuDoubleComplex, CUDA_C_64F) GENERAL(Z) COMPLEX(Z, z, D, d)}
 
 cudaDataType scale_type(cublasComputeType_t compute, cudaDataType result) {
     switch (compute) {
-    case CUBLAS_COMPUTE_16F:
-        return CUDA_R_16F;
-    case CUBLAS_COMPUTE_32I:
-        return CUDA_R_32I;
-    case CUBLAS_COMPUTE_64F:
-        return is_complex(result) ? CUDA_C_64F : CUDA_R_64F;
-    default:
-        return is_complex(result) ? CUDA_C_32F : CUDA_R_32F;
+        case CUBLAS_COMPUTE_16F:
+            return CUDA_R_16F;
+        case CUBLAS_COMPUTE_32I:
+            return CUDA_R_32I;
+        case CUBLAS_COMPUTE_64F:
+            return is_complex(result) ? CUDA_C_64F : CUDA_R_64F;
+        default:
+            return is_complex(result) ? CUDA_C_32F : CUDA_R_32F;
     }
 }
 
 // Which types go together, with the scalars on the device.
 void mixed_products() {
     cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE);
-    for (auto compute : {CUBLAS_COMPUTE_16F, CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC,
-                         CUBLAS_COMPUTE_32F_FAST_16F, CUBLAS_COMPUTE_32F_FAST_16BF, CUBLAS_COMPUTE_32F_FAST_TF32,
-                         CUBLAS_COMPUTE_64F, CUBLAS_COMPUTE_32I}) {
+    for (auto compute :
+         {CUBLAS_COMPUTE_16F, CUBLAS_COMPUTE_32F, CUBLAS_COMPUTE_32F_PEDANTIC, CUBLAS_COMPUTE_32F_FAST_16F,
+          CUBLAS_COMPUTE_32F_FAST_16BF, CUBLAS_COMPUTE_32F_FAST_TF32, CUBLAS_COMPUTE_64F, CUBLAS_COMPUTE_32I}) {
         for (auto in : {CUDA_R_8I, CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}) {
             for (auto out : {CUDA_R_32I, CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F, CUDA_C_32F, CUDA_C_64F}) {
                 Buffer a(in, 256, 1), b(in, 256, 2), c(out, 256, 3);
@@ -282,7 +272,9 @@ void edges() {
     PRECISION(float, CUDA_R_32F)
     const float zero = 0, one = 1;
     const auto op = CUBLAS_OP_N;
-#define EDGE(name, ...) options = " " name; CALL(__VA_ARGS__)
+#define EDGE(name, ...) \
+    options = " " name; \
+    CALL(__VA_ARGS__)
     EDGE("short lda", cublasSgemm, op, op, M, N, K, &alpha, a, M - 1, b, LD, &beta, c, LD)
     EDGE("short transposed ldb", cublasSgemm, op, CUBLAS_OP_T, M, N, K, &alpha, a, LD, b, K, &beta, c, LD)
     EDGE("short ldc", cublasSgemm, op, op, M, N, K, &alpha, a, LD, b, LD, &beta, c, M - 1)
@@ -341,7 +333,7 @@ void edges() {
     }
 }
 
-} // namespace
+}  // namespace
 
 int main() {
     show("cublasCreate", cublasCreate(&blas));

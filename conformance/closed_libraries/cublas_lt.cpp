@@ -45,14 +45,17 @@ struct Product {
         }
     }
 
-    template <class T> void use(const T *scalars) {
+    template <class T>
+    void use(const T *scalars) {
         alpha = scalars;
         beta = scalars + 1;
     }
-    template <class T> int set(cublasLtMatmulDescAttributes_t attribute, T value) {
+    template <class T>
+    int set(cublasLtMatmulDescAttributes_t attribute, T value) {
         return cublasLtMatmulDescSetAttribute(operation, attribute, &value, sizeof value);
     }
-    template <class T> void set(int matrix, cublasLtMatrixLayoutAttribute_t attribute, T value) {
+    template <class T>
+    void set(int matrix, cublasLtMatrixLayoutAttribute_t attribute, T value) {
         cublasLtMatrixLayoutSetAttribute(layouts[matrix], attribute, &value, sizeof value);
     }
     void make_batch() {
@@ -260,7 +263,7 @@ void descriptors() {
     }
 }
 
-} // namespace
+}  // namespace
 
 int main() {
     show("cublasLtCreate", cublasLtCreate(&lt));

@@ -19,18 +19,18 @@ constexpr Kind KINDS[] = {
 
 int execute(cufftHandle plan, cufftType type, const Buffer &in, const Buffer &out, int direction = CUFFT_FORWARD) {
     switch (type) {
-    case CUFFT_C2C:
-        return cufftExecC2C(plan, in, out, direction);
-    case CUFFT_R2C:
-        return cufftExecR2C(plan, in, out);
-    case CUFFT_C2R:
-        return cufftExecC2R(plan, in, out);
-    case CUFFT_Z2Z:
-        return cufftExecZ2Z(plan, in, out, direction);
-    case CUFFT_D2Z:
-        return cufftExecD2Z(plan, in, out);
-    default:
-        return cufftExecZ2D(plan, in, out);
+        case CUFFT_C2C:
+            return cufftExecC2C(plan, in, out, direction);
+        case CUFFT_R2C:
+            return cufftExecR2C(plan, in, out);
+        case CUFFT_C2R:
+            return cufftExecC2R(plan, in, out);
+        case CUFFT_Z2Z:
+            return cufftExecZ2Z(plan, in, out, direction);
+        case CUFFT_D2Z:
+            return cufftExecD2Z(plan, in, out);
+        default:
+            return cufftExecZ2D(plan, in, out);
     }
 }
 
@@ -112,7 +112,7 @@ void mistakes() {
     cufftDestroy(plan);
 }
 
-} // namespace
+}  // namespace
 
 int main() {
     for (const Kind &kind : KINDS) {

@@ -44,7 +44,7 @@ void sequences(curandRngType_t type) {
     show(named("destroy"), curandDestroyGenerator(generator));
 }
 
-} // namespace
+}  // namespace
 
 int main() {
     for (auto type : {CURAND_RNG_PSEUDO_DEFAULT, CURAND_RNG_PSEUDO_PHILOX4_32_10, CURAND_RNG_PSEUDO_MRG32K3A,

@@ -56,6 +56,6 @@ int main() {
     fill<<<1, 32, 0, first>>>(a);
     cudaDeviceSynchronize();
 
-    float *on_host[] = {c, sums};
-    cublasSgemmBatched(blas, N, N, 1, 1, 1, &one, on_host, 1, on_host, 1, &zero, on_host, 1, 2);  // expect: out-of-bounds
+    float *host[] = {c, sums};
+    cublasSgemmBatched(blas, N, N, 1, 1, 1, &one, host, 1, host, 1, &zero, host, 1, 2);  // expect: out-of-bounds
 }

@@ -68,7 +68,8 @@ impl Layout {
         };
         let plane_starts = (0..planes).map(|plane| plane.wrapping_mul(plane_step));
         let pieces = if stride != 1 {
-            let starts = plane_starts.flat_map(|plane| (0..rows).map(move |at| plane.wrapping_add(at.wrapping_mul(row_step))));
+            let starts =
+                plane_starts.flat_map(|plane| (0..rows).map(move |at| plane.wrapping_add(at.wrapping_mul(row_step))));
             starts.map(|start| piece(start, 1, row, stride)).collect()
         } else if planes == 1 || plane_step == rows.wrapping_mul(row_step) {
             vec![piece(0, row, planes * rows, row_step)]

@@ -66,7 +66,8 @@ fn data_type(number: u64) -> Result<Type, Refusal> {
 /// Reads an address and a layout. Returns the matrix, and the entries of its batch.
 fn read_matrix(name: &'static str, message: &mut Reader) -> Result<(Operand, u64), Refusal> {
     let address = message.word()?;
-    let [ty, order, rows, columns, step, entries, stride, plane_offset, batch_mode, ..] = message.words::<ATTRIBUTES>()?;
+    let [ty, order, rows, columns, step, entries, stride, plane_offset, batch_mode, ..] =
+        message.words::<ATTRIBUTES>()?;
     if order > 1 || plane_offset != 0 || batch_mode > 1 {
         return Err(Refusal::Unsupported("a tiled, planar or grouped matrix layout in cuBLASLt".into()));
     }
@@ -191,7 +192,8 @@ fn decode_epilogue(operation: &Descriptor, product: &Product) -> Result<Epilogue
         return Err(invalid("the epilogue has a bias, and BIAS_POINTER is not set"));
     }
     let bias = |length| {
-        Operand::vector("BIAS_POINTER", bias_type, bias_address, length).strided(operation[matmul::BIAS_BATCH_STRIDE] as i64)
+        Operand::vector("BIAS_POINTER", bias_type, bias_address, length)
+            .strided(operation[matmul::BIAS_BATCH_STRIDE] as i64)
     };
     let gradients = [
         (epilogue::BGRAD, BiasGradient::RowsOfResult, rows),
@@ -205,7 +207,12 @@ fn decode_epilogue(operation: &Descriptor, product: &Product) -> Result<Epilogue
     let d_scale = if product.d.ty.is_fp8() { operation[matmul::D_SCALE_POINTER] } else { 0 };
     Ok(Epilogue {
         a_scale: scale("A_SCALE_POINTER", operation[matmul::A_SCALE_POINTER], operation[matmul::A_SCALE_MODE], rows)?,
-        b_scale: scale("B_SCALE_POINTER", operation[matmul::B_SCALE_POINTER], operation[matmul::B_SCALE_MODE], columns)?,
+        b_scale: scale(
+            "B_SCALE_POINTER",
+            operation[matmul::B_SCALE_POINTER],
+            operation[matmul::B_SCALE_MODE],
+            columns,
+        )?,
         c_scale: scale("C_SCALE_POINTER", operation[matmul::C_SCALE_POINTER], 0, 1)?,
         d_scale: scale("D_SCALE_POINTER", d_scale, 0, 1)?,
         saved_input_scale: scale("EPILOGUE_AUX_SCALE_POINTER", operation[matmul::AUX_SCALE_POINTER], 0, 1)?,

@@ -223,12 +223,12 @@ STAND_IN(int, cublasDestroy_v2)(Handle *handle) {
     return cublas::SUCCESS;
 }
 
-#define SETTING(get, set, field, Type, is_valid)                                            \
-    STAND_IN(int, get)(Handle * handle, Type * value) {                                     \
-        return cublas::get_setting(THIS_CALL, handle, &Handle::field, value);               \
-    }                                                                                       \
-    STAND_IN(int, set)(Handle * handle, Type value) {                                       \
-        return cublas::set_setting(THIS_CALL, handle, &Handle::field, value, (is_valid));   \
+#define SETTING(get, set, field, Type, is_valid)                                          \
+    STAND_IN(int, get)(Handle * handle, Type * value) {                                   \
+        return cublas::get_setting(THIS_CALL, handle, &Handle::field, value);             \
+    }                                                                                     \
+    STAND_IN(int, set)(Handle * handle, Type value) {                                     \
+        return cublas::set_setting(THIS_CALL, handle, &Handle::field, value, (is_valid)); \
     }
 
 SETTING(cublasGetStream_v2, cublasSetStream_v2, stream, cudaStream_t, true)
@@ -249,35 +249,33 @@ STAND_IN(int, cublasGetVersion_v2)(Handle *, int *version) {
     return cublas::SUCCESS;
 }
 
-#define DESCRIPTIONS(library)                                                                          \
-    STAND_IN(const char *, library##GetStatusName)(int status) { return cublas::text_of(status).name; } \
-    STAND_IN(const char *, library##GetStatusString)(int status) {                                     \
-        return cublas::text_of(status).description;                                                    \
-    }                                                                                                  \
-    STAND_IN(size_t, library##GetCudartVersion)() { return CUDART_VERSION; }                           \
-    STAND_IN(int, library##GetProperty)(int type, int *value) {                                        \
-        const bool is_known = version_property(type, cublas::MAJOR, cublas::MINOR, value);             \
-        return is_known ? cublas::SUCCESS : cublas::INVALID_VALUE;                                     \
+#define DESCRIPTIONS(library)                                                                                    \
+    STAND_IN(const char *, library##GetStatusName)(int status) { return cublas::text_of(status).name; }          \
+    STAND_IN(const char *, library##GetStatusString)(int status) { return cublas::text_of(status).description; } \
+    STAND_IN(size_t, library##GetCudartVersion)() { return CUDART_VERSION; }                                     \
+    STAND_IN(int, library##GetProperty)(int type, int *value) {                                                  \
+        const bool is_known = version_property(type, cublas::MAJOR, cublas::MINOR, value);                       \
+        return is_known ? cublas::SUCCESS : cublas::INVALID_VALUE;                                               \
     }
 
 DESCRIPTIONS(cublas)
 DESCRIPTIONS(cublasLt)
 
-#define COPIES(direction, suffix, Int)                                                                               \
-    STAND_IN(int, cublas##direction##Vector##suffix)(Int n, Int size, const void *x, Int incx, void *y, Int incy) {  \
-        return cublas::copy_matrix(THIS_CALL, 1, n, size, x, incx, y, incy, nullptr);                                \
-    }                                                                                                                \
-    STAND_IN(int, cublas##direction##VectorAsync##suffix)                                                            \
-    (Int n, Int size, const void *x, Int incx, void *y, Int incy, cudaStream_t stream) {                             \
-        return cublas::copy_matrix(THIS_CALL, 1, n, size, x, incx, y, incy, &stream);                                \
-    }                                                                                                                \
-    STAND_IN(int, cublas##direction##Matrix##suffix)                                                                 \
-    (Int rows, Int columns, Int size, const void *a, Int lda, void *b, Int ldb) {                                    \
-        return cublas::copy_matrix(THIS_CALL, rows, columns, size, a, lda, b, ldb, nullptr);                         \
-    }                                                                                                                \
-    STAND_IN(int, cublas##direction##MatrixAsync##suffix)                                                            \
-    (Int rows, Int columns, Int size, const void *a, Int lda, void *b, Int ldb, cudaStream_t stream) {               \
-        return cublas::copy_matrix(THIS_CALL, rows, columns, size, a, lda, b, ldb, &stream);                         \
+#define COPIES(direction, suffix, Int)                                                                              \
+    STAND_IN(int, cublas##direction##Vector##suffix)(Int n, Int size, const void *x, Int incx, void *y, Int incy) { \
+        return cublas::copy_matrix(THIS_CALL, 1, n, size, x, incx, y, incy, nullptr);                               \
+    }                                                                                                               \
+    STAND_IN(int, cublas##direction##VectorAsync##suffix)                                                           \
+    (Int n, Int size, const void *x, Int incx, void *y, Int incy, cudaStream_t stream) {                            \
+        return cublas::copy_matrix(THIS_CALL, 1, n, size, x, incx, y, incy, &stream);                               \
+    }                                                                                                               \
+    STAND_IN(int, cublas##direction##Matrix##suffix)                                                                \
+    (Int rows, Int columns, Int size, const void *a, Int lda, void *b, Int ldb) {                                   \
+        return cublas::copy_matrix(THIS_CALL, rows, columns, size, a, lda, b, ldb, nullptr);                        \
+    }                                                                                                               \
+    STAND_IN(int, cublas##direction##MatrixAsync##suffix)                                                           \
+    (Int rows, Int columns, Int size, const void *a, Int lda, void *b, Int ldb, cudaStream_t stream) {              \
+        return cublas::copy_matrix(THIS_CALL, rows, columns, size, a, lda, b, ldb, &stream);                        \
     }
 
 COPIES(Set, , int)
@@ -303,10 +301,10 @@ STAND_IN(int, cublasGemmGroupedBatchedEx)
     const size_t scalar_bytes = c_type == CUDA_R_64F ? sizeof(double) : sizeof(float);
     size_t first = 0;
     for (int at = 0; at < groups; at++) {
-        const int status = warpsight_cublasGemmBatchedEx(
-            handle, transa[at], transb[at], m[at], n[at], k[at], alphas + at * scalar_bytes, a + first, a_type, lda[at],
-            b + first, b_type, ldb[at], betas + at * scalar_bytes, c + first, c_type, ldc[at], sizes[at], compute_type,
-            0);
+        const int status = warpsight_cublasGemmBatchedEx(handle, transa[at], transb[at], m[at], n[at], k[at],
+                                                         alphas + at * scalar_bytes, a + first, a_type, lda[at],
+                                                         b + first, b_type, ldb[at], betas + at * scalar_bytes,
+                                                         c + first, c_type, ldc[at], sizes[at], compute_type, 0);
         if (status) {
             return status;
         }

@@ -162,22 +162,21 @@ STAND_IN(int, cublasLtDestroy)(void *) { return cublas::SUCCESS; }
 
 STAND_IN(size_t, cublasLtGetVersion)() { return cublas::VERSION; }
 
-#define DESCRIPTOR(Name, attributes, ...)                                                                      \
-    STAND_IN(int, cublasLt##Name##Create)(Descriptor * *descriptor, ##__VA_ARGS__) {                           \
-        return lt::create(THIS_CALL, descriptor, attributes);                                                  \
-    }                                                                                                          \
-    STAND_IN(int, cublasLt##Name##Init_internal)(Descriptor * descriptor, size_t, ##__VA_ARGS__) {             \
-        return lt::initialize(THIS_CALL, descriptor, attributes);                                              \
-    }                                                                                                          \
-    STAND_IN(int, cublasLt##Name##Destroy)(Descriptor * descriptor) { return lt::destroy(descriptor); }        \
-    STAND_IN(int, cublasLt##Name##SetAttribute)(Descriptor * of, int which, const void *value, size_t bytes) { \
-        return of ? lt::set(THIS_CALL, TABLE_AND_PLACE(of, which), value, bytes)                               \
-                  : lt::missing_descriptor(THIS_CALL);                                                         \
-    }                                                                                                          \
-    STAND_IN(int, cublasLt##Name##GetAttribute)                                                                \
-    (Descriptor * of, int which, void *value, size_t bytes, size_t *written) {                                 \
-        return of ? lt::get(THIS_CALL, TABLE_AND_PLACE(of, which), value, bytes, written)                      \
-                  : lt::missing_descriptor(THIS_CALL);                                                         \
+#define DESCRIPTOR(Name, attributes, ...)                                                                             \
+    STAND_IN(int, cublasLt##Name##Create)(Descriptor * *descriptor, ##__VA_ARGS__) {                                  \
+        return lt::create(THIS_CALL, descriptor, attributes);                                                         \
+    }                                                                                                                 \
+    STAND_IN(int, cublasLt##Name##Init_internal)(Descriptor * descriptor, size_t, ##__VA_ARGS__) {                    \
+        return lt::initialize(THIS_CALL, descriptor, attributes);                                                     \
+    }                                                                                                                 \
+    STAND_IN(int, cublasLt##Name##Destroy)(Descriptor * descriptor) { return lt::destroy(descriptor); }               \
+    STAND_IN(int, cublasLt##Name##SetAttribute)(Descriptor * of, int which, const void *value, size_t bytes) {        \
+        return of ? lt::set(THIS_CALL, TABLE_AND_PLACE(of, which), value, bytes) : lt::missing_descriptor(THIS_CALL); \
+    }                                                                                                                 \
+    STAND_IN(int, cublasLt##Name##GetAttribute)                                                                       \
+    (Descriptor * of, int which, void *value, size_t bytes, size_t *written) {                                        \
+        return of ? lt::get(THIS_CALL, TABLE_AND_PLACE(of, which), value, bytes, written)                             \
+                  : lt::missing_descriptor(THIS_CALL);                                                                \
     }
 #define TABLE_AND_PLACE(descriptor, which) descriptor->attributes->sizes, which, descriptor->attributes->values + which
 

@@ -230,29 +230,29 @@ static int execute(const char *function, int handle, int type, const void *in, v
 }  // namespace cufft
 
 // The four calls that take one form of request.
-#define PLANNING(form, sizes, request, ...)                                                     \
-    STAND_IN(int, cufftPlan##form)(int *plan, __VA_ARGS__) {                                    \
-        sizes;                                                                                  \
-        return cufft::create_and_make(THIS_CALL, plan, request);                                \
-    }                                                                                           \
-    STAND_IN(int, cufftMakePlan##form)(int plan, __VA_ARGS__, size_t *work_bytes) {             \
-        sizes;                                                                                  \
-        return cufft::make(THIS_CALL, plan, request, work_bytes);                               \
-    }                                                                                           \
-    STAND_IN(int, cufftEstimate##form)(__VA_ARGS__, size_t * work_bytes) {                      \
-        sizes;                                                                                  \
-        return cufft::estimate(THIS_CALL, request, work_bytes);                                 \
-    }                                                                                           \
-    STAND_IN(int, cufftGetSize##form)(int, __VA_ARGS__, size_t *work_bytes) {                   \
-        sizes;                                                                                  \
-        return cufft::estimate(THIS_CALL, request, work_bytes);                                 \
+#define PLANNING(form, sizes, request, ...)                                         \
+    STAND_IN(int, cufftPlan##form)(int *plan, __VA_ARGS__) {                        \
+        sizes;                                                                      \
+        return cufft::create_and_make(THIS_CALL, plan, request);                    \
+    }                                                                               \
+    STAND_IN(int, cufftMakePlan##form)(int plan, __VA_ARGS__, size_t *work_bytes) { \
+        sizes;                                                                      \
+        return cufft::make(THIS_CALL, plan, request, work_bytes);                   \
+    }                                                                               \
+    STAND_IN(int, cufftEstimate##form)(__VA_ARGS__, size_t *work_bytes) {           \
+        sizes;                                                                      \
+        return cufft::estimate(THIS_CALL, request, work_bytes);                     \
+    }                                                                               \
+    STAND_IN(int, cufftGetSize##form)(int, __VA_ARGS__, size_t *work_bytes) {       \
+        sizes;                                                                      \
+        return cufft::estimate(THIS_CALL, request, work_bytes);                     \
     }
 #define SIZES(...) const int n[] = {__VA_ARGS__}
 #define MANY(Int, ...) \
     (cufft::Request<Int>{rank, n, inembed, istride, idist, onembed, ostride, odist, __VA_ARGS__, batch})
 #define MANY_PARAMETERS(Int) \
     int rank, Int *n, Int *inembed, Int istride, Int idist, Int *onembed, Int ostride, Int odist, int type, Int batch
-#define TYPED_PARAMETERS                                                                                           \
+#define TYPED_PARAMETERS                                                                                        \
     int rank, long long *n, long long *inembed, long long istride, long long idist, int in, long long *onembed, \
         long long ostride, long long odist, int out, long long batch, size_t *work_bytes, int
 
@@ -316,8 +316,10 @@ STAND_IN(int, cufftSetAutoAllocation)(int plan, int) {
     STAND_IN(int, name)(int plan, const void *in, void *out, int direction) { \
         return cufft::execute(THIS_CALL, plan, type, in, out, direction);     \
     }
-#define ONE_WAY(name, type) \
-    STAND_IN(int, name)(int plan, const void *in, void *out) { return cufft::execute(THIS_CALL, plan, type, in, out, 0); }
+#define ONE_WAY(name, type)                                       \
+    STAND_IN(int, name)(int plan, const void *in, void *out) {    \
+        return cufft::execute(THIS_CALL, plan, type, in, out, 0); \
+    }
 
 WITH_DIRECTION(cufftXtExec, 0)
 WITH_DIRECTION(cufftExecC2C, 0x29)

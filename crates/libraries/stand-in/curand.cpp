@@ -8,8 +8,8 @@
 #include "message.h"
 
 // swap_symbols.c sets each such variable to the library's own function of that name.
-#define ORIGINAL(name, ...)                                                             \
-    extern "C" {                                                                        \
+#define ORIGINAL(name, ...)                                                               \
+    extern "C" {                                                                          \
     __attribute__((visibility("default"))) int (*warpsight_original_##name)(__VA_ARGS__); \
     }
 

@@ -9,7 +9,15 @@
 
 namespace nvml {
 
-enum Status { SUCCESS, UNINITIALIZED, INVALID_ARGUMENT, NOT_SUPPORTED, NOT_FOUND = 6, INSUFFICIENT_SIZE, UNKNOWN = 999 };
+enum Status {
+    SUCCESS,
+    UNINITIALIZED,
+    INVALID_ARGUMENT,
+    NOT_SUPPORTED,
+    NOT_FOUND = 6,
+    INSUFFICIENT_SIZE,
+    UNKNOWN = 999
+};
 
 struct Memory {
     unsigned long long total, free, used;
@@ -112,8 +120,9 @@ static int clock(void *gpu, int type, unsigned *megahertz) {
 
 }  // namespace nvml
 
-#define ALSO_AS(alias, name) \
-    extern "C" __attribute__((visibility("default"), __alias__("warpsight_" #name))) decltype(warpsight_##name) warpsight_##alias;
+#define ALSO_AS(alias, name)                         \
+    extern "C" __attribute__((visibility("default"), \
+                              __alias__("warpsight_" #name))) decltype(warpsight_##name) warpsight_##alias;
 
 STAND_IN(int, nvmlInitWithFlags)(unsigned) {
     __atomic_add_fetch(&nvml::initializations, 1, __ATOMIC_RELAXED);
@@ -188,7 +197,9 @@ STAND_IN(int, nvmlDeviceGetHandleByPciBusId)(const char *address, void **gpu) {
 }
 ALSO_AS(nvmlDeviceGetHandleByPciBusId_v2, nvmlDeviceGetHandleByPciBusId)
 
-STAND_IN(int, nvmlDeviceGetIndex)(void *gpu, unsigned *index) { return nvml::answer(nvml::check(gpu, index), index, 0); }
+STAND_IN(int, nvmlDeviceGetIndex)(void *gpu, unsigned *index) {
+    return nvml::answer(nvml::check(gpu, index), index, 0);
+}
 ALSO_AS(nvmlDeviceGetMinorNumber, nvmlDeviceGetIndex)
 
 STAND_IN(int, nvmlDeviceGetName)(void *gpu, char *text, unsigned room) {
@@ -222,7 +233,9 @@ STAND_IN(int, nvmlDeviceGetMemoryInfo_v2)(void *gpu, nvml::MemoryV2 *memory) {
     return nvml::SUCCESS;
 }
 
-STAND_IN(int, nvmlDeviceGetClockInfo)(void *gpu, int type, unsigned *megahertz) { return nvml::clock(gpu, type, megahertz); }
+STAND_IN(int, nvmlDeviceGetClockInfo)(void *gpu, int type, unsigned *megahertz) {
+    return nvml::clock(gpu, type, megahertz);
+}
 ALSO_AS(nvmlDeviceGetMaxClockInfo, nvmlDeviceGetClockInfo)
 
 STAND_IN(int, nvmlDeviceGetMigMode)(void *gpu, unsigned *current, unsigned *pending) {

@@ -11,6 +11,14 @@ int refuse(unsigned number) {
 }
 }
 
+// A caller of CUPTI prints this text when it has been refused.
+STAND_IN(int, cuptiGetResultString)(int, const char **text) {
+    if (text) {
+        *text = "CUPTI_ERROR_NOT_SUPPORTED";
+    }
+    return 0;
+}
+
 #ifdef __x86_64__
 #define REFUSE_NEXT "mov $next_refusal, %edi\n jmp refuse\n"
 #else
@@ -26,6 +34,6 @@ asm(".pushsection .text\n" NEXT_PLACE
     "warpsight_first_refusal:\n"
     ".set next_refusal, 0\n"
     ".rept " AS_TEXT(REFUSALS) "\n" REFUSE_NEXT NEXT_PLACE
-    ".set next_refusal, next_refusal + 1\n"
-    ".endr\n"
-    ".popsection\n");
+                               ".set next_refusal, next_refusal + 1\n"
+                               ".endr\n"
+                               ".popsection\n");

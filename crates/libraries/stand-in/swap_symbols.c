@@ -24,8 +24,13 @@ struct Library {
 };
 
 static const struct Library LIBRARIES[] = {
-    {"libcublas", "cublas", 15},         {"libcublasLt", "cublasLt", 15}, {"libcufft", "cufft", 16},
-    {"libcurand", "curand", KEEPS_OTHERS}, {"libnvidia-ml", "nvml", 3},
+    {"libcublas", "cublas", 15},
+    {"libcublasLt", "cublasLt", 15},
+    {"libcufft", "cufft", 16},
+    {"libcurand", "curand", KEEPS_OTHERS},
+    {"libnvidia-ml", "nvml", 3},
+    // It has no stand-in, but would crash for want of the driver's private interface.
+    {"libcupti", "cupti", 27},
 };
 
 struct Symbols {

@@ -40,8 +40,11 @@ fn versions(library: &LibraryCall, memory: &Memory) -> Option<Vec<Version>> {
 
 fn fits_budget(run: &Run, work: &LibraryWork) -> bool {
     let seconds = work.flops() / HOST_FLOPS_A_SECOND / run.settings.engine.threads as f64;
-    let budget = run.settings.budget.filter(|budget| budget.policy == crate::Policy::Best && seconds > NEGLIGIBLE_SECONDS);
-    budget.is_none_or(|budget| run.started.elapsed().as_secs_f64() + seconds < SHARE_OF_BUDGET * budget.time.as_secs_f64())
+    let budget =
+        run.settings.budget.filter(|budget| budget.policy == crate::Policy::Best && seconds > NEGLIGIBLE_SECONDS);
+    budget.is_none_or(|budget| {
+        run.started.elapsed().as_secs_f64() + seconds < SHARE_OF_BUDGET * budget.time.as_secs_f64()
+    })
 }
 
 impl Libraries {

@@ -107,6 +107,7 @@ function overviewView() {
     briefs("More findings", serious.slice(MOST_CARDS)),
     report.gaps.map(gapCard),
     kernels.length > 0 && card("Kernels", null, kernelTable(rankedKernels)),
+    libraryCards(),
     report.other_gpus?.map(otherGpu),
     briefs("Notes", ofSeverity("note")),
     h("p.small.muted", `Made by warpsight ${data.version}. Accuracy was checked on an H100 only.`),

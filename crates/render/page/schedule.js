@@ -6,6 +6,7 @@ const TRANSFERS = {
   "device-to-device": "Copy on device",
   "host-to-host": "Copy on host",
   fill: "Fill",
+  "library-call": "Library call",
 };
 const KERNEL_COLOURS = 6;
 const MOST_ROWS = 24;

@@ -37,7 +37,10 @@ fn operators(f: &mut Formatter, framework: Framework, mut rows: Vec<&Operator>) 
     more(f, rows.len())?;
     writeln!(f, "  {DIM}Times are roofline estimates.{DIM:#}")?;
     if framework == Framework::PyTorch {
-        writeln!(f, "  {DIM}cuDNN can't run here, so PyTorch uses its own kernels for convolutions and attention.{DIM:#}")?;
+        writeln!(
+            f,
+            "  {DIM}cuDNN can't run here, so PyTorch uses its own kernels for convolutions and attention.{DIM:#}"
+        )?;
     }
     writeln!(f)
 }

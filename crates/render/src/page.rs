@@ -15,7 +15,7 @@ const SHELL: &str = include_str!("../page/page.html");
 const STYLE: &str = joined!("theme.css" "layout.css" "code.css" "charts.css");
 const SCRIPT: &str = joined!(
     "dom.js" "words.js" "model.js" "highlight.js" "markdown.js" "snippets.js" "passes.js" "lanes.js" "race.js"
-    "findings.js" "overview.js" "schedule.js" "tracks.js" "timeline.js" "plot.js" "roofline.js" "occupancy.js"
+    "findings.js" "libraries.js" "overview.js" "schedule.js" "tracks.js" "timeline.js" "plot.js" "roofline.js" "occupancy.js"
     "memory.js" "stalls.js" "kernel.js" "rows.js" "heat.js" "source.js" "accesses.js" "main.js"
 );
 

@@ -64,7 +64,8 @@ impl Finding {
     /// Names the Python line that launched its kernel, and the tests that met it, unless it does already.
     pub fn add_origin(&mut self, launch: Option<&Location>, tests: &[String]) {
         if let Some(launch) = launch.filter(|_| self.kernel.is_some()) {
-            let names_it = |at: &Location| at.label == LAUNCHED_HERE || (&at.file, at.line) == (&launch.file, launch.line);
+            let names_it =
+                |at: &Location| at.label == LAUNCHED_HERE || (&at.file, at.line) == (&launch.file, launch.line);
             if !self.locations.iter().any(names_it) {
                 self.locations.push(Location::new(&launch.file, launch.line, LAUNCHED_HERE));
             }

@@ -47,10 +47,12 @@ pub enum OperationKind {
     DeviceToDevice,
     HostToHost,
     Fill,
+    LibraryCall,
 }
 
 impl OperationKind {
     pub fn description(self) -> &'static str {
-        ["Launch", "Copy to device", "Copy to host", "Copy on device", "Copy on host", "Fill"][self as usize]
+        ["Launch", "Copy to device", "Copy to host", "Copy on device", "Copy on host", "Fill", "Library call"]
+            [self as usize]
     }
 }

@@ -197,7 +197,8 @@ impl Device<'_> {
             "occupancy" => self.occupancy(request),
             "library" => {
                 let call = request.call(&self.host, &self.memory);
-                let work = crate::library_calls::accept(call, &request.data, |call, event| self.monitor.event(call, event))?;
+                let work =
+                    crate::library_calls::accept(call, &request.data, |call, event| self.monitor.event(call, event))?;
                 let order = self.streams.issue(first)?;
                 let library = crate::LibraryCall::new(&work, &self.memory);
                 self.streams.now += self.monitor.library_call(Call { api: &work.function, ..call }, &library, &order);

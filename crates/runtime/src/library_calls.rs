@@ -4,8 +4,8 @@ use crate::status::Failure;
 use crate::{Call, Event, Order, Region, Status};
 use std::sync::atomic::AtomicBool;
 use warpsight_engine::Memory;
-use warpsight_libraries::{Footprint, Refusal, Workers};
 pub use warpsight_libraries::{Access as LibraryAccess, Work as LibraryWork};
+use warpsight_libraries::{Footprint, Refusal, Workers};
 
 /// A GPU rounds allocations up to this, so it survives a shorter overrun.
 const UNNOTICED_OVERRUN: u64 = 512;
@@ -91,12 +91,19 @@ pub(crate) fn accept(call: Call, message: &[u8], tell: impl FnOnce(Call, Event))
     LibraryWork::decode(message).map_err(|refusal| match refusal {
         Refusal::Mistake { status, reason } => {
             tell(call, Event::LibraryFailed { status: &status, reason: &reason });
-            Failure::Quiet(if status.ends_with("NOT_SUPPORTED") { Status::NOT_SUPPORTED } else { Status::INVALID_VALUE })
+            Failure::Quiet(if status.ends_with("NOT_SUPPORTED") {
+                Status::NOT_SUPPORTED
+            } else {
+                Status::INVALID_VALUE
+            })
         }
         Refusal::Unsupported(what) => {
             let what = what.replace("_v2", "");
             let caller = if what == function { "the call" } else { &function };
-            tell(call, Event::Incompatible { why: &format!("warpsight has no stand-in for {what}, so {caller} fails") });
+            tell(
+                call,
+                Event::Incompatible { why: &format!("warpsight has no stand-in for {what}, so {caller} fails") },
+            );
             Failure::Quiet(Status::NOT_SUPPORTED)
         }
     })

@@ -81,7 +81,10 @@ pub enum Event<'a> {
         reason: &'a str,
         address: Option<u64>,
     },
-    LibraryFailed { status: &'a str, reason: &'a str },
+    LibraryFailed {
+        status: &'a str,
+        reason: &'a str,
+    },
     Unsupported {
         what: &'a str,
     },

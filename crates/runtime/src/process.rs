@@ -152,7 +152,12 @@ fn load_stand_in(command: &mut Command, folder: &Path) {
         // AddressSanitizer would refuse to run after a preloaded library.
         ("ASAN_OPTIONS", vec![Path::new("verify_asan_link_order=0")]),
     ] {
-        let users = command.get_envs().find(|it| it.0 == variable).and_then(|it| it.1.map(|v| v.to_owned())).or(std::env::var_os(variable)).filter(|value| !value.is_empty());
+        let users = command
+            .get_envs()
+            .find(|it| it.0 == variable)
+            .and_then(|it| it.1.map(|v| v.to_owned()))
+            .or(std::env::var_os(variable))
+            .filter(|value| !value.is_empty());
         let all: Vec<_> = ours.into_iter().map(Path::as_os_str).chain(users.as_deref()).collect();
         command.env(variable, all.join(":".as_ref()));
     }

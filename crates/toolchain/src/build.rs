@@ -127,11 +127,7 @@ impl Toolkit {
         let name = job.inputs.first().and_then(|input| input.file_stem()).context("there is nothing to build")?;
         let folder = self.cache.entry_with_dependencies("programs", program_key.with_names([name]), |folder| {
             let mut nvcc = Command::new(self.tool("nvcc"));
-            nvcc.args(&objects)
-                .args(&arguments)
-                .args(["-cudart", "shared", "-L"])
-                .arg(stand_in)
-                ;
+            nvcc.args(&objects).args(&arguments).args(["-cudart", "shared", "-L"]).arg(stand_in);
             for folder in self.closed_library_folders() {
                 nvcc.arg("-L").arg(&folder).arg("-L").arg(folder.join("stubs"));
             }

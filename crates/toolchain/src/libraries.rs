@@ -71,7 +71,8 @@ impl Library {
     /// Those whose header or link name a compiler or linker says that it can't find.
     fn missed_in(complaint: &str) -> Vec<Library> {
         let lines = complaint.lines().filter(|line| line.contains("fatal error: ") || line.contains("cannot find -l"));
-        let missed: Vec<_> = lines.filter_map(|line| line.split_once("error: ").or(line.split_once("find -l"))).collect();
+        let missed: Vec<_> =
+            lines.filter_map(|line| line.split_once("error: ").or(line.split_once("find -l"))).collect();
         let is_missed = |stem: &&str| missed.iter().any(|(_, name)| name.starts_with(stem));
         Library::ALL.into_iter().filter(|library| library.stems().iter().any(is_missed)).collect()
     }
@@ -150,7 +151,8 @@ fn add_nvml_stub(root: &Path) -> Result<()> {
     let header = std::fs::read(root.join("include/nvml.h"))?;
     let header = String::from_utf8_lossy(&header);
     let declared = header.lines().filter_map(|line| line.split_once("DECLDIR ")?.1.split_once('('));
-    let functions: BTreeSet<_> = declared.filter_map(|(words, _)| words.split([' ', '*']).rfind(|word| word.starts_with("nvml"))).collect();
+    let functions: BTreeSet<_> =
+        declared.filter_map(|(words, _)| words.split([' ', '*']).rfind(|word| word.starts_with("nvml"))).collect();
     let stubs = root.join("lib/stubs");
     std::fs::create_dir_all(&stubs)?;
     empty_library(&stubs, "libnvidia-ml.so.1", functions.into_iter(), false)?;
@@ -228,22 +230,30 @@ impl Toolkit {
     /// The root of a toolkit for build systems that has all of `whole`, and the libraries that have been fetched.
     /// It keeps its path as more are.
     pub fn with_fetched_libraries(&self, whole: &Path) -> Result<PathBuf> {
-        // A system's own package spreads over /usr, which links can't stand for.
-        if self.supply_of(Library::Cublas) == Supply::Toolkit && self.root == whole || self.major_version() != MAJOR_VERSION {
+        // An installed toolkit has a layout of its own, so a build is told of the libraries by variables.
+        if self.root == whole || self.major_version() != MAJOR_VERSION {
             return Ok(whole.into());
         }
         let root = self.cache.shelf(SHELF)?.join(Key::default().with_names([whole]).name());
         let fetched = self.cache.fetched_libraries();
-        let libraries = if self.root == whole { self.libraries() } else { whole.join("lib64") };
         link_entries(whole, &root, &["bin", "include", "lib", "lib64", ".manifest"])?;
         link_entries(&whole.join("bin"), &root.join("bin"), &[])?;
-        for (headers, libraries) in [(whole.join("include"), libraries), (fetched.join("include"), fetched.join("lib"))] {
+        for (headers, libraries) in [whole, &fetched].map(|from| (from.join("include"), from.join("lib"))) {
             link_entries(&headers, &root.join("include"), &[])?;
             link_entries(&libraries, &root.join("lib64"), &["stubs"])?;
             link_entries(&libraries.join("stubs"), &root.join("lib64/stubs"), &[])?;
         }
         link_unless_there(Path::new("lib64"), &root.join("lib"))?;
         Ok(root)
+    }
+
+    /// The lists of folders in which compilers and CMake must look for the fetched libraries, beside the toolkit in `root`.
+    pub fn search_paths_beside(&self, root: &Path) -> Vec<(&'static str, PathBuf)> {
+        let fetched = self.cache.fetched_libraries();
+        if self.root != root || Library::ALL.iter().all(|&library| self.supply_of(library) != Supply::Fetched) {
+            return Vec::new();
+        }
+        vec![("CPATH", fetched.join("include")), ("LIBRARY_PATH", fetched.join("lib")), ("CMAKE_PREFIX_PATH", fetched)]
     }
 
     pub(crate) fn is_fetched_library(&self, file: &Path) -> bool {

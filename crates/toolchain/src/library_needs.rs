@@ -5,8 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-const SOURCES: [&str; 14] =
-    ["cu", "cuh", "cuf", "c", "cc", "cpp", "cxx", "h", "hh", "hpp", "cmake", "mk", "inl", "sh"];
+const SOURCES: [&str; 14] = ["cu", "cuh", "cuf", "c", "cc", "cpp", "cxx", "h", "hh", "hpp", "cmake", "mk", "inl", "sh"];
 const BUILD_FILES: [&str; 6] = ["Makefile", "makefile", "GNUmakefile", "CMakeLists.txt", "meson.build", "setup.py"];
 /// They hold other people's code.
 const SKIPPED_FOLDERS: [&str; 4] = ["site-packages", "dist-packages", "node_modules", "CMakeFiles"];
@@ -38,7 +37,8 @@ impl Needs {
 
     fn read_file(&mut self, file: &Path) {
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
-        let is_read = SOURCES.iter().any(|known| extension == *known) || BUILD_FILES.iter().any(|name| file.ends_with(name));
+        let is_read =
+            SOURCES.iter().any(|known| extension == *known) || BUILD_FILES.iter().any(|name| file.ends_with(name));
         if is_read && file.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE) {
             self.has_seen_cuda |= extension == "cu";
             self.read(&String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default()));
@@ -74,7 +74,8 @@ pub fn libraries_needed_by(command: &[OsString], current_folder: &Path) -> Vec<L
     for word in command.iter().skip(1) {
         let text = word.to_string_lossy();
         needs.read(&text);
-        let attached = ["-I", "-S", "-C"].iter().find_map(|flag| text.strip_prefix(flag)).filter(|rest| !rest.is_empty());
+        let attached =
+            ["-I", "-S", "-C"].iter().find_map(|flag| text.strip_prefix(flag)).filter(|rest| !rest.is_empty());
         let path = current_folder.join(attached.map_or(Path::new(word), Path::new));
         if path.is_dir() {
             folders.push_back(path);
@@ -101,7 +102,8 @@ mod tests {
     #[test]
     fn a_build_gets_what_its_files_name_or_all_if_they_are_elsewhere() {
         let folder = tempfile::tempdir().unwrap();
-        let needs = |line: &str| libraries_needed_by(&Vec::from_iter(line.split(' ').map(OsString::from)), folder.path());
+        let needs =
+            |line: &str| libraries_needed_by(&Vec::from_iter(line.split(' ').map(OsString::from)), folder.path());
         assert_eq!(needs("make"), Library::WITH_STAND_IN);
         assert_eq!(needs("nvcc --version"), []);
         std::fs::create_dir(folder.path().join("src")).unwrap();

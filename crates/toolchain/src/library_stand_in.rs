@@ -92,7 +92,8 @@ impl Toolkit {
         let defined = built.dynamic_symbols().filter(|symbol| symbol.is_definition());
         let functions: Vec<_> = defined.filter_map(|symbol| symbol.name().ok()?.strip_prefix("warpsight_")).collect();
         for (prefix, files) in EMPTY_LIBRARIES {
-            let is_its = |name: &&str| name.starts_with(prefix) && name.starts_with("cublasLt") == (prefix == "cublasLt");
+            let is_its =
+                |name: &&str| name.starts_with(prefix) && name.starts_with("cublasLt") == (prefix == "cublasLt");
             for file in files {
                 empty_library(folder, file, functions.iter().copied().filter(is_its), prefix != "nvml")?;
             }

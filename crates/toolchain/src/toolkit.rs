@@ -75,8 +75,13 @@ impl Search {
 
 impl Toolkit {
     pub(crate) fn open(root: &Path, origin: Origin, cache: &Cache) -> Result<Toolkit> {
-        let mut toolkit =
-            Toolkit { root: root.canonicalize().unwrap_or(root.into()), origin, version: 0, cache: cache.clone(), may_download: false };
+        let mut toolkit = Toolkit {
+            root: root.canonicalize().unwrap_or(root.into()),
+            origin,
+            version: 0,
+            cache: cache.clone(),
+            may_download: false,
+        };
         let lacks = |what: &str| format!("the CUDA toolkit in {} has no {what}", root.display());
         for tool in ["nvcc", "nvdisasm"] {
             let is_there = toolkit.tool(tool).metadata().is_ok_and(|file| file.is_file() && file.len() > 0);

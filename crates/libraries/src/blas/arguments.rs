@@ -173,7 +173,13 @@ impl Arguments {
     }
 
     /// One with no leading dimension is packed.
-    fn stored(&self, name: &'static str, rows: u64, columns: u64, band: Option<(u64, u64)>) -> Result<Operand, Refusal> {
+    fn stored(
+        &self,
+        name: &'static str,
+        rows: u64,
+        columns: u64,
+        band: Option<(u64, u64)>,
+    ) -> Result<Operand, Refusal> {
         let mut matrix = Operand::matrix(name, self.type_of(name)?, self.word(name), rows, columns);
         matrix.batch = self.batch(name);
         let Some((step_name, step)) = self.find_part("ld", name, "") else {

@@ -31,7 +31,11 @@ pub fn trmv(arguments: &Arguments) -> Decoded {
 
 pub fn trsv(arguments: &Arguments) -> Decoded {
     let n = arguments.size("n")?;
-    arguments.accept(TriangularSolve { alpha: Scalar::ONE, a: arguments.triangular("A", n)?, b: arguments.vector("x", n)? })
+    arguments.accept(TriangularSolve {
+        alpha: Scalar::ONE,
+        a: arguments.triangular("A", n)?,
+        b: arguments.vector("x", n)?,
+    })
 }
 
 fn outer_product(arguments: &Arguments, conjugated: bool) -> Decoded {

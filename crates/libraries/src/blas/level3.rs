@@ -73,7 +73,10 @@ pub fn syrk(arguments: &Arguments) -> Decoded {
 }
 
 pub fn syr2k(arguments: &Arguments) -> Decoded {
-    rank_k_update(arguments, if arguments.routine.is_hermitian() { Mirror::ConjugateTranspose } else { Mirror::Transpose })
+    rank_k_update(
+        arguments,
+        if arguments.routine.is_hermitian() { Mirror::ConjugateTranspose } else { Mirror::Transpose },
+    )
 }
 
 pub fn geam(arguments: &Arguments) -> Decoded {
@@ -83,7 +86,9 @@ pub fn geam(arguments: &Arguments) -> Decoded {
     for (scalar, name, trans) in [("alpha", "A", "transa"), ("beta", "B", "transb")] {
         let term = arguments.transposed(name, trans, m, n)?;
         if term.address == c.address && !c.is_empty() && (term.transposed || term.step != c.step) {
-            return Err(invalid(format!("{name} is also C, so it can't be transposed or have another leading dimension")));
+            return Err(invalid(format!(
+                "{name} is also C, so it can't be transposed or have another leading dimension"
+            )));
         }
         terms.push((arguments.scalar(scalar)?, term));
     }

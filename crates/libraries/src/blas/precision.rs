@@ -68,6 +68,8 @@ impl Compute {
 
     pub fn misfit(self, a: Type, b: Type, result: Type) -> Refusal {
         let compute = Type::real(self.format());
-        not_supported(format!("the library has no product of {a} and {b} that computes in {compute} and gives {result}"))
+        not_supported(format!(
+            "the library has no product of {a} and {b} that computes in {compute} and gives {result}"
+        ))
     }
 }

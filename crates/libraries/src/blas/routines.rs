@@ -149,7 +149,10 @@ pub static ROUTINES: LazyLock<BTreeMap<String, Routine>> = LazyLock::new(|| {
     for &(prefixes, stem, parameters, decode) in TABLE {
         for prefix in prefixes.split(' ') {
             for (suffix, is_wide) in [("", false), ("_64", true)] {
-                routines.insert(format!("cublas{prefix}{stem}{suffix}"), Routine { prefix, stem, parameters, is_wide, decode });
+                routines.insert(
+                    format!("cublas{prefix}{stem}{suffix}"),
+                    Routine { prefix, stem, parameters, is_wide, decode },
+                );
             }
         }
     }

@@ -76,7 +76,9 @@ impl Epilogue {
         }
         self.bias.iter().for_each(|bias| uses.reads(bias));
         match &self.activation {
-            Activation::Relu { mask: Some(saved) } | Activation::Gelu { saved_input: Some(saved) } => uses.writes(saved),
+            Activation::Relu { mask: Some(saved) } | Activation::Gelu { saved_input: Some(saved) } => {
+                uses.writes(saved)
+            }
             Activation::ReluGradient { mask: saved } | Activation::GeluGradient { saved_input: saved } => {
                 uses.reads(saved)
             }

@@ -1,9 +1,9 @@
 //! Operations that work element by element.
 
 use super::{Operation, flops_on, in_double, plain_units, shape_of};
-use crate::{Memory, Units};
 use crate::dense::{Dense, Number};
 use crate::operand::{Entry, Operand, Scalar, Uses};
+use crate::{Memory, Units};
 
 /// A sum of scaled operands, which with one term is a copy or a scaling.
 pub struct Sum {

@@ -69,7 +69,10 @@ impl Operation for Reduction {
 /// What is done to each pair of elements.
 pub enum Turn {
     Swap,
-    Givens { cosine: Scalar, sine: Scalar },
+    Givens {
+        cosine: Scalar,
+        sine: Scalar,
+    },
     /// A flag that says which of the others count, and then a matrix by columns.
     Modified(Vec<Scalar>),
 }

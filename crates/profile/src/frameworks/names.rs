@@ -8,7 +8,7 @@ const LONGEST_NAME: usize = 38;
 /// Parts of the names of kernels that apply any operator.
 const GENERAL_KERNELS: [&str; 4] = ["elementwise", "reduce_kernel", "multi_tensor_apply", "kernelPointwiseApply"];
 /// Words that say how an operator is built, and not what it does.
-const PLUMBING: &str = "a anonymous apply array at b base binary bool c10 char complex const cuda cudafunctor detail \
+const PLUMBING: &str = "a alpha anonymous apply array at b base binary bool c10 char complex const cuda cudafunctor detail \
     distribution double elementwise float func functor gpu half impl int internal iterator kernel kernels lambda launch \
     list long metadata multi namespace native nocast on op operator ops other pointwise reduce scalar self short signed \
     std t template templates tensor ternary true false unary unrolled unsigned vectorized void wrapper bfloat16 float16";
@@ -58,9 +58,28 @@ pub fn operator(kernel: &str) -> String {
         Some((start, rest)) if start.starts_with("triton_") => {
             format!("compiled{}", rest.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '_'))
         }
+        _ if whole.starts_with("fmha_cutlassF") => "efficient_attention_forward".into(),
+        _ if whole.starts_with("fmha_cutlassB") => "efficient_attention_backward".into(),
         // CuPy's end in their types.
-        _ if is_cupys(&whole) => whole.split("__").next().and_then(|name| name.split_once('_')).map_or("", |parts| parts.1).into(),
+        _ if is_cupys(&whole) => {
+            whole.split("__").next().and_then(|name| name.split_once('_')).map_or("", |parts| parts.1).into()
+        }
         _ => of_template(&whole).unwrap_or(whole),
     };
     name.chars().take(LONGEST_NAME).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_operator_is_found_among_a_general_kernels_arguments() {
+        for (kernel, name) in [
+            ("_ZN2at6native13im2col_kernelIfEEvlPKT_llllllllllllPS2_", "im2col"),
+            ("_ZN2at6native13reduce_kernelILi512ELi1ENS0_8ReduceOpIfNS0_7MeanOpsIffffEEjfLi4ELi4EEEEEvT1_", "mean"),
+            ("triton_per_fused_sin_sum_0", "compiled_sin_sum"),
+            ("cupy_add__float32_float_float32", "add"),
+        ] {
+            assert_eq!(super::operator(kernel), name);
+        }
+    }
 }
