@@ -9,7 +9,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use warpsight_gpu::Gpu;
-use warpsight_runtime::STAND_IN;
+use warpsight_runtime::stand_in_sources;
 use warpsight_toolchain::{Library, Supply, Toolkit, libraries_needed_by};
 
 #[derive(Args)]
@@ -52,8 +52,8 @@ pub fn environment(arguments: &Environment) -> Result<u8> {
     let architecture = Gpu::named(&arguments.gpu).context("there is no such GPU")?.architecture();
     let toolkit = arguments.tools.search()?.find_or_install(!arguments.tools.no_download)?;
     fetch_libraries(arguments, &toolkit)?;
-    let root =
-        toolkit.with_fetched_libraries(&toolkit.for_build_systems(&toolkit.stand_in(STAND_IN)?, architecture)?)?;
+    let root = toolkit.for_build_systems(&toolkit.stand_in(&stand_in_sources())?, architecture)?;
+    let root = toolkit.with_fetched_libraries(&root)?;
     let before = |name, separator, ours: OsString| match std::env::var_os(name).filter(|it| !it.is_empty()) {
         Some(users) if users.as_encoded_bytes().starts_with(ours.as_encoded_bytes()) => (name, users),
         Some(users) => (name, OsString::from_iter([ours, OsString::from(separator), users])),

@@ -14,6 +14,7 @@ mod frameworks;
 mod fuzz;
 mod gates;
 mod gpus;
+mod host;
 mod libraries;
 mod measure;
 mod page;

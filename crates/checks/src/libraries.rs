@@ -1,6 +1,7 @@
 //! What a library's call reads and writes, checked as a kernel's accesses are.
 
 use crate::calls::host_locations;
+use crate::stream_ordered::Use;
 use crate::{Checker, race, uninit};
 use warpsight_report::words::counted;
 use warpsight_report::{Finding, kind};
@@ -23,6 +24,8 @@ fn finding(call: Call, kind: &str, message: String, access: &LibraryAccess) -> F
 impl Checker {
     /// The call is about to be computed.
     pub fn library_call(&mut self, call: Call, library: &LibraryCall, order: &Order) {
+        // A triangle or a batch is many accesses, and one uninitialised read is enough to tell of.
+        let mut has_read_unwritten = false;
         for access in &library.accesses {
             if !library.is_in_bounds(access) {
                 self.report_bad_operand(call, access);
@@ -37,9 +40,12 @@ impl Checker {
                 let (to, from) = if access.writes { (region, None) } else { (NOWHERE, Some(region)) };
                 let transfer = race::Transfer::new(call, to, from, order);
                 self.streams.transfer(call, transfer, &self.shadows, &self.history, &mut self.findings);
+                let user =
+                    || Use { order: order.clone(), stack: call.stack.clone(), api: call.api.into(), kernel: None };
+                self.lifetimes.used(call, region.start, user, &self.history, &mut self.findings);
             }
-            if self.tools.uninitialized && access.reads {
-                self.check_initialized(call, access);
+            if self.tools.uninitialized && access.reads && !has_read_unwritten {
+                has_read_unwritten = self.check_initialized(call, access);
             }
         }
         library.writes().for_each(|region| self.mark_written(call, region));
@@ -82,10 +88,11 @@ impl Checker {
         self.findings.add(finding);
     }
 
-    fn check_initialized(&mut self, call: Call, access: &LibraryAccess) {
+    /// Returns whether it has found an error.
+    fn check_initialized(&mut self, call: Call, access: &LibraryAccess) -> bool {
         let region = access.footprint.into();
         let Some(address) = uninit::first_unwritten(region, &self.shadows, &self.carried, &mut self.findings) else {
-            return;
+            return false;
         };
         let place = self.history.describe(call, address, 1);
         let message = format!("{} reads uninitialised memory in `{}`, {place}", call.api, access.operand);
@@ -94,5 +101,6 @@ impl Checker {
             _ => "fill it first, or check its sizes and its leading dimension, increment or stride",
         };
         self.findings.add(Finding { help: Some(help.into()), ..finding(call, kind::UNINIT_GLOBAL, message, access) });
+        true
     }
 }

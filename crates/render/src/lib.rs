@@ -3,6 +3,7 @@
 
 pub mod diff;
 mod findings;
+mod host_calls;
 mod kernels;
 mod libraries;
 mod measured;
@@ -47,6 +48,7 @@ impl Display for Terminal<'_> {
         if !report.is_measured_alone() && report.analyses.iter().any(|&analysis| analysis != Analysis::Checks) {
             report.kernels.iter().try_for_each(|kernel| kernels::write(f, report, kernel))?;
             ranges::write(f, report)?;
+            host_calls::write(f, report)?;
         }
         libraries::write(f, report)?;
         measured::write(f, report)?;

@@ -1,11 +1,19 @@
 //! Calls of cuBLAS and the other closed libraries, which are work in a stream like any other.
 
-use crate::status::Failure;
-use crate::{Call, Event, Order, Region, Status};
+use crate::calls::submit::{Destination, Target};
+use crate::costs::{self, CallKind};
+use crate::protocol::{Bytes, NodeId, calls};
+use crate::runtime::Runtime;
+use crate::schedule::{Job, Resource};
+use crate::status::{Answer, Failure};
+use crate::work::{Step, Work};
+use crate::{Call, Event, Region, Status};
 use std::sync::atomic::AtomicBool;
 use warpsight_engine::Memory;
 pub use warpsight_libraries::{Access as LibraryAccess, Work as LibraryWork};
 use warpsight_libraries::{Footprint, Refusal, Workers};
+
+calls!(library_call);
 
 /// A GPU rounds allocations up to this, so it survives a shorter overrun.
 const UNNOTICED_OVERRUN: u64 = 512;
@@ -40,7 +48,7 @@ pub struct LibraryCall<'a> {
 }
 
 impl<'a> LibraryCall<'a> {
-    pub(crate) fn new(work: &'a LibraryWork, memory: &'a Memory) -> Self {
+    fn new(work: &'a LibraryWork, memory: &'a Memory) -> Self {
         LibraryCall { work, accesses: work.accesses(&DeviceMemory(memory)), memory }
     }
 
@@ -67,14 +75,8 @@ impl<'a> LibraryCall<'a> {
         }
     }
 
-    /// For a monitor that takes no interest in libraries, and sees each result as a fill.
-    pub(crate) fn run_as_fills(&self, order: &Order, mut tell: impl FnMut(Event)) {
-        self.writes().for_each(|to| tell(Event::Transfer { to, from: None, order }));
-        self.compute(std::thread::available_parallelism().map_or(1, usize::from), &AtomicBool::new(false));
-    }
-
     /// The error that it would leave behind on a GPU.
-    pub(crate) fn fault(&self) -> Option<Status> {
+    fn fault(&self) -> Option<Status> {
         let is_noticed = |access: &LibraryAccess| {
             let Footprint { start, .. } = access.footprint;
             let room = self.memory.holding(start, 1).map(|allocation| allocation.range().end - start);
@@ -84,27 +86,46 @@ impl<'a> LibraryCall<'a> {
     }
 }
 
-/// Checks a call when it is made. A refusal is told of here, since it has a library's status and not CUDA's.
-pub(crate) fn accept(call: Call, message: &[u8], tell: impl FnOnce(Call, Event)) -> Result<LibraryWork, Failure> {
-    let function = warpsight_libraries::function_of(message);
-    let call = Call { api: &function, ..call };
-    LibraryWork::decode(message).map_err(|refusal| match refusal {
-        Refusal::Mistake { status, reason } => {
-            tell(call, Event::LibraryFailed { status: &status, reason: &reason });
-            Failure::Quiet(if status.ends_with("NOT_SUPPORTED") {
-                Status::NOT_SUPPORTED
-            } else {
-                Status::INVALID_VALUE
-            })
+impl Runtime<'_> {
+    /// Checks a call when it is made.
+    fn library_call(&mut self, target: Target, message: Bytes) -> Answer<NodeId> {
+        let work = LibraryWork::decode(&message.0).map_err(|refusal| self.refuse_library_call(&message.0, refusal))?;
+        let destination = self.destination(&target)?;
+        if let Destination::Stream(_) = destination {
+            self.charge(CallKind::Launch, 0, costs::LAUNCH);
         }
-        Refusal::Unsupported(what) => {
-            let what = what.replace("_v2", "");
-            let caller = if what == function { "the call" } else { &function };
-            tell(
-                call,
-                Event::Incompatible { why: &format!("warpsight has no stand-in for {what}, so {caller} fails") },
-            );
-            Failure::Quiet(Status::NOT_SUPPORTED)
+        self.submit(target, destination, Work::Library(work))
+    }
+
+    /// It is told of here, since the program gets a library's status and not CUDA's.
+    fn refuse_library_call(&self, message: &[u8], refusal: Refusal) -> Failure {
+        let function = warpsight_libraries::function_of(message);
+        let call = Call { api: &function, ..self.caller.origin.call(self.host, &self.memory) };
+        match refusal {
+            Refusal::Mistake { status, reason } => {
+                self.monitor.event(call, Event::LibraryFailed { status: &status, reason: &reason });
+                let is_unsupported = status.ends_with("NOT_SUPPORTED");
+                Failure::Negative(if is_unsupported { Status::NOT_SUPPORTED } else { Status::INVALID_VALUE })
+            }
+            Refusal::Unsupported(what) => {
+                let what = what.replace("_v2", "");
+                let caller = if what == function { "the call" } else { &function };
+                let why = format!("warpsight has no stand-in for {what}, so {caller} fails");
+                self.monitor.event(call, Event::Incompatible { why: &why });
+                Failure::Negative(Status::NOT_SUPPORTED)
+            }
         }
-    })
+    }
+
+    pub(crate) fn run_library_call(&mut self, job: &mut Job, step: &Step, work: &LibraryWork) -> Answer<()> {
+        let memory = self.memory.clone();
+        let library = LibraryCall::new(work, &memory);
+        let call = Call { api: &work.function, ..step.origin.call(self.host, &memory) };
+        let duration = self.monitor.library_call(call, &library, &job.point.order);
+        self.sticky = self.sticky.or(library.fault());
+        library.reads().for_each(|region| self.watch_transfer(job, step, region, false));
+        library.writes().for_each(|region| self.watch_transfer(job, step, region, true));
+        self.place(job, step, Some(Resource::Multiprocessors), duration);
+        Ok(())
+    }
 }

@@ -1,6 +1,6 @@
 //! Starts the host program, and serves it and its children until it ends.
 
-use crate::{Call, Compiler, Event, Launched, Monitor, Order, descendants, device};
+use crate::{Call, Compiler, Event, LibraryCall, Monitor, Order, Running, Waiter, descendants, server};
 use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -10,6 +10,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use warpsight_engine::{Launch, Program};
 use warpsight_gpu::Gpu;
 
@@ -37,11 +38,18 @@ impl Interrupt {
     }
 }
 
+/// The GPUs that a program finds.
+#[derive(Clone, Copy)]
+pub struct Machine<'a> {
+    pub gpu: &'a Gpu,
+    pub devices: usize,
+}
+
 /// Returns how the program ended, and a monitor for each process that used the GPU.
 pub fn run<M: Monitor>(
     mut command: Command,
     stand_in: &Path,
-    gpu: &Gpu,
+    machine: Machine,
     compiler: &dyn Compiler,
     interrupt: &Interrupt,
     new_monitor: impl Fn() -> M + Sync,
@@ -53,6 +61,7 @@ pub fn run<M: Monitor>(
     // The loader splits some of its variables at spaces, which the cache's path may have.
     let libraries = folder.path().join("lib");
     std::os::unix::fs::symlink(stand_in, &libraries)?;
+    command.env("WARPSIGHT_DEVICE_COUNT", machine.devices.to_string());
     load_stand_in(command.env("WARPSIGHT_SOCKET", &socket), &libraries);
     // SAFETY: `prctl` is safe between fork and exec. It makes the program die with us, however we die.
     unsafe {
@@ -74,8 +83,8 @@ pub fn run<M: Monitor>(
     std::thread::scope(|scope| {
         let serve = |connection: UnixStream| {
             let _hang_up = HangUp(&connection);
-            let mut watcher = UntilStopped { monitor: new_monitor(), interrupt };
-            device::serve(&connection, gpu, compiler, &mut watcher).map(|()| watcher.monitor)
+            let watcher = UntilStopped { monitor: new_monitor(), interrupt };
+            server::serve(&connection, machine, compiler, &watcher).map(|()| watcher.monitor)
         };
         let accept = || {
             block_termination_signals();
@@ -119,20 +128,37 @@ struct UntilStopped<'a, M> {
 }
 
 impl<M: Monitor> Monitor for UntilStopped<'_, M> {
-    fn launch(&mut self, call: Call, program: &Arc<Program>, launch: &Launch, order: &Order) -> Launched {
-        let launched = self.monitor.launch(call, program, launch, order);
-        // The program must not get to go on with the results of a launch that was stopped.
-        self.interrupt.finish_killing();
-        launched
+    fn launch<'a>(
+        &'a self,
+        call: Call<'a>,
+        program: &'a Arc<Program>,
+        launch: &'a Launch<'a>,
+        order: &'a Order,
+        waiter: &'a Waiter,
+    ) -> Running<'a> {
+        Box::pin(async move {
+            let launched = self.monitor.launch(call, program, launch, order, waiter).await;
+            // The program must not get to go on with the results of a launch that was stopped.
+            self.interrupt.finish_killing();
+            launched
+        })
     }
 
-    fn library_call(&mut self, call: Call, library: &crate::LibraryCall, order: &Order) -> std::time::Duration {
+    fn library_call(&self, call: Call, library: &LibraryCall, order: &Order) -> Duration {
         let duration = self.monitor.library_call(call, library, order);
         self.interrupt.finish_killing();
         duration
     }
 
-    fn event(&mut self, call: Call, event: Event) {
+    fn is_stopping(&self) -> bool {
+        self.interrupt.stopping.load(SeqCst)
+    }
+
+    fn watches_host(&self) -> bool {
+        self.monitor.watches_host()
+    }
+
+    fn event(&self, call: Call, event: Event) {
         let is_failure = matches!(event, Event::Failed { .. });
         if !(is_failure && self.interrupt.stopping.load(SeqCst)) {
             self.monitor.event(call, event);
@@ -152,12 +178,8 @@ fn load_stand_in(command: &mut Command, folder: &Path) {
         // AddressSanitizer would refuse to run after a preloaded library.
         ("ASAN_OPTIONS", vec![Path::new("verify_asan_link_order=0")]),
     ] {
-        let users = command
-            .get_envs()
-            .find(|it| it.0 == variable)
-            .and_then(|it| it.1.map(|v| v.to_owned()))
-            .or(std::env::var_os(variable))
-            .filter(|value| !value.is_empty());
+        let chosen = command.get_envs().find(|&(name, _)| name == variable).and_then(|(_, value)| value);
+        let users = chosen.map(Into::into).or_else(|| std::env::var_os(variable)).filter(|value| !value.is_empty());
         let all: Vec<_> = ours.into_iter().map(Path::as_os_str).chain(users.as_deref()).collect();
         command.env(variable, all.join(":".as_ref()));
     }

@@ -19,8 +19,8 @@ pub fn owner(call: Call, kernel: &str) -> Option<Framework> {
     if GENERATED_BY_PYTORCH.iter().any(|start| kernel.starts_with(start)) {
         return Some(Framework::PyTorch);
     }
-    let launcher = call.host.files(call.stack).next();
-    let is_in = |folder: &str| launcher.is_some_and(|file| file.to_string_lossy().contains(folder));
+    let launcher = call.host.innermost_file(call.stack);
+    let is_in = |folder: &str| launcher.as_ref().is_some_and(|file| file.to_string_lossy().contains(folder));
     if is_in("/libtorch_cuda") || is_in("/libc10_cuda") || is_in("-packages/torch/lib/") {
         Some(Framework::PyTorch)
     } else if is_in("-packages/cupy/") || is_in("-packages/cupyx/") || names::is_cupys(kernel) {
