@@ -253,7 +253,7 @@ impl Records<'_> {
 
     /// Reports on a launch that has run, or has been reused.
     fn conclude(&mut self, issued: Issued, done: &Done, Analysers { checker, nans, .. }: &mut Analysers) -> Launched {
-        let Issued { call, program, launch, order, chosen } = issued;
+        let Issued { call, program, launch, order, chosen, .. } = issued;
         let is_steered = self.validity.follow(launch, &done.touched);
         let mut faults = done.faults.clone();
         let mut seen = done.seen.clone();
