@@ -9,8 +9,10 @@ mod constants;
 mod faults;
 mod findings;
 mod host_races;
+mod libraries;
 mod neighbours;
 mod observer;
+mod origins;
 mod pools;
 mod race;
 mod scene;
@@ -131,6 +133,7 @@ impl Checker {
             }
             _ => {}
         }
+        self.findings.note_origin(call);
     }
 
     /// What the observers of a launch share. One that is not `analysed` still marks what it initialises.
@@ -215,6 +218,7 @@ impl Checker {
         let scene = Scene { call, launch, history: &self.history };
         pools::report(&scene, &self.pools, seen.pools.clone(), &mut self.findings);
         seen.report(&scene, faults, &self.streams, &mut self.sources, &mut self.carried, &mut self.findings);
+        self.findings.note_origin(call);
     }
 
     /// What [`Checker::report`] would make of a launch that is still running.

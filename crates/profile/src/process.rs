@@ -3,8 +3,10 @@
 use crate::analysis::{Analysers, Analyses, Done, Extent};
 use crate::budget::{Decision, Planner, Policy};
 use crate::course::Course;
+use crate::frameworks::Operators;
 use crate::host_calls::HostCalls;
 use crate::kernel::KernelProfile;
+use crate::libraries::Libraries;
 use crate::progress::Watch;
 use crate::reuse::{Before, Key, Recordings};
 use crate::short_cuts::ShortCuts;
@@ -16,10 +18,11 @@ use std::collections::HashMap;
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 use warpsight_checks::{Checker, Seen, Tools};
 use warpsight_engine::{FaultKind, Launch, Program, Sample};
-use warpsight_report::{self as report, Analysis, Ending, Report};
-use warpsight_runtime::{Call, Event, Launched, Monitor, Order, Region, Running, Waiter};
+use warpsight_report::{self as report, Analysis, Ending, Framework, Report};
+use warpsight_runtime::{Call, Event, Launched, LibraryCall, Monitor, Order, Region, Running, Waiter};
 use warpsight_timing::Model;
 use warpsight_values::nan;
 use warpsight_values::print::{Printer, Reach};
@@ -51,6 +54,8 @@ struct Records<'a> {
     short_cuts: ShortCuts,
     is_timed: bool,
     timeline: Recorder,
+    libraries: Libraries,
+    operators: Operators,
     host_calls: HostCalls,
 }
 
@@ -77,6 +82,8 @@ struct Issued<'a> {
     order: &'a Order,
     /// The user has asked about it.
     chosen: bool,
+    /// Set if it is summed as one of a framework's operators.
+    framework: Option<Framework>,
 }
 
 impl<'a> ProcessProfile<'a> {
@@ -103,6 +110,8 @@ impl<'a> ProcessProfile<'a> {
             timeline: Recorder::new(model.is_some()),
             is_timed: model.is_some(),
             host_calls: HostCalls::default(),
+            libraries: Libraries::new(run),
+            operators: Operators::new(&settings.gpu),
         };
         ProcessProfile {
             records: records.into(),
@@ -149,6 +158,8 @@ impl Records<'_> {
         self.short_cuts.add_to(report, self.validity.lost_at);
         report.peak_allocated_bytes = report.peak_allocated_bytes.max(self.peak_allocated);
         self.timeline.add_to(report);
+        self.libraries.add_to(report);
+        self.operators.add_to(report);
         self.host_calls.add_to(report);
         report.launches.extend(self.launches);
         report.kernels.extend(self.kernels.into_iter().map(KernelProfile::finish));
@@ -242,7 +253,7 @@ impl Records<'_> {
 
     /// Reports on a launch that has run, or has been reused.
     fn conclude(&mut self, issued: Issued, done: &Done, Analysers { checker, nans, .. }: &mut Analysers) -> Launched {
-        let Issued { call, program, launch, order, chosen } = issued;
+        let Issued { call, program, launch, order, chosen, .. } = issued;
         let is_steered = self.validity.follow(launch, &done.touched);
         let mut faults = done.faults.clone();
         let mut seen = done.seen.clone();
@@ -279,6 +290,8 @@ impl Records<'_> {
             self.host_calls.launched(call, modelled.as_nanos() as u64);
             self.host_calls.touched(order, done.touched.by_site().map(|(_, extent)| extent.clone()).collect());
         }
+        let of_operator = issued.framework.map(|owner| self.operators.add(owner, &launch.program.kernel.name, done));
+        let modelled = modelled.or(of_operator);
         // The clock must not mix modelled time with ours, so a launch that the model skips takes none.
         let duration = if self.is_timed { modelled.unwrap_or_default() } else { done.took };
         let (stdout, touched, device_calls) = (done.stdout.clone(), done.touched.clone(), done.device_calls.clone());
@@ -343,6 +356,30 @@ impl Records<'_> {
         launched
     }
 
+    fn library_call(
+        &mut self,
+        call: Call,
+        library: &LibraryCall,
+        order: &Order,
+        analysers: &mut Analysers,
+    ) -> Duration {
+        let Analysers { checker, nans, .. } = analysers;
+        checker.library_call(call, library, order);
+        self.watch.show_errors(checker.findings_so_far());
+        let outcome = self.libraries.run(self.run, call, library);
+        if outcome.was_skipped {
+            checker.stop_checking_initialization();
+        }
+        self.validity.library_call(call.memory, library, outcome.was_skipped, self.launches_issued + 1);
+        for to in library.writes() {
+            nans.iter_mut().for_each(|nans| nans.transfer(call.memory, to, None));
+        }
+        self.timeline.library_call();
+        let reads = library.reads().map(|region| extent_of(region, false));
+        self.host_calls.touched(order, reads.chain(library.writes().map(|region| extent_of(region, true))).collect());
+        outcome.duration
+    }
+
     fn event(&mut self, call: Call, event: Event, Analysers { checker, nans, .. }: &mut Analysers) {
         self.peak_allocated = self.peak_allocated.max(call.memory.allocated());
         match event {
@@ -385,8 +422,9 @@ impl Monitor for ProcessProfile<'_> {
         waiter: &'a Waiter,
     ) -> Running<'a> {
         Box::pin(async move {
-            let place = self.records.borrow().choose(&program.kernel.name);
-            let issued = Issued { call, program, launch, order, chosen: place.is_some() };
+            let framework = self.records.borrow().run.settings.filter.framework_of(call, &program.kernel.name);
+            let place = framework.is_none().then(|| self.records.borrow().choose(&program.kernel.name)).flatten();
+            let issued = Issued { call, program, launch, order, chosen: place.is_some(), framework };
             let fate = self.records.borrow_mut().begin(issued, &mut self.analysers.borrow_mut().checker);
             let done = match fate {
                 Fate::Skipped => None,
@@ -398,6 +436,10 @@ impl Monitor for ProcessProfile<'_> {
             records.end_after(place);
             launched
         })
+    }
+
+    fn library_call(&self, call: Call, library: &LibraryCall, order: &Order) -> Duration {
+        self.records.borrow_mut().library_call(call, library, order, &mut self.analysers.borrow_mut())
     }
 
     fn event(&self, call: Call, event: Event) {

@@ -41,6 +41,10 @@ impl Recorder {
         self.next = Some(Operation { kind, bytes: to.bytes(), ..Operation::default() });
     }
 
+    pub fn library_call(&mut self) {
+        self.next = Some(Operation { kind: OperationKind::LibraryCall, ..Operation::default() });
+    }
+
     pub fn place(&mut self, call: Call, order: &Order, start: Moment, end: Moment) {
         let read = |moment: Moment| if self.timeline.timed { moment.nanoseconds } else { moment.steps };
         let (start, end) = (read(start), read(end));

@@ -5,6 +5,7 @@ pub mod diff;
 mod findings;
 mod host_calls;
 mod kernels;
+mod libraries;
 mod measured;
 mod page;
 mod ranges;
@@ -49,6 +50,7 @@ impl Display for Terminal<'_> {
             ranges::write(f, report)?;
             host_calls::write(f, report)?;
         }
+        libraries::write(f, report)?;
         measured::write(f, report)?;
         report.findings.iter().try_for_each(|finding| writeln!(f, "{}\n", findings::finding(report, finding)))?;
         report.gaps.iter().try_for_each(|gap| writeln!(f, "{}\n", findings::gap(report, gap)))?;

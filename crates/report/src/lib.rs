@@ -4,6 +4,7 @@
 
 mod finding;
 pub mod host;
+mod libraries;
 pub mod limits;
 pub mod measured;
 pub mod metric;
@@ -19,6 +20,7 @@ pub use finding::{
     BARRIER_IS_NO_HELP, BETWEEN_STREAMS, Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, Racer, Safety, Severity,
     UNAWAITED_COPY, kind,
 };
+pub use libraries::{Framework, LibraryCalls, Operator, test_among};
 pub use metric::{Basis, Metrics};
 pub use profile::{Access, AccessKind, Branch, Instruction, Kernel, LanePattern, Launch, Line, Space};
 pub use short_cuts::{Ending, ShortCuts};
@@ -52,6 +54,12 @@ pub struct Report {
     pub launches: Vec<Launch>,
     /// In the order of their first launches.
     pub kernels: Vec<Kernel>,
+    /// In the order of their first calls.
+    #[serde(skip_serializing_if = "is_default")]
+    pub library_calls: Vec<LibraryCalls>,
+    /// The launches of frameworks' own kernels, which are in no other list or sum.
+    #[serde(skip_serializing_if = "is_default")]
+    pub operators: Vec<Operator>,
     /// The kernels' metrics, over the whole run.
     pub totals: Metrics,
     /// The most device, pinned and managed memory that a process held at once.

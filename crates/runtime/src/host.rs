@@ -71,6 +71,12 @@ impl<'a> HostProcess<'a> {
         String::from_utf8_lossy(&maps).lines().filter_map(mapping).collect()
     }
 
+    /// The executable, library or Python source that made a call.
+    pub fn innermost_file(&self, stack: &HostStack) -> Option<PathBuf> {
+        let number = stack.0.first()? >> PLACE_BITS;
+        self.files.borrow().get(number as usize).map(|(path, _)| path.clone())
+    }
+
     /// The user's lines on a stack, innermost first.
     pub fn lines(&self, stack: &HostStack) -> Vec<SourceLine> {
         let (mut lines, mut after_stub) = (Vec::new(), false);

@@ -1,9 +1,10 @@
 //! What the runtime tells its owner, and asks of it.
 
 use crate::costs::Cost;
-use crate::{HostProcess, HostStack, Moment, Order, Origin, Region, Status, Waiter, Watch};
+use crate::{HostProcess, HostStack, LibraryCall, Moment, Order, Origin, Region, Status, Waiter, Watch};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use warpsight_engine::{DeviceCall, Fault, Launch, Memory, Program, Touched};
 
@@ -41,6 +42,14 @@ pub trait Monitor: Send {
     ) -> Running<'a>;
 
     fn event(&self, call: Call, event: Event);
+
+    /// Computes the call, and returns how far the clock that events read moves on. Unless a monitor knows better,
+    /// it is told of each result as of a fill.
+    fn library_call(&self, call: Call, library: &LibraryCall, order: &Order) -> Duration {
+        library.writes().for_each(|to| self.event(call, Event::Transfer { to, from: None, order }));
+        library.compute(std::thread::available_parallelism().map_or(1, usize::from), &AtomicBool::new(false));
+        Duration::ZERO
+    }
 
     /// The run is being ended, so queued work is dropped.
     fn is_stopping(&self) -> bool {
@@ -146,6 +155,11 @@ pub enum Event<'a> {
         status: Status,
         reason: &'a str,
         address: Option<u64>,
+    },
+    /// A call of cuBLAS or the like fails, with the status of this name.
+    LibraryFailed {
+        status: &'a str,
+        reason: &'a str,
     },
     Unsupported {
         what: &'a str,

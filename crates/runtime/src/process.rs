@@ -1,6 +1,6 @@
 //! Starts the host program, and serves it and its children until it ends.
 
-use crate::{Call, Compiler, Event, Monitor, Order, Running, Waiter, descendants, server};
+use crate::{Call, Compiler, Event, LibraryCall, Monitor, Order, Running, Waiter, descendants, server};
 use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -10,6 +10,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use warpsight_engine::{Launch, Program};
 use warpsight_gpu::Gpu;
 
@@ -141,6 +142,12 @@ impl<M: Monitor> Monitor for UntilStopped<'_, M> {
             self.interrupt.finish_killing();
             launched
         })
+    }
+
+    fn library_call(&self, call: Call, library: &LibraryCall, order: &Order) -> Duration {
+        let duration = self.monitor.library_call(call, library, order);
+        self.interrupt.finish_killing();
+        duration
     }
 
     fn is_stopping(&self) -> bool {

@@ -112,6 +112,11 @@ std::vector<std::string> open_ranges() {
             names.insert(names.begin(), range->second);
         }
     }
+    // pytest sets this to the test's name, and then its stage.
+    if (const char *current = runs_python() ? std::getenv("PYTEST_CURRENT_TEST") : nullptr) {
+        const std::string test = current;
+        names.insert(names.begin(), "pytest: " + test.substr(0, test.rfind(" (")));
+    }
     const std::vector<Range> &pushed = pushed_ranges();
     for (size_t at = pushed.size() - std::min(pushed.size(), MOST_NAMED); at < pushed.size(); at++) {
         names.push_back(pushed[at].name);

@@ -12,6 +12,7 @@ use warpsight_sass::names;
 const MOST_DYNAMIC_SHARED: u32 = 8;
 const PREFERRED_CARVEOUT: u32 = 9;
 const CLUSTER_ATTRIBUTES: std::ops::Range<u32> = 10..16;
+const LATER_ATTRIBUTES: std::ops::Range<u32> = 16..32;
 
 calls!(
     load_module,
@@ -172,6 +173,8 @@ impl Runtime<'_> {
                 loaded.carveout = value.try_into().ok();
             }
             _ if CLUSTER_ATTRIBUTES.contains(&attribute) => loaded.clusters.set(attribute.into(), value as u64),
+            // A later CUDA may have it, and Triton finds that out by trying.
+            _ if LATER_ATTRIBUTES.contains(&attribute) => return Err(Failure::Quiet(Status::INVALID_VALUE)),
             _ => return Status::INVALID_VALUE.because("there is no such attribute"),
         }
         Ok(())

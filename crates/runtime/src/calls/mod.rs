@@ -38,6 +38,7 @@ pub(crate) fn table() -> Vec<&'static Entry> {
         graphs::CALLS,
         host_work::CALLS,
         kernels::CALLS,
+        crate::library_calls::CALLS,
         managed::CALLS,
         memory::CALLS,
         pools::CALLS,

@@ -87,7 +87,7 @@ impl Work {
     /// Its `cudaGraphNodeType`.
     pub fn node_type(&self) -> u32 {
         match self {
-            Work::Launch(_) => 0,
+            Work::Launch(_) | Work::Library(_) => 0,
             Work::Copy(_) => 1,
             Work::Fill(_) => 2,
             Work::HostFunction { .. } => 3,

@@ -11,7 +11,7 @@ use crate::protocol::{EventId, GraphId, StreamId};
 use crate::runtime::Runtime;
 use crate::schedule::{HostTask, Job, TaskKind, Wait};
 use crate::status::Answer;
-use crate::{Event, Origin, Region, Status};
+use crate::{Event, LibraryWork, Origin, Region, Status};
 use std::rc::Rc;
 use warpsight_engine::Prospect;
 
@@ -28,6 +28,7 @@ pub(crate) enum Work {
     Launch(Rc<KernelLaunch>),
     Copy(Copy),
     Fill(Fill),
+    Library(LibraryWork),
     HostFunction {
         kind: TaskKind,
         function: u64,
@@ -107,6 +108,7 @@ impl<'a> Runtime<'a> {
             Work::Launch(launch) => self.start_launch(job, step, launch),
             Work::Copy(copy) => self.run_copy(job, step, copy),
             Work::Fill(fill) => self.run_fill(job, step, fill),
+            Work::Library(work) => self.run_library_call(job, step, work),
             &Work::Allocate { start, bytes } => self.run_graph_allocation(job, step, start, bytes),
             &Work::Free(start) => {
                 self.release(start, &step.origin, Some(&job.point.order));

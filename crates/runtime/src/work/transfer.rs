@@ -75,7 +75,7 @@ impl Runtime<'_> {
         }
     }
 
-    fn watch_transfer(&mut self, job: &Job, step: &Step, region: Region, writes: bool) {
+    pub(crate) fn watch_transfer(&mut self, job: &Job, step: &Step, region: Region, writes: bool) {
         if self.monitor.watches_host() && self.host_memory.is_visible(region.start) {
             let (order, origin) = (job.point.order.clone(), step.origin.clone());
             self.host_memory.watch(Watch { region, writes, order, origin, site: None });
