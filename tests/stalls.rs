@@ -1,10 +1,10 @@
 //! The timing model, as a user meets it.
 
-use crate::common::{files, programs, run, score};
+use crate::common::{ROOT, files, programs, run, score};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use warpsight_report::stalls::Reason;
-use warpsight_report::timing::{Bound, DURATION, Limiter, Timing, Unit};
+use warpsight_report::timing::{Bound, CYCLES, Caveat, DURATION, Limiter, Timing, Unit};
 use warpsight_report::{Basis, Kernel, Report};
 
 const STALLS: [&str; 2] = ["--only", "stalls"];
@@ -40,6 +40,139 @@ fn they_match_for_held_out_kernels() {
 #[test]
 fn they_match_for_tensor_cores_and_libraries() {
     assert_matches_recordings(&["advanced", "hopper"], ["0.115", "0.845", "0.94"]);
+}
+
+#[test]
+fn they_carry_to_an_h200() {
+    let bars = ["--cycle-error", "0.12", "--overlap", "0.9", "--top", "0.9"];
+    score(&[&bars[..], &["--gpu", "h200", "stalls"]].concat(), programs("conformance/held_out", "cu"));
+}
+
+/// Runs only these `launches` of a file of microbenchmarks, and holds each to what the H100 took.
+fn assert_matches_microbenchmarks(name: &str, launches: &str, error: f64) {
+    let read = |extension| std::fs::read_to_string(format!("{ROOT}/crates/timing/microbenchmarks/{name}.{extension}"));
+    let (source, recorded) = (read("cu").unwrap(), read("h100.txt").unwrap());
+    let kernels = source.split_once("int main()").unwrap().0;
+    let main = format!("int main() {{ unsigned *data; cudaMalloc(&data, 1 << 30); {launches} }}");
+    let source = program(name, &format!("#define SMS 132\n{kernels}{main}"));
+    let report = run(source, &["--only", "stalls", "-arch=sm_90a", "-w"]).report();
+    assert_eq!(report.kernels.len(), launches.matches(';').count());
+    for kernel in &report.kernels {
+        let start = format!("{} cycles=", kernel.name.replace(' ', ""));
+        let figures = recorded.lines().find_map(|line| line.strip_prefix(&start)).expect(&start);
+        let measured: f64 = figures.split(' ').next().unwrap().parse().unwrap();
+        let modelled = kernel.metrics.get(CYCLES);
+        assert!((modelled / measured - 1.0).abs() <= error, "{start}{measured}, modelled {modelled}");
+    }
+}
+
+#[test]
+fn memory_under_load_takes_what_it_took_on_the_h100() {
+    let launches = "load<READ, 48, 1>(data); load<COPY, 32, 1>(data); sweep_passes<READ, 1, 40>(data);
+        scattered<READ, 1, 64><<<8 * SMS, 256>>>(data); scattered<WRITE, 1, 64><<<8 * SMS, 256>>>(data);
+        stores<int, 64, 1><<<1, 1024>>>((char *)data); stores<char, 1, SMS><<<SMS, 1024>>>((char *)data);
+        pages_rate<512, 1><<<8 * SMS, 256>>>(data);";
+    assert_matches_microbenchmarks("traffic", launches, 0.15);
+}
+
+#[test]
+fn tma_takes_what_it_took_on_the_h100() {
+    let launches = "load<1, 1, 128, 128, 1, 1>(data); load<1, 8, 128, 128, 1, 64>(data);
+        load<SMS, 4, 128, 128, 12, 64>(data); store<1, 128, 128, 0>(data);";
+    assert_matches_microbenchmarks("bulk", launches, 0.1);
+}
+
+#[test]
+fn atomics_and_cold_code_take_what_they_took_on_the_h100() {
+    assert_matches_microbenchmarks(
+        "atomics",
+        "sweep<float, 8>(data); sweep<float, 256>(data); sweep<float, 4096>(data);",
+        0.2,
+    );
+    assert_matches_microbenchmarks("long_code", "run<96, 1, 1, 1, 0>(data);", 0.1);
+}
+
+const UNEVEN: &str = r#"
+__device__ void chain(float *out, int steps) {
+    float v = threadIdx.x;
+    #pragma unroll 1
+    for (int i = 0; i < steps; i++) v = fmaf(v, v, 0.25f);
+    out[threadIdx.x] = v;
+}
+__global__ void alone(float *out) { chain(out, 20000); }
+__global__ void first_is_long(float *out) { chain(out, blockIdx.x == 0 ? 20000 : 10); }
+__global__ void triangle(float *out) { chain(out, 20000 * (blockIdx.x + 1) / gridDim.x); }
+__global__ void oversized(float *out) { if (blockIdx.x < 132) chain(out, 20000); }
+int main() {
+    float *data;
+    cudaMalloc(&data, 128);
+    alone<<<1, 32>>>(data);
+    first_is_long<<<2000, 32>>>(data);
+    triangle<<<264, 32>>>(data);
+    oversized<<<70000, 32>>>(data);
+}"#;
+
+#[test]
+fn a_grid_with_room_to_spare_takes_as_long_as_its_longest_block() {
+    let report = run(program("uneven", UNEVEN), &STALLS).report();
+    let time = |name| kernel(&report, name).0.metrics.get(DURATION);
+    for name in ["first_is_long", "triangle", "oversized"] {
+        assert!((0.9..1.15).contains(&(time(name) / time("alone"))), "{name}: {} for {}", time(name), time("alone"));
+    }
+}
+
+const DOUBTFUL: &str = r#"
+#include <cstdio>
+#include <cuda_fp16.h>
+__global__ void plain(float *data) { data[blockIdx.x * 256 + threadIdx.x] = 1; }
+__global__ void managed(float *data) { data[blockIdx.x * 256 + threadIdx.x] = 1; }
+__global__ void mapped(float *data) { data[blockIdx.x * 256 + threadIdx.x] = 1; }
+__global__ void halves(__half *sums) { atomicAdd(sums + threadIdx.x, __half(1)); }
+__global__ void shared_floats(float *data) {
+    __shared__ float sum;
+    atomicAdd(&sum, 1);
+    __syncthreads();
+    *data = sum;
+}
+__global__ void chained(volatile int *turn) { while (*turn != blockIdx.x) {} *turn = blockIdx.x + 1; }
+__global__ void chatty() { printf(""); }
+__global__ void lopsided(float *data) { for (int i = 0; i < (blockIdx.x ? 1 : 999); i++) data[i * 7 % 99] += 1; }
+int main() {
+    float *device, *unified, *pinned;
+    cudaMalloc(&device, 1 << 20), cudaMallocManaged(&unified, 1 << 20), cudaMallocHost(&pinned, 32 << 20);
+    cudaMemset(device, 0, 1 << 20);
+    chained<<<4, 1>>>((int *)device + 999);
+    plain<<<64, 256>>>(device);
+    managed<<<64, 256>>>(unified);
+    mapped<<<32768, 256>>>(pinned);
+    halves<<<64, 256>>>((__half *)device);
+    shared_floats<<<64, 256>>>(device);
+    chatty<<<2, 32>>>();
+    lopsided<<<64, 32>>>(device);
+}"#;
+
+#[test]
+fn a_time_says_what_it_leans_on_that_the_model_gets_wrong() {
+    let ran = run(program("doubtful", DOUBTFUL), &STALLS);
+    let report = ran.report();
+    for (name, caveat) in [
+        ("plain", None),
+        ("mapped", None),
+        ("managed", Some(Caveat::ManagedMemory)),
+        ("halves", Some(Caveat::RetriedAtomics)),
+        ("shared_floats", Some(Caveat::RetriedAtomics)),
+        ("chained", Some(Caveat::WaitsForBlocks)),
+        ("chatty", Some(Caveat::Printf)),
+        ("lopsided", Some(Caveat::UnevenBlocks)),
+    ] {
+        assert_eq!(kernel(&report, name).1.caveats, caveat.into_iter().collect(), "{name}");
+    }
+    ran.says("Page faults are not included");
+
+    // `mapped_write_32_mib` took 665 µs.
+    let (mapped, timing) = kernel(&report, "mapped");
+    assert_eq!(timing.bound, Bound::Throughput(Unit::HostLink));
+    assert!((640e3..690e3).contains(&mapped.metrics.get(DURATION)), "{}", mapped.metrics.get(DURATION));
 }
 
 #[test]

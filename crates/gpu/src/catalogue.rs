@@ -11,7 +11,7 @@ const BUILT_IN: &[(&str, &str)] = built_in! {
     "c870" "c1060" "c2050" "k40" "m40" "p100" "gtx1080" "v100"
     "t4" "a100" "rtx3090" "rtx4090" "l4" "h100" "h200" "b200" "rtx5090"
 };
-const CHECKED_ON_HARDWARE: &str = "h100";
+const CHECKED_ON_HARDWARE: [&str; 2] = ["h100", "h200"];
 /// Compute capabilities with no GPU of their own here, each with one that has its memory rules.
 const RELATIVES: [(u32, &str); 12] = [
     (11, "c870"),
@@ -73,7 +73,7 @@ impl Gpu {
     }
 
     pub fn is_checked_on_hardware(&self) -> bool {
-        self.id == CHECKED_ON_HARDWARE
+        CHECKED_ON_HARDWARE.contains(&&*self.id)
     }
 }
 

@@ -4,7 +4,28 @@ use crate::{Gpu, catalogue};
 use toml::{Table, Value};
 
 /// Sizes and counts in the timing model that may be anything but 0, by the ends of their names.
-const NEVER_ZERO: [&str; 7] = ["_bytes", "_per_cycle", "queue", "pipeline", "_sectors", "_pipes", ".interval"];
+const NEVER_ZERO: [&str; 10] = [
+    "_bytes",
+    "_per_cycle",
+    "_per_second",
+    "_slowdown",
+    "merged_reads",
+    "queue",
+    "pipeline",
+    "_sectors",
+    "_pipes",
+    ".interval",
+];
+/// Timing figures that a complete description may leave out, as those of earlier releases do. They are then the H100's.
+const OPTIONAL_TABLES: [&str; 4] = ["dram", "translation", "bulk_copy", "host_link"];
+const OPTIONAL_FIGURES: [(&str, &str); 6] = [
+    ("fetch", "preloaded_bytes"),
+    ("load_store", "atomic_request_cycles"),
+    ("memory", "l2_reach"),
+    ("memory", "merged_reads"),
+    ("memory", "whole_write_requests_per_cycle"),
+    ("tensor", "single_sum_slowdown"),
+];
 /// No time is longer, and no cache of an SM larger.
 const LARGEST_FIGURE: f64 = (1 << 24) as f64;
 
@@ -56,7 +77,12 @@ fn one_line(error: toml::de::Error) -> String {
 
 fn resolved(text: &str) -> Result<Table, String> {
     let mut own: Table = text.parse().map_err(one_line)?;
-    let Some(base) = own.remove("base") else { return Ok(own) };
+    let Some(base) = own.remove("base") else {
+        if let Some(Value::Table(timing)) = own.get_mut("timing") {
+            add_optional_figures(timing);
+        }
+        return Ok(own);
+    };
     let text = base.as_str().and_then(catalogue::description);
     let mut table = resolved(text.ok_or(format!("`base` is {base}, which `warpsight gpus` does not list"))?)?;
     let (before, timing) = (table["attributes"].clone(), own.remove("timing"));
@@ -68,6 +94,21 @@ fn resolved(text: &str) -> Result<Table, String> {
     scale_memory(&mut table, &before);
     overlay(&mut table, timing.into_iter().map(|timing| ("timing".into(), timing)).collect());
     Ok(table)
+}
+
+fn add_optional_figures(timing: &mut Table) {
+    let h100 = std::cell::LazyCell::new(|| {
+        let text = catalogue::description("h100").expect("it is built in");
+        text.parse::<Table>().expect("the built-in descriptions are tested")
+    });
+    for name in OPTIONAL_TABLES {
+        timing.entry(name).or_insert_with(|| h100["timing"][name].clone());
+    }
+    for (name, key) in OPTIONAL_FIGURES {
+        if let Some(Value::Table(table)) = timing.get_mut(name) {
+            table.entry(key).or_insert_with(|| h100["timing"][name][key].clone());
+        }
+    }
 }
 
 fn overlay(table: &mut Table, changes: Table) {
@@ -143,6 +184,20 @@ mod tests {
             let modelled = gpu.timing.memory.dram_bytes_per_cycle * f64::from(gpu.attributes.clock_rate) / 1e6;
             assert!((0.85..0.92).contains(&(modelled / nominal)), "{name}: {modelled} GB/s");
         }
+    }
+
+    #[test]
+    fn a_complete_description_may_leave_out_the_optional_figures() {
+        let mut table: Table = catalogue::description("h100").unwrap().parse().unwrap();
+        let timing = table["timing"].as_table_mut().unwrap();
+        for name in OPTIONAL_TABLES {
+            timing.remove(name).unwrap();
+        }
+        for (name, key) in OPTIONAL_FIGURES {
+            timing[name].as_table_mut().unwrap().remove(key).unwrap();
+        }
+        let gpu = Gpu::from_description("old.toml", &table.to_string()).unwrap();
+        assert_eq!(format!("{:?}", gpu.timing), format!("{:?}", Gpu::named("h100").unwrap().timing));
     }
 
     #[test]

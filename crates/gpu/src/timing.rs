@@ -15,6 +15,51 @@ pub struct Timing {
     pub memory: Memory,
     pub tensor: Tensor,
     pub texture: Texture,
+    pub dram: Dram,
+    pub translation: Translation,
+    pub bulk_copy: BulkCopy,
+    pub host_link: HostLink,
+}
+
+/// How DRAM behaves short of its peak rate, which is in [`Memory`].
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Dram {
+    /// A read's mean wait at half the peak rate: among reads alone, and among as many writes as reads.
+    pub wait_among_reads: f64,
+    pub wait_among_writes: f64,
+    /// The time for a byte written among reads, over that for a byte read.
+    pub write_cost: f64,
+    /// An access that has to open a row takes as long as so many bytes do, at the least.
+    pub row_bytes: u32,
+}
+
+/// An SM's TLB.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Translation {
+    pub page_bytes: u32,
+    pub pages: u32,
+    /// For the whole GPU.
+    pub misses_per_cycle: f64,
+}
+
+/// TMA.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BulkCopy {
+    /// Between two lines that it reads.
+    pub line_interval: f64,
+}
+
+/// PCIe, as a kernel meets it in mapped host memory. It has its own clock, so these are not in cycles.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HostLink {
+    pub gigabytes_per_second: f64,
+    /// A smaller request takes as long as one of this size.
+    pub least_request_bytes: u32,
+    pub latency_nanoseconds: f64,
 }
 
 /// Each scheduler has a tensor core.
@@ -24,8 +69,10 @@ pub struct Tensor {
     /// What an `mma` of 16 rows takes whose rows of A have 16 bytes, and 32.
     pub short_interval: u8,
     pub long_interval: u8,
+    /// How many times longer it takes if it sums in single precision, as on a GeForce.
+    pub single_sum_slowdown: u8,
     /// For 8 by 8 by 4 doubles.
-    pub double_interval: u8,
+    pub double_interval: u16,
     pub double_latency: u64,
     /// The columns that a `wgmma` makes in a cycle.
     pub group_columns: u8,
@@ -114,6 +161,8 @@ pub struct Fetch {
     /// How far fetching runs ahead: at once after a jump, and in straight code.
     pub lines_after_jump: u32,
     pub lines_ahead: u32,
+    /// So much of its code is brought by a launch. The rest comes from DRAM when it is first run.
+    pub preloaded_bytes: u32,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -166,6 +215,8 @@ pub struct LoadStore {
     pub merged_sectors: u32,
     /// On their way from one SM to L2.
     pub buffered_sectors: usize,
+    /// For a request that updates one sector.
+    pub atomic_request_cycles: f64,
     pub fence_latency: u64,
     pub fence_interval: f64,
 }
@@ -176,6 +227,10 @@ pub struct LoadStore {
 pub struct Memory {
     /// How much data stays in L2.
     pub l2_bytes: u64,
+    /// Nothing is left in L2 once this many times `l2_bytes` of other data has been used.
+    pub l2_reach: f64,
+    /// So many SMs that read a line at the same time can be served as one.
+    pub merged_reads: f64,
     /// These two list equally likely latencies.
     pub l2_latency: Vec<u64>,
     pub dram_latency: Vec<u64>,
@@ -184,19 +239,31 @@ pub struct Memory {
     pub read_requests_per_cycle: f64,
     pub write_sectors_per_cycle: f64,
     pub partial_sectors_per_cycle: f64,
+    /// These two are of one sector: written in part, and whole.
     pub write_requests_per_cycle: f64,
+    pub whole_write_requests_per_cycle: f64,
     pub atomic_sectors_per_cycle: f64,
     /// For how long one update of a sector keeps other atomics from its part of L2.
     pub atomic_turn: f64,
-    /// The least that float additions take there for each lane at one address.
+    /// The least that float additions take of a line, for each lane at one address.
     pub float_atomic_round: f64,
     pub dram_bytes_per_cycle: f64,
 }
 
 impl Memory {
-    /// For how long a request for `turns` updates of so many `sectors` keeps others from its part of L2.
-    pub fn atomic_cycles(&self, turns: u8, sectors: u32, float: bool) -> f64 {
-        let rounds = if float { u32::from(turns).div_ceil(sectors.max(1)) } else { 0 };
-        (f64::from(turns) * self.atomic_turn).max(f64::from(rounds) * self.float_atomic_round)
+    /// L2's time for a store to so many sectors of a line. One that `has_gaps` pays once for saying where they are.
+    pub fn write_cycles(&self, sectors: u32, has_gaps: bool) -> f64 {
+        let sectors = f64::from(sectors);
+        if !has_gaps {
+            return (sectors / self.write_sectors_per_cycle).max(1.0 / self.whole_write_requests_per_cycle);
+        }
+        let for_one = 1.0 / self.write_requests_per_cycle;
+        let for_four = 4.0 / self.partial_sectors_per_cycle;
+        for_one + (sectors - 1.0) * (for_four - for_one).max(0.0) / 3.0
+    }
+
+    /// For how long float additions keep others from their line, where they make `turns` updates of so many `sectors`.
+    pub fn float_atomic_cycles(&self, turns: u8, sectors: u32) -> f64 {
+        f64::from(u32::from(turns).div_ceil(sectors.max(1))) * self.float_atomic_round
     }
 }

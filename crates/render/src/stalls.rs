@@ -27,6 +27,9 @@ pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result
     };
     let basis = report.basis_of(DURATION, warpsight_report::Basis::Modelled);
     writeln!(f, "  {:<22}{:>15}  {basis}{each}", "time", time(nanoseconds))?;
+    for caveat in &timing.caveats {
+        writeln!(f, "  {}", caveat.sentence())?;
+    }
     writeln!(f, "  {BOLD}{}{BOLD:#}", printable(&timing.sentence))?;
     resources(f, timing)?;
     let share = |reason: Reason| timing.stalls.get(&reason).copied().unwrap_or(0.0);

@@ -3,7 +3,7 @@
 use crate::stalls::Reason;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// In nanoseconds.
 pub const DURATION: &str = "gpu__time_duration.sum";
@@ -60,6 +60,7 @@ units! {
     BlockLaunch "block_launch" "the rate at which blocks can start"
     Tensor "tensor" "the tensor cores"
     Texture "texture" "the texture unit"
+    HostLink "host_link" "the link to mapped host memory"
 }
 
 /// Modelled, over all the analysed launches of a kernel. Shares run from 0 to 1.
@@ -78,6 +79,45 @@ pub struct Timing {
     pub l1_hit_rate: f64,
     pub l2_hit_rate: f64,
     pub occupancy: Occupancy,
+    /// What the time leans on that the model is known to get wrong.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub caveats: BTreeSet<Caveat>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Caveat {
+    /// It uses managed memory, whose page faults are not modelled.
+    ManagedMemory,
+    /// It loops on a compare-and-swap, whose retries between warps are not modelled.
+    RetriedAtomics,
+    /// It polls memory that other blocks write, and that wait is not modelled.
+    WaitsForBlocks,
+    /// Much of the time is `printf`, whose calls queue on a GPU.
+    Printf,
+    /// A few blocks have far more work than the rest, so the time depends on which SMs they share.
+    UnevenBlocks,
+    /// Warps wait for code that does not fit the instruction caches.
+    LongCode,
+}
+
+impl Caveat {
+    pub fn sentence(self) -> &'static str {
+        match self {
+            Caveat::ManagedMemory => {
+                "Page faults are not included: managed memory that the host touched last adds about 0.1 ms a megabyte."
+            }
+            Caveat::RetriedAtomics => {
+                "May be several times too low: it loops on a compare-and-swap, and retries between warps are not modelled."
+            }
+            Caveat::WaitsForBlocks => "May be too low: blocks wait for each other, and that wait is not modelled.",
+            Caveat::Printf => "May be far too low: on a GPU, calls of printf from many threads queue.",
+            Caveat::UnevenBlocks => {
+                "May be too low: a few blocks have most of the work, and a GPU may put several of them on one SM."
+            }
+            Caveat::LongCode => "May be too low: the code outgrows the instruction caches.",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -123,7 +163,7 @@ pub enum Limiter {
 impl Unit {
     /// Each SM has its own.
     pub fn is_in_sm(self) -> bool {
-        !matches!(self, Unit::L2 | Unit::Dram | Unit::Atomics | Unit::BlockLaunch)
+        !matches!(self, Unit::L2 | Unit::Dram | Unit::Atomics | Unit::BlockLaunch | Unit::HostLink)
     }
 }
 

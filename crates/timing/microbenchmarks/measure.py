@@ -8,6 +8,7 @@ and the cycles that a warp spends in each state for each instruction that it iss
 A program that times itself prints its own lines, which start with "#".
 """
 import csv
+import re
 import subprocess
 import sys
 import tempfile
@@ -29,7 +30,8 @@ def line(row: dict[str, str]) -> str:
     values = {name: float(row[metric].replace(",", "")) * scale for name, (metric, scale) in FIGURES.items()}
     shown = [f"{name}={round(value, 2):.10g}" for name, value in values.items()
              if value >= (0.05 if name in STATES else 3)]
-    return " ".join([row["Kernel Name"], *shown]) + "\n"
+    name = re.sub(r"^void |\(int\)|\([^()]*\)$| ", "", row["Kernel Name"])
+    return " ".join([name, *shown]) + "\n"
 
 
 def profile(binary: str) -> str:

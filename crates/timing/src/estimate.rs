@@ -1,15 +1,18 @@
 //! From a few simulated SMs to the whole launch.
 
+use crate::caveats;
+use crate::extrapolate::{self, Simulated};
+use crate::l2_sample::SiteTraffic;
 use crate::sm::{self, Outcome, throttle_reason};
 use crate::step::Port;
 use crate::tally::Tally;
 use crate::trace::{BlockTrace, FILL_BYTES};
 use crate::workload::Workload;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use warpsight_gpu::Gpu;
 use warpsight_lanes::LANES;
 use warpsight_report::stalls::Reason;
-use warpsight_report::timing::{Limiter, Occupancy, Unit};
+use warpsight_report::timing::{Caveat, Limiter, Occupancy, Unit};
 
 /// The time of one launch, or the sum over several.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +29,7 @@ pub struct Estimate {
     pub(crate) l1_sectors_hit: f64,
     pub(crate) total: Tally,
     pub(crate) sites: BTreeMap<usize, Tally>,
+    pub(crate) caveats: BTreeSet<Caveat>,
     /// These two are of the longest launch.
     pub(crate) occupancy: Occupancy,
     pub(crate) longest: f64,
@@ -35,28 +39,31 @@ impl Estimate {
     pub(crate) fn new(gpu: &Gpu, workload: &Workload) -> Estimate {
         let (timing, sm_count) = (&gpu.timing, f64::from(gpu.attributes.multi_processor_count));
         let outcomes: Vec<_> = workload.sms.iter().map(|blocks| sm::simulate(gpu, workload, blocks)).collect();
+        let alone = workload.longest.as_ref().map(|block| sm::simulate_alone(gpu, workload, block));
         let sum = |figure: fn(&Outcome) -> u64| outcomes.iter().map(figure).sum::<u64>() as f64;
         let traced: u64 = workload.sms.iter().flatten().map(BlockTrace::instructions).sum();
         let scale = workload.instructions() as f64 / traced.max(1) as f64;
 
-        let mut sites = scaled_sites(gpu, workload, &outcomes);
+        let mut sites = scaled_sites(gpu, workload, &outcomes, alone.as_ref());
         let mut total = Tally::default();
         sites.values().for_each(|site| total.add(site, 1.0));
         blame(workload, &mut sites, &total);
         total.caused = total.waiting;
         total.busy[Unit::Atomics as usize] = workload.global.atomic_cycles as f64;
         total.busy[Unit::BlockLaunch as usize] = workload.blocks as f64 * timing.launch.block_interval;
-        // The traced blocks may have missed what the others fetch.
-        total.bytes_read = total.bytes_read.max((workload.global.fetched * FILL_BYTES) as f64);
-        total.busy[Unit::Dram as usize] = (total.bytes_read + total.bytes_written) / timing.memory.dram_bytes_per_cycle;
+        count_dram_traffic(gpu, workload, &mut total);
 
-        let busiest = |(blocks, outcome): (&Vec<_>, _)| busiest_sm_cycles(gpu, workload, blocks, outcome);
-        let simulated = workload.sms.iter().zip(&outcomes).map(busiest).sum::<f64>() / outcomes.len().max(1) as f64;
+        let simulated = workload.sms.iter().zip(&outcomes).map(|(blocks, outcome)| Simulated { blocks, outcome });
+        let longest = workload.longest.as_ref().map(std::slice::from_ref).zip(alone.as_ref());
+        let longest = longest.map(|(blocks, outcome)| Simulated { blocks, outcome });
+        let simulated = extrapolate::cycles(gpu, workload, &simulated.collect::<Vec<_>>(), longest);
         let running = total.busy.into_iter().fold(simulated, f64::max);
         let cycles = (running + timing.launch.overhead as f64).round();
         let active_sms = sum(active_cycles);
         let active = (active_sms * scale / sm_count).min(running);
+        let caveats = caveats::of(gpu, workload, &sites, &total);
         Estimate {
+            caveats,
             cycles,
             nanoseconds: (cycles * 1e6 / f64::from(gpu.attributes.clock_rate)).round(),
             overhead: timing.launch.overhead as f64,
@@ -79,6 +86,7 @@ impl Estimate {
         self.occupied += other.occupied;
         self.l1_sectors += other.l1_sectors;
         self.l1_sectors_hit += other.l1_sectors_hit;
+        self.caveats.extend(&other.caveats);
         self.total.add(&other.total, 1.0);
         if self.sites.keys().eq(other.sites.keys()) {
             self.sites.values_mut().zip(other.sites.values()).for_each(|(sum, tally)| sum.add(tally, 1.0));
@@ -98,27 +106,34 @@ fn active_cycles(outcome: &Outcome) -> u64 {
     outcome.spans.iter().fold((0, 0), add).0
 }
 
-/// What a simulated SM would take with as much to do as the busiest has.
-fn busiest_sm_cycles(gpu: &Gpu, workload: &Workload, blocks: &[BlockTrace], outcome: &Outcome) -> f64 {
-    let work = |blocks: &[BlockTrace]| blocks.iter().map(BlockTrace::instructions).sum::<u64>().max(1) as f64;
-    let (resident, cycles) = (workload.blocks_per_sm(gpu), outcome.cycles as f64);
-    // Whole waves after the first show the pace without the start and the tail.
-    let last = outcome.spans.len().saturating_sub(1) / resident * resident;
-    let pace = if last > resident {
-        (outcome.spans[last].start - outcome.spans[resident].start) as f64 / work(&blocks[resident..last])
-    } else {
-        (cycles - gpu.timing.fetch.first_latency as f64).max(0.0) / work(blocks)
-    };
-    (cycles + pace * (workload.busiest_sm as f64 - work(blocks))).max(0.0)
+/// The traced blocks may have missed what the others read and write.
+fn count_dram_traffic(gpu: &Gpu, workload: &Workload, total: &mut Tally) {
+    let l2 = &workload.l2;
+    let sum = |bytes: fn(&SiteTraffic) -> f64| l2.sites.iter().map(bytes).sum::<f64>();
+    let read = (workload.global.fetched * FILL_BYTES) as f64 + sum(|site| site.bytes_reread);
+    let (written, completed) = (sum(|site| site.bytes_written), sum(|site| site.bytes_completed));
+    total.bytes_read = total.bytes_read.max(read + completed);
+    total.bytes_written = total.bytes_written.max(written);
+    let as_reads = read * l2.read_cost + (written + completed) * l2.write_cost;
+    let busy = &mut total.busy[Unit::Dram as usize];
+    *busy = busy.max(as_reads / gpu.timing.memory.dram_bytes_per_cycle);
 }
 
-/// Each site's figures, scaled from the times that it was simulated to the times that it ran.
-fn scaled_sites(gpu: &Gpu, workload: &Workload, outcomes: &[Outcome]) -> BTreeMap<usize, Tally> {
+/// Each site's figures, scaled from the times that it was simulated to the times that it ran. The block that was
+/// simulated `alone` speaks for code that the others hardly run.
+fn scaled_sites(
+    gpu: &Gpu,
+    workload: &Workload,
+    outcomes: &[Outcome],
+    alone: Option<&Outcome>,
+) -> BTreeMap<usize, Tally> {
     let sm_count = f64::from(gpu.attributes.multi_processor_count);
     let scaled = |(site, &executed): (usize, &u64)| {
         let issued: f64 = outcomes.iter().map(|outcome| outcome.sites[site].issued).sum();
+        let alone = alone.filter(|alone| alone.sites[site].issued > 2.0 * issued);
+        let issued = issued + alone.map_or(0.0, |alone| alone.sites[site].issued);
         let mut tally = Tally::default();
-        for outcome in outcomes.iter().filter(|_| issued > 0.0) {
+        for outcome in outcomes.iter().chain(alone).filter(|_| issued > 0.0) {
             tally.add(&outcome.sites[site], executed as f64 / issued);
         }
         tally.issued = executed as f64;

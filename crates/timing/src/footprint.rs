@@ -3,12 +3,13 @@
 //! Only minima and sums are kept, so the result does not depend on the order in which blocks run.
 
 use crate::hash::{AddressMap, fraction, mix};
-use crate::trace::{FILL_BYTES, REGION_LINES, Touch};
-use std::collections::VecDeque;
+use crate::l2_sample::RECENT_STEPS;
+use crate::trace::{AtomicCycles, FILL_BYTES, REGION_LINES, Touch, atomic_region};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use warpsight_engine::Memory;
+use warpsight_engine::{AllocationKind, Memory};
 
 pub const PAGE_LINES: u64 = 256;
 const HALVES: usize = 2 * PAGE_LINES as usize;
@@ -27,13 +28,10 @@ impl Stamp {
     const PROGRESS_BITS: u32 = 16;
     const LAST_PROGRESS: u32 = (1 << Stamp::PROGRESS_BITS) - 1;
 
-    pub fn of_wave(wave: u64) -> Stamp {
-        Stamp((wave.min(u64::from(NEVER >> Stamp::PROGRESS_BITS) - 1) as u32) << Stamp::PROGRESS_BITS)
-    }
-
     #[inline(always)]
-    pub fn advance(&mut self) {
-        self.0 += u32::from(self.0 & Stamp::LAST_PROGRESS != Stamp::LAST_PROGRESS);
+    pub fn new(wave: u32, accesses: u32) -> Stamp {
+        let wave = wave.min((NEVER >> Stamp::PROGRESS_BITS) - 1);
+        Stamp(wave << Stamp::PROGRESS_BITS | accesses.min(Stamp::LAST_PROGRESS))
     }
 
     fn wave(self) -> u32 {
@@ -44,7 +42,20 @@ impl Stamp {
 pub struct Page {
     /// The first read and the first write of each line, with a stamp for each of its halves.
     first: [[AtomicU64; PAGE_LINES as usize]; 2],
-    atomic_ticks: OnceLock<Box<[AtomicU64; REGIONS]>>,
+    atomic_ticks: OnceLock<Box<AtomicTicks>>,
+}
+
+struct AtomicTicks {
+    regions: [AtomicU64; REGIONS],
+    lines: [AtomicU64; PAGE_LINES as usize],
+}
+
+impl AtomicTicks {
+    /// For how long atomics at this line of the page are held up: by its region or by itself.
+    fn cycles(&self, line: u64) -> f64 {
+        let region = self.regions[atomic_region(line) as usize].load(Relaxed);
+        region.max(self.lines[line as usize].load(Relaxed)) as f64 / TICKS_PER_CYCLE
+    }
 }
 
 impl Page {
@@ -61,9 +72,16 @@ impl Page {
         _ = first.fetch_update(Relaxed, Relaxed, earlier);
     }
 
-    pub fn add_atomic_work(&self, line: u64, cycles: f64) {
-        let regions = self.atomic_ticks.get_or_init(|| Box::new([const { AtomicU64::new(0) }; REGIONS]));
-        regions[(line % PAGE_LINES / REGION_LINES) as usize].fetch_add((cycles * TICKS_PER_CYCLE) as u64, Relaxed);
+    pub fn add_atomic_work(&self, line: u64, cycles: AtomicCycles) {
+        let ticks = self.atomic_ticks.get_or_init(|| {
+            let regions = [const { AtomicU64::new(0) }; REGIONS];
+            Box::new(AtomicTicks { regions, lines: [const { AtomicU64::new(0) }; PAGE_LINES as usize] })
+        });
+        let line = line % PAGE_LINES;
+        ticks.regions[atomic_region(line) as usize].fetch_add((cycles.region * TICKS_PER_CYCLE) as u64, Relaxed);
+        if cycles.line > 0.0 {
+            ticks.lines[line as usize].fetch_add((cycles.line * TICKS_PER_CYCLE) as u64, Relaxed);
+        }
     }
 
     #[inline(always)]
@@ -83,7 +101,6 @@ impl Page {
                 let [read, written] = self.stamps(half);
                 totals.touched += u64::from(read.min(written) != NEVER);
                 totals.fetched += u64::from(read != NEVER && read <= written && !kept.is_some_and(|it| it.has(half)));
-                totals.written += u64::from(written != NEVER);
             }
         }
         totals
@@ -97,8 +114,16 @@ pub struct KnownPages<'a> {
     indices: AddressMap<usize>,
     /// Some of `indices`, by a hash of the page's number. No page has the number 0.
     recent: Box<[(u64, usize); RECENT_PAGES]>,
-    /// Some recent accesses, by a hash of the half-lines that they touched, each with its stamp.
-    accesses: Box<[(u64, u32); RECENT_ACCESSES]>,
+    /// Some recent accesses, by a hash of the half-lines that they touched, within one block.
+    accesses: Box<[RecentAccess; RECENT_ACCESSES]>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct RecentAccess {
+    key: u64,
+    /// How many accesses the warp had made when it was last news, and when it last came.
+    noted_at: u32,
+    seen_at: u32,
 }
 
 impl<'a> KnownPages<'a> {
@@ -108,19 +133,23 @@ impl<'a> KnownPages<'a> {
             pages: Vec::new(),
             indices: AddressMap::default(),
             recent: Box::new([(0, 0); RECENT_PAGES]),
-            accesses: Box::new([(0, NEVER); RECENT_ACCESSES]),
+            accesses: Box::new([RecentAccess::default(); RECENT_ACCESSES]),
         }
     }
 
-    /// False if these same half-lines were touched no later, as they are when each lane walks along a row.
+    /// So that what [`KnownPages::is_news`] says of a block does not depend on the blocks before it.
+    pub fn forget_accesses(&mut self) {
+        self.accesses.fill(RecentAccess::default());
+    }
+
+    /// False if these same half-lines were touched no later and are still in use, as they are when each lane walks
+    /// along a row. The warp has made `step` accesses.
     #[inline(always)]
-    pub fn is_news(&mut self, digest: u64, base: u64, stamp: Stamp) -> bool {
+    pub fn is_news(&mut self, digest: u64, base: u64, step: u32) -> bool {
         let key = digest ^ mix(base);
         let known = &mut self.accesses[key as usize % RECENT_ACCESSES];
-        let is_news = known.0 != key || known.1 > stamp.0;
-        if is_news {
-            *known = (key, stamp.0);
-        }
+        let is_news = known.key != key || known.noted_at > step || known.seen_at.abs_diff(step) > RECENT_STEPS;
+        *known = RecentAccess { key, noted_at: if is_news { step } else { known.noted_at }, seen_at: step };
         is_news
     }
 
@@ -160,7 +189,11 @@ impl Pages {
     pub fn finish(self, scale: f64, memory: &Memory) -> Footprint {
         let pages = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
         let growth = if scale > 1.0 { growth_by_page(&pages, scale, memory) } else { AddressMap::default() };
-        Footprint { pages, scale, growth }
+        let kind_of = |number: u64| memory.holding(number * HALVES as u64 * FILL_BYTES, 1).map(|buffer| &buffer.kind);
+        let uses_managed = pages.keys().any(|&number| kind_of(number) == Some(&AllocationKind::Managed));
+        let in_host =
+            pages.keys().copied().filter(|&number| kind_of(number) == Some(&AllocationKind::Pinned)).collect();
+        Footprint { pages, scale, growth, in_host, uses_managed }
     }
 }
 
@@ -187,6 +220,9 @@ pub struct Footprint {
     scale: f64,
     /// Empty unless only a sample ran.
     growth: AddressMap<f64>,
+    /// The pages of mapped host memory.
+    in_host: BTreeSet<u64>,
+    pub uses_managed: bool,
 }
 
 /// In half-lines, but for the atomics.
@@ -195,7 +231,6 @@ pub struct Totals {
     pub touched: u64,
     /// Read before anything wrote them, and not left in L2 by an earlier launch.
     pub fetched: u64,
-    pub written: u64,
     /// For how long the most contended region is taken.
     pub atomic_cycles: u64,
 }
@@ -203,17 +238,28 @@ pub struct Totals {
 impl Footprint {
     pub fn totals(&self, kept: &Kept) -> Totals {
         let mut totals = Totals::default();
-        for (&number, page) in &self.pages {
+        for (&number, page) in self.pages.iter().filter(|(number, _)| !self.in_host.contains(number)) {
             let own = page.totals(kept.pages.get(&number));
             let grown = |halves: u64| (halves as f64 * self.growth(number)).round() as u64;
             totals.touched += grown(own.touched);
             totals.fetched += grown(own.fetched);
-            totals.written += grown(own.written);
-            let busiest = page.atomic_ticks.get().and_then(|all| all.iter().map(|ticks| ticks.load(Relaxed)).max());
-            let cycles = (busiest.unwrap_or(0) as f64 * self.sharing(number) / TICKS_PER_CYCLE) as u64;
-            totals.atomic_cycles = totals.atomic_cycles.max(cycles);
+            if let Some(ticks) = page.atomic_ticks.get() {
+                let busiest = (0..PAGE_LINES).map(|line| ticks.cycles(line)).fold(0.0, f64::max);
+                totals.atomic_cycles = totals.atomic_cycles.max((busiest * self.sharing(number)) as u64);
+            }
         }
         totals
+    }
+
+    pub fn is_in_host(&self, line: u64) -> bool {
+        self.in_host.contains(&(line / PAGE_LINES))
+    }
+
+    /// How much more the grid touches than the blocks that ran.
+    pub fn mean_growth(&self) -> f64 {
+        // Whole numbers, as a sum of floats would depend on the map's order.
+        let percents: u64 = self.growth.values().map(|growth| (100.0 * growth) as u64).sum();
+        (percents as f64 / (100 * self.growth.len().max(1)) as f64).max(1.0)
     }
 
     fn growth(&self, page: u64) -> f64 {
@@ -225,30 +271,29 @@ impl Footprint {
         self.scale / self.growth(page)
     }
 
-    /// Says whether the touch is the first of its kind. Data may leave L2 after `waves_kept` waves.
-    pub fn place(&self, touch: &mut Touch, writes: bool, kept: &Kept, waves_kept: f64) {
+    /// Says where a touch's data is, and which halves it is the first to read.
+    pub fn place(&self, touch: &mut Touch, writes: bool, kept: &Kept) {
+        touch.in_host = self.is_in_host(touch.line);
         let number = touch.line / PAGE_LINES;
-        let Some(page) = self.pages.get(&number) else { return };
+        let Some(page) = self.pages.get(&number).filter(|_| !writes && !touch.in_host) else { return };
+        // A block of an earlier wave, outside the sample, may have come first.
+        if Stamp(touch.stamp).wave() > 0 && fraction(touch.line) * self.sharing(number) > 1.0 {
+            return;
+        }
         for half in (0..2).filter(|half| Touch::halves(touch.sectors) >> half & 1 == 1) {
             let index = (touch.line % PAGE_LINES) as usize * 2 + half;
             let [read, written] = page.stamps(index);
-            let earliest = if writes { written } else { read.min(written) };
-            if touch.stamp > earliest {
-                touch.stale |= f64::from(Stamp(touch.stamp).wave() - Stamp(earliest).wave() + 1) > waves_kept;
-            } else if Stamp(touch.stamp).wave() > 0 && fraction(touch.line) * self.sharing(number) > 1.0 {
-                // A block of an earlier wave, outside the sample, came first.
-            } else if writes || !kept.pages.get(&number).is_some_and(|it| it.has(index)) {
+            let is_kept = kept.pages.get(&number).is_some_and(|page| page.has(index));
+            if touch.stamp <= read.min(written) && !is_kept {
                 touch.first |= 1 << half;
             }
         }
     }
 
-    /// For how long the atomics of all blocks take the region that this line is in.
+    /// For how long the atomics of all blocks take this line or its region.
     pub fn atomic_cycles(&self, line: u64) -> f64 {
-        let regions = self.pages.get(&(line / PAGE_LINES)).and_then(|page| page.atomic_ticks.get());
-        regions.map_or(0.0, |all| all[(line % PAGE_LINES / REGION_LINES) as usize].load(Relaxed) as f64)
-            * self.sharing(line / PAGE_LINES)
-            / TICKS_PER_CYCLE
+        let ticks = self.pages.get(&(line / PAGE_LINES)).and_then(|page| page.atomic_ticks.get());
+        ticks.map_or(0.0, |ticks| ticks.cycles(line % PAGE_LINES)) * self.sharing(line / PAGE_LINES)
     }
 }
 

@@ -11,22 +11,43 @@ const SMALL_HAND: u64 = 16;
 /// An SM's blocks are traced up to this many warps, or this many waves if that is more.
 const MOST_WARPS: u64 = 1024;
 const MOST_WAVES: u64 = 4;
-/// These bound the traces of a launch. A warp's trace ends where it has used its share.
+/// These bound the traces of a launch. A warp's trace is cut where it has used its share. One wave of each SM has
+/// the whole to share, and is simulated alone if the others are cut.
 const MOST_INSTRUCTIONS: u64 = 1 << 22;
 const MOST_LINES: u64 = 1 << 22;
 /// Larger grids are taken to be balanced.
-const MOST_BLOCKS_WEIGHED: u64 = 1 << 16;
+const MOST_BLOCKS_WEIGHED: u64 = 1 << 20;
+
+/// How long a warp's trace may grow.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Allowance {
+    pub instructions: u64,
+    pub lines: usize,
+}
+
+impl Allowance {
+    fn among(warps: u64) -> Allowance {
+        Allowance { instructions: MOST_INSTRUCTIONS / warps.max(1), lines: (MOST_LINES / warps.max(1)) as usize }
+    }
+}
+
+/// The blocks to trace for one SM, in order.
+pub(crate) struct SmPlan {
+    pub blocks: Vec<u64>,
+    /// One wave of those, with the longer allowance.
+    pub favoured: Vec<u64>,
+}
 
 pub struct Plan<'a> {
     pub(crate) timing: &'a Timing,
     pub(crate) code: &'a warpsight_sass::Code,
     pub(crate) kilohertz: u64,
-    /// For each simulated SM, the blocks to trace, in order.
-    pub(crate) sms: Vec<Vec<u64>>,
+    pub(crate) sms: Vec<SmPlan>,
+    last_block: u64,
     pub(crate) warps_per_block: usize,
     pub(crate) blocks_per_wave: u64,
-    pub(crate) instructions_per_warp: u64,
-    pub(crate) lines_per_warp: usize,
+    common_allowance: Allowance,
+    favoured_allowance: Allowance,
     pub(crate) weighs_blocks: bool,
     pub(crate) stack_top: u32,
     /// The sites whose cost depends on an operand's value, in order.
@@ -46,8 +67,9 @@ impl<'a> Plan<'a> {
         let sm_count = u64::from(launch.gpu.attributes.multi_processor_count);
         let resident = u64::from(launch.gpu.occupancy(launch.needs()).blocks()).max(1);
         let most = (MOST_WARPS / warps).max(MOST_WAVES * resident + 1);
-        let sms = chosen_blocks(blocks, sm_count, most);
-        let traced_warps = (sms.iter().map(Vec::len).sum::<usize>() as u64 * warps).max(1);
+        let sms = chosen_blocks(blocks, sm_count, resident, most);
+        let traced: usize = sms.iter().map(|sm| sm.blocks.len()).sum();
+        let favoured: usize = sms.iter().map(|sm| sm.favoured.len()).sum();
         let operands =
             launch.program.code.sites.iter().enumerate().filter_map(|(index, site)| match site.instruction.op {
                 Op::Exchange(ExchangeOp::Match { src, all: false, .. }) => Some((index, Operand::Matched(src.value))),
@@ -61,8 +83,9 @@ impl<'a> Plan<'a> {
             sms,
             warps_per_block: warps as usize,
             blocks_per_wave: resident * sm_count,
-            instructions_per_warp: MOST_INSTRUCTIONS / traced_warps,
-            lines_per_warp: (MOST_LINES / traced_warps) as usize,
+            last_block: blocks.saturating_sub(1),
+            common_allowance: Allowance::among(traced as u64 * warps),
+            favoured_allowance: Allowance::among(favoured as u64 * warps),
             weighs_blocks: blocks <= MOST_BLOCKS_WEIGHED,
             stack_top: launch.stack_range().end,
             operands: operands.collect(),
@@ -76,34 +99,47 @@ impl<'a> Plan<'a> {
 
     /// Those that it traces, one SM's after the other's.
     pub fn blocks(&self) -> impl Iterator<Item = u64> {
-        self.sms.iter().flatten().copied()
+        self.sms.iter().flat_map(|sm| &sm.blocks).copied()
     }
 
-    /// The first block stands in if none of the others runs.
-    pub(crate) fn traces(&self, block: u64) -> bool {
-        block == 0 || self.sms.iter().any(|blocks| blocks.binary_search(&block).is_ok())
+    /// `None` if the block is not traced. The first and the last are, as it is often they that have extra work.
+    pub(crate) fn allowance(&self, block: u64) -> Option<Allowance> {
+        let is_among = |blocks: &[u64]| blocks.binary_search(&block).is_ok();
+        if block == 0 || block == self.last_block || self.sms.iter().any(|sm| is_among(&sm.favoured)) {
+            return Some(self.favoured_allowance);
+        }
+        self.sms.iter().any(|sm| is_among(&sm.blocks)).then_some(self.common_allowance)
     }
 }
 
-/// Blocks are dealt to the SMs in turn. Of an SM's hand, at most `most` are taken, evenly spread.
-fn chosen_blocks(blocks: u64, sm_count: u64, most: u64) -> Vec<Vec<u64>> {
+/// `count` of the numbers below `end`, evenly spread.
+fn spread(count: u64, end: u64) -> impl Iterator<Item = u64> {
+    (0..count).map(move |index| (u128::from(index) * u128::from(end) / u128::from(count)) as u64)
+}
+
+/// Blocks are dealt to the SMs in turn. Of an SM's hand, at most `most` are taken, evenly spread. The first SM keeps
+/// its whole first wave, which in an oversized grid is the only one with work.
+fn chosen_blocks(blocks: u64, sm_count: u64, resident: u64, most: u64) -> Vec<SmPlan> {
     // The launch ends with the SMs that get one block more, which matters while hands are small.
     let used = match blocks % sm_count {
         fuller @ 1.. if blocks / sm_count < SMALL_HAND => fuller,
         _ => blocks.min(sm_count),
     };
     let simulated = SIMULATED_SMS.min(used);
-    let hand = |index: u64| {
+    let plan = |index: u64| {
         // An odd place, so that the SMs do not all get a column on the edge of a grid whose width is even.
         let sm = ((2 * index + 1) * used / (2 * simulated) + index).min(used - 1);
         let dealt = (blocks - sm).div_ceil(sm_count);
         let taken = dealt.min(most);
-        (0..taken)
-            .map(|turn| sm + sm_count * (u128::from(turn) * u128::from(dealt) / u128::from(taken)) as u64)
-            .collect()
+        let wave = resident.min(taken);
+        let leading = if index == 0 { wave } else { 0 };
+        let later = spread(taken - leading, dealt - leading).map(|turn| leading + turn);
+        let blocks: Vec<_> = (0..leading).chain(later).map(|turn| sm + sm_count * turn).collect();
+        let favoured = spread(wave, if index == 0 { wave } else { taken }).map(|turn| blocks[turn as usize]).collect();
+        SmPlan { blocks, favoured }
     };
-    let mut sms: Vec<Vec<u64>> = (0..simulated).map(hand).collect();
-    sms.dedup();
+    let mut sms: Vec<_> = (0..simulated).map(plan).collect();
+    sms.dedup_by_key(|sm| sm.blocks[0]);
     sms
 }
 
@@ -115,7 +151,9 @@ mod tests {
     fn any_grid_gets_a_bounded_sample_of_distinct_blocks() {
         let mut random = fastrand::Rng::with_seed(1);
         for blocks in (1..300).chain((0..63).map(|bits| random.u64(1..=1 << bits))) {
-            let sms = chosen_blocks(blocks, 132, 40);
+            let plans = chosen_blocks(blocks, 132, 8, 40);
+            assert!(plans.iter().all(|sm| sm.favoured.len() == sm.blocks.len().min(8) && sm.favoured.is_sorted()));
+            let sms: Vec<_> = plans.into_iter().map(|sm| sm.blocks).collect();
             assert!(!sms.is_empty() && sms.iter().all(|sm| (1..=40).contains(&sm.len()) && sm.is_sorted()));
             let all: std::collections::BTreeSet<_> = sms.iter().flatten().collect();
             assert_eq!(all.len(), sms.iter().map(Vec::len).sum::<usize>());

@@ -1,14 +1,15 @@
 //! Loops that wait for another block. How often one goes round here depends on the host's threads and says nothing
 //! of a GPU, so only its first two rounds are timed.
 
-use crate::footprint::Stamp;
 use std::ops::Range;
 use warpsight_engine::Access;
 use warpsight_sass::Code;
-use warpsight_sass::isa::{Op, Scope};
+use warpsight_sass::isa::{ControlOp, Op, Scope};
 
 /// A round of more stretches of code than this is no mere wait.
 const MOST_RUNS: usize = 32;
+/// Nor is a loop that runs on for more instructions after the access.
+const LONGEST_RETRY: usize = 32;
 
 /// How much of a warp's trace there is.
 #[derive(Clone, Copy)]
@@ -16,7 +17,8 @@ pub struct Mark {
     pub runs: usize,
     pub notes: usize,
     pub lines: usize,
-    pub stamp: Stamp,
+    pub global_accesses: u32,
+    pub extra_lines: u64,
 }
 
 /// A warp's last load that could be a poll.
@@ -65,6 +67,16 @@ impl Poll {
         self.second_round.get_or_insert_with(mark);
         Some((earlier?, runs))
     }
+}
+
+/// Whether the site's result decides if a short loop around it goes on.
+pub fn ends_its_loop(code: &Code, site: usize) -> bool {
+    let is_back_edge = |&later: &usize| {
+        let op = &code.sites[later].instruction.op;
+        matches!(op, Op::Control(ControlOp::Branch { target, .. }) if *target <= code.sites[site].address)
+    };
+    let back_edge = (site..code.sites.len().min(site + LONGEST_RETRY)).find(is_back_edge);
+    back_edge.is_some_and(|end| steers(code, site, std::slice::from_ref(&(site..end + 1))))
 }
 
 /// Whether what a load brings decides a branch within these runs.

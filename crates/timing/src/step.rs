@@ -1,5 +1,6 @@
 //! What each instruction asks of the SM: its unit, its operands' banks and its constants.
 
+use crate::polls;
 use warpsight_gpu::timing::Timing;
 use warpsight_sass::isa::*;
 use warpsight_sass::{Code, INSTRUCTION_BYTES};
@@ -21,10 +22,12 @@ pub enum Port {
     Shared,
     Global,
     Texture,
+    /// `wgmma`s wait in a queue of their own.
+    Warpgroup,
 }
 
 impl Port {
-    pub const COUNT: usize = Port::Texture as usize + 1;
+    pub const COUNT: usize = Port::Warpgroup as usize + 1;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +69,13 @@ pub enum Kind {
     ClusterBarrier,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loop {
+    CompareAndSwap,
+    /// On what another block may write.
+    Poll,
+}
+
 /// No instruction can name it, so it is free to count batches of `wgmma`.
 pub const GROUP_SCOREBOARD: u8 = 7;
 
@@ -74,7 +84,7 @@ pub struct Step {
     pub port: Port,
     pub kind: Kind,
     /// The cycles for which it takes up its unit, where the trace does not say.
-    pub interval: u8,
+    pub interval: u16,
     pub stall: u8,
     pub yields: bool,
     pub write_barrier: Option<u8>,
@@ -90,6 +100,10 @@ pub struct Step {
     pub constant: Option<u32>,
     /// A load that must see other SMs' writes.
     pub bypasses_l1: bool,
+    /// TMA makes its accesses.
+    pub is_bulk: bool,
+    /// The loop around it that goes on or ends by its result.
+    pub ends_loop: Option<Loop>,
     /// Bytes from the lowest instruction.
     pub address: u32,
 }
@@ -103,14 +117,34 @@ pub fn steps(code: &Code, timing: &Timing) -> Vec<Step> {
     let step = |(index, site): (usize, &warpsight_sass::Site)| {
         let before = index.checked_sub(1).map(|before| &code.sites[before]);
         let before = before.filter(|before| before.address + INSTRUCTION_BYTES == site.address);
-        Step::new(&site.instruction, before.map(|it| &*it.instruction), (site.address - lowest) as u32, timing)
+        let step =
+            Step::new(&site.instruction, before.map(|it| &*it.instruction), (site.address - lowest) as u32, timing);
+        let ends_loop = kind_of_loop(&site.instruction).filter(|_| polls::ends_its_loop(code, index));
+        Step { ends_loop, ..step }
     };
     code.sites.iter().enumerate().map(step).collect()
 }
 
+fn kind_of_loop(instruction: &Instruction) -> Option<Loop> {
+    let Op::Memory(op) = instruction.op else { return None };
+    match op.action {
+        Action::Atomic { update: Update::CompareAndSwap { .. } | Update::CompareAndStore { .. }, .. } => {
+            Some(Loop::CompareAndSwap)
+        }
+        Action::Load { .. } if op.scope >= Some(Scope::Device) => Some(Loop::Poll),
+        _ => None,
+    }
+}
+
 impl Step {
     pub fn new(instruction: &Instruction, before: Option<&Instruction>, address: u32, timing: &Timing) -> Step {
-        let (port, kind, interval) = demand(instruction, timing);
+        let (port, kind, interval) = match instruction.op {
+            Op::Matrix(op) => matrix_demand(op, timing),
+            _ => {
+                let (port, kind, interval) = demand(instruction, timing);
+                (port, kind, interval.into())
+            }
+        };
         let Schedule { stall, yields, mut write_barrier, read_barrier, mut wait_mask, .. } = instruction.schedule;
         let mut awaited_count = None;
         match instruction.op {
@@ -134,6 +168,8 @@ impl Step {
             awaited_count,
             copies,
             bypasses_l1,
+            is_bulk: access.is_some_and(|op| op.route == Route::Bulk),
+            ends_loop: None,
             port,
             kind,
             interval,
@@ -168,7 +204,6 @@ fn demand(instruction: &Instruction, timing: &Timing) -> (Port, Kind, u8) {
                 (if space == Some(Space::Shared) { Port::Shared } else { Port::Global }, kind, 1)
             }
         },
-        Op::Matrix(op) => matrix_demand(op, timing),
         Op::Texture(TextureOp { action: TextureAction::Surface { stores: true, .. }, .. }) => {
             (Port::Texture, Kind::Store, 1)
         }
@@ -200,7 +235,7 @@ fn demand(instruction: &Instruction, timing: &Timing) -> (Port, Kind, u8) {
         Op::System(SystemOp::InvalidateL1) => (Port::Global, Kind::InvalidateL1, 1),
         Op::System(SystemOp::Prefetch) => (Port::Global, Kind::Plain, 1),
         Op::System(SystemOp::IsInSpace { .. }) => (Port::Shared, Kind::Plain, 1),
-        Op::System(_) | Op::Unsupported(_) => free(Kind::Plain),
+        Op::System(_) | Op::Matrix(_) | Op::Unsupported(_) => free(Kind::Plain),
         Op::Exchange(ExchangeOp::Shuffle { .. }) => (Port::Shared, Kind::Plain, 1),
         Op::Exchange(ExchangeOp::Match { .. }) => address(Kind::Plain),
         Op::Exchange(ExchangeOp::Reduce { .. }) => address(Kind::Reduce),
@@ -256,24 +291,27 @@ fn demand(instruction: &Instruction, timing: &Timing) -> (Port, Kind, u8) {
     }
 }
 
-fn matrix_demand(op: MatrixOp, timing: &Timing) -> (Port, Kind, u8) {
+fn matrix_demand(op: MatrixOp, timing: &Timing) -> (Port, Kind, u16) {
     let tensor = &timing.tensor;
     match op {
         MatrixOp::Multiply { product, .. } if product.result == Element::Float(Format::F64) => {
             // The data sheet's rate is twice that of the smallest shape.
             let times = (product.rows / 8 * product.depth / 4).div_ceil(2);
-            (Port::Tensor, Kind::DoubleMultiply, tensor.double_interval.saturating_mul(times as u8))
+            (Port::Tensor, Kind::DoubleMultiply, tensor.double_interval.saturating_mul(times as u16))
         }
-        MatrixOp::Multiply { product, .. } => (
-            Port::Tensor,
-            Kind::Plain,
-            if product.rows * product.depth_words() > 64 { tensor.long_interval } else { tensor.short_interval },
-        ),
+        MatrixOp::Multiply { product, .. } => {
+            let is_long = product.rows * product.depth_words() > 64;
+            let interval = if is_long { tensor.long_interval } else { tensor.short_interval };
+            let slowdown = if product.result == Element::Float(Format::F32) { tensor.single_sum_slowdown } else { 1 };
+            (Port::Tensor, Kind::Plain, u16::from(interval) * u16::from(slowdown))
+        }
         MatrixOp::GroupMultiply(op) => {
             let cycles = op.product.columns.div_ceil(tensor.group_columns.max(1).into());
-            (Port::Shared, Kind::GroupMultiply { passes: op.passes() }, cycles.try_into().unwrap_or(u8::MAX))
+            (Port::Warpgroup, Kind::GroupMultiply { passes: op.passes() }, cycles.try_into().unwrap_or(u16::MAX))
         }
-        MatrixOp::AwaitGroup { .. } => (Port::Address, Kind::Barrier { waits: true }, timing.address_unit.interval),
+        MatrixOp::AwaitGroup { .. } => {
+            (Port::Address, Kind::Barrier { waits: true }, timing.address_unit.interval.into())
+        }
         MatrixOp::Transpose { .. } => (Port::Shared, Kind::Plain, 1),
     }
 }
@@ -301,4 +339,46 @@ fn bank_reads(instruction: &Instruction, before: Option<&Instruction>) -> [u8; 2
 fn fixed_constant(op: &Op) -> Option<u32> {
     let Op::Memory(MemoryOp { space: Some(Space::Constant(bank)), address, .. }) = *op else { return None };
     (address.base == Reg::Zero && address.uniform == Reg::Zero).then(|| constant_address(bank, address.offset as u32))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use warpsight_gpu::Gpu;
+
+    /// Each GPU's boost clock in MHz, and its dense peaks there in TFLOPS: singles, halves summed as singles, and
+    /// halves summed as halves.
+    const DATA_SHEETS: [(&str, f64, [f64; 3]); 9] = [
+        ("t4", 1590.0, [8.1, 65.0, 65.0]),
+        ("a100", 1410.0, [19.5, 312.0, 312.0]),
+        ("rtx3090", 1695.0, [35.6, 71.0, 142.0]),
+        ("rtx4090", 2520.0, [82.6, 165.2, 330.3]),
+        ("l4", 2040.0, [30.3, 121.0, 121.0]),
+        ("h100", 1980.0, [67.0, 989.0, 989.0]),
+        ("h200", 1980.0, [67.0, 989.0, 989.0]),
+        ("b200", 1965.0, [75.0, 2250.0, 2250.0]),
+        ("rtx5090", 2407.0, [104.8, 209.5, 419.0]),
+    ];
+
+    #[test]
+    fn no_built_in_gpu_exceeds_its_data_sheet() {
+        for gpu in Gpu::names().filter_map(Gpu::named).filter(Gpu::has_timing_model) {
+            let (_, megahertz, peaks) = DATA_SHEETS.iter().find(|sheet| sheet.0 == gpu.id).expect(&gpu.id);
+            let schedulers = f64::from(gpu.attributes.multi_processor_count * gpu.allocation.schedulers);
+            let teraflops = |text, operations: f64| {
+                let step = Step::new(&warpsight_sass::decode(text, 0, 0), None, 0, &gpu.timing);
+                operations / f64::from(step.interval) * schedulers * megahertz / 1e6
+            };
+            let modelled = [
+                teraflops("FFMA R0, R0, R1, R2", 64.0 * f64::from(gpu.timing.math.float_pipes)),
+                teraflops("HMMA.16816.F32 R0, R4, R8, R0", 4096.0),
+                teraflops("HMMA.16816.F16 R0, R4, R8, R0", 4096.0),
+            ];
+            // Since Hopper, the data centre's chips reach their peaks only with other instructions than `mma`.
+            let least = if (90..120).contains(&gpu.capability()) { 0.3 } else { 0.99 };
+            for (modelled, peak) in modelled.into_iter().zip(peaks) {
+                assert!((least..1.01).contains(&(modelled / peak)), "{}: {modelled} for {peak}", gpu.id);
+            }
+        }
+    }
 }

@@ -119,6 +119,7 @@ impl Estimate {
             l1_hit_rate: share(self.l1_sectors_hit, self.l1_sectors),
             l2_hit_rate: self.l2_hit_rate(),
             occupancy: Occupancy { achieved: share(self.occupied, self.active), ..self.occupancy },
+            caveats: self.caveats.clone(),
             ..Timing::default()
         };
         (timing.bound, timing.sentence) = bound(&timing);

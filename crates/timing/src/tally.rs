@@ -1,7 +1,6 @@
 //! What is known of one instruction's time.
 
 use crate::sm::Traffic;
-use warpsight_gpu::timing::Memory;
 use warpsight_report::Metrics;
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
@@ -29,9 +28,10 @@ impl Tally {
         self.caused[reason as usize] += cycles;
     }
 
-    pub fn add_traffic(&mut self, traffic: Traffic, timing: &Memory) {
+    pub fn add_traffic(&mut self, traffic: Traffic) {
         self.busy[Unit::L2 as usize] += traffic.l2_cycles;
-        self.busy[Unit::Dram as usize] += (traffic.bytes_read + traffic.bytes_written) / timing.dram_bytes_per_cycle;
+        self.busy[Unit::Dram as usize] += traffic.dram_cycles;
+        self.busy[Unit::HostLink as usize] += traffic.link_cycles;
         self.busy[Unit::Atomics as usize] += traffic.atomic_turns;
         self.l2_sectors += traffic.l2_sectors;
         self.bytes_read += traffic.bytes_read;

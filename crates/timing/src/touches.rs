@@ -15,6 +15,8 @@ const SECTORS: usize = (LINE_BYTES / SECTOR_BYTES) as usize;
 #[derive(Clone, Default)]
 pub struct Lines {
     pub touches: Vec<Touch>,
+    /// For each of those, a bit for each word that it touches.
+    pub words: Vec<u32>,
     /// Of the half-lines, and of whether they are written.
     pub digest: u64,
     passes: OnceCell<u8>,
@@ -23,7 +25,7 @@ pub struct Lines {
 impl Lines {
     #[inline(never)]
     pub fn describe(&mut self, access: &Access) {
-        global(&access.addresses(LINE_BYTES), access.pattern.mask, access.op, &mut self.touches);
+        global(&access.addresses(LINE_BYTES), access.pattern.mask, access.op, &mut self.touches, &mut self.words);
         let digest = |touch: &Touch| mix(touch.line << 2 | u64::from(Touch::halves(touch.sectors)));
         self.digest = self.touches.iter().map(digest).fold(access.op.writes().into(), u64::wrapping_add);
         self.passes = OnceCell::new();
@@ -44,8 +46,10 @@ impl Lines {
 }
 
 /// Replaces `lines` with those of these addresses, in the order of their lowest lanes.
-fn global(addresses: &Row, mask: Mask, op: &MemoryOp, lines: &mut Vec<Touch>) {
+fn global(addresses: &Row, mask: Mask, op: &MemoryOp, lines: &mut Vec<Touch>, line_words: &mut Vec<u32>) {
     lines.clear();
+    line_words.clear();
+    let lane_words = (1u32 << op.words()) - 1;
     vectorized(
         #[inline(always)]
         || {
@@ -53,12 +57,12 @@ fn global(addresses: &Row, mask: Mask, op: &MemoryOp, lines: &mut Vec<Touch>) {
             // By leader, a bit for each word of its line.
             let mut words = [0u32; LANES];
             for lane in each(mask) {
-                words[leaders[lane] as usize % LANES] |= 1 << (addresses[lane] % LINE_BYTES / 4);
+                words[leaders[lane] as usize % LANES] |= lane_words << (addresses[lane] % LINE_BYTES / 4);
             }
             let stored = if let Action::Store { .. } = op.action { addresses.distinct(mask) } else { 0 };
             for leader in each(mask_where(|lane| leaders[lane] == lane as u32) & mask) {
-                let by_sector = words[leader].to_le_bytes();
-                let sectors = (0..SECTORS).fold(0u8, |all, sector| all | u8::from(by_sector[sector] != 0) << sector);
+                let sectors = sectors_of(words[leader]);
+                line_words.push(words[leader]);
                 let turns = match op.action {
                     Action::Load { .. } => 0,
                     Action::Store { .. } => {
@@ -71,6 +75,13 @@ fn global(addresses: &Row, mask: Mask, op: &MemoryOp, lines: &mut Vec<Touch>) {
             }
         },
     );
+}
+
+/// From a bit for each word of a line to a bit for each sector.
+#[inline(always)]
+pub fn sectors_of(words: u32) -> u8 {
+    let by_sector = words.to_le_bytes();
+    (0..SECTORS).fold(0, |all, sector| all | u8::from(by_sector[sector] != 0) << sector)
 }
 
 /// A sector is updated once for each lane that shares its most popular address.
@@ -107,7 +118,7 @@ mod tests {
     fn lines_of(text: &str, addresses: &Row, mask: Mask) -> Vec<Touch> {
         let Op::Memory(op) = warpsight_sass::decode(text, 0, 0).op else { panic!("{text}") };
         let mut lines = Vec::new();
-        global(addresses, mask, &op, &mut lines);
+        global(addresses, mask, &op, &mut lines, &mut Vec::new());
         lines
     }
 

@@ -5,13 +5,35 @@ use warpsight_gpu::timing::Memory;
 
 /// Half a line: what L2 reads from DRAM at a time.
 pub const FILL_BYTES: u64 = 64;
-/// Atomics take turns within an aligned region of this size, as `atomic_8_lines` and `atomic_32_lines` show.
+
+/// Atomics take turns in one part of L2. Of eight aligned lines, alternate pairs share a part, as `atomic_4_lines`,
+/// `atomic_8_lines` and `atomic_32_lines` show.
+pub fn atomic_region(line: u64) -> u64 {
+    line / 8 * 2 + line / 2 % 2
+}
+
+/// The lines that share one [`atomic_region`].
 pub const REGION_LINES: u64 = 4;
+
+/// How much a block has run. Both count warp instructions, and a global access once for each line that it touches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Work {
+    pub total: u64,
+    pub longest_warp: u64,
+}
+
+impl Work {
+    pub fn of(warps: impl Iterator<Item = u64> + Clone) -> Work {
+        Work { total: warps.clone().sum(), longest_warp: warps.max().unwrap_or(0) }
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct BlockTrace {
     pub block: u64,
     pub warps: Vec<WarpTrace>,
+    /// All that it ran, which is more than its traces hold if they were cut.
+    pub work: Work,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +45,8 @@ pub struct WarpTrace {
     /// Those of the notes, one after another.
     pub lines: Vec<Touch>,
     pub instructions: u64,
+    /// The lines of its global accesses, beyond one for each.
+    pub extra_lines: u64,
 }
 
 /// What one instruction did that its site does not tell.
@@ -83,15 +107,22 @@ pub struct Touch {
     pub sectors: u8,
     /// For an atomic, the updates of sectors that it takes. For a store, whether it leaves part of a sector as it was.
     pub turns: u8,
-    /// A bit for each half of the line that no block had touched in this way before.
+    /// A bit for each half of the line that no block had touched before.
     pub first: u8,
-    /// Other blocks touched it so much earlier that it may have left L2.
-    pub stale: bool,
+    /// It is in mapped host memory.
+    pub in_host: bool,
+}
+
+pub struct AtomicCycles {
+    pub region: f64,
+    pub line: f64,
 }
 
 impl Touch {
-    pub fn atomic_cycles(&self, timing: &Memory, float: bool) -> f64 {
-        timing.atomic_cycles(self.turns, self.sectors.count_ones(), float)
+    /// For how long an atomic takes its region, and its line.
+    pub fn atomic_cycles(&self, timing: &Memory, float: bool) -> AtomicCycles {
+        let line = if float { timing.float_atomic_cycles(self.turns, self.sectors.count_ones()) } else { 0.0 };
+        AtomicCycles { region: f64::from(self.turns) * timing.atomic_turn, line }
     }
 
     /// A bit for each half of the line that `sectors` lie in.
@@ -113,5 +144,13 @@ impl Detail {
 impl BlockTrace {
     pub fn instructions(&self) -> u64 {
         self.warps.iter().map(|warp| warp.instructions).sum()
+    }
+
+    pub fn traced_work(&self) -> Work {
+        Work::of(self.warps.iter().map(|warp| warp.instructions + warp.extra_lines))
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.traced_work().total < self.work.total
     }
 }

@@ -1,11 +1,13 @@
 //! Watches a launch. Every block adds to the footprint and is weighed, and the chosen ones are traced.
 
 use crate::footprint::{KnownPages, Stamp};
-use crate::plan::{Operand, Plan};
+use crate::hash::mix;
+use crate::l2_sample::{self, AccessLog, Event, Use};
+use crate::plan::{Allowance, Operand, Plan};
 use crate::polls::{Mark, Poll};
 use crate::step::{constant_address, is_float};
 use crate::touches::{self, Lines};
-use crate::trace::{BlockTrace, Detail, Note, Touch, WarpTrace};
+use crate::trace::{BlockTrace, Detail, Note, Touch, WarpTrace, Work};
 use std::collections::HashMap;
 use std::ops::Range;
 use warpsight_engine::{Access, At, ByPattern, Observer, Signal, Sync, WarpView};
@@ -17,8 +19,9 @@ use warpsight_sass::isa::{Action, Route, Space};
 pub struct Tracer<'a> {
     plan: &'a Plan<'a>,
     block: u64,
-    instructions: u64,
-    stamps: Vec<Stamp>,
+    wave: u32,
+    allowance: Allowance,
+    progress: Vec<Progress>,
     polls: Vec<Poll>,
     /// By site, the instructions in rounds of a wait that are not timed.
     pub(crate) idle: Vec<u64>,
@@ -32,8 +35,16 @@ pub struct Tracer<'a> {
     passes: Vec<ByPattern<u8>>,
     pages: KnownPages<'a>,
     pub(crate) traces: Vec<BlockTrace>,
-    /// Each block and the instructions that it ran.
-    pub(crate) weights: Vec<(u64, u64)>,
+    pub(crate) weights: Vec<(u64, Work)>,
+    pub(crate) log: AccessLog,
+}
+
+/// How far a warp has come.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    instructions: u64,
+    global_accesses: u32,
+    extra_lines: u64,
 }
 
 #[derive(Clone, Default)]
@@ -55,12 +66,13 @@ struct Phases {
 impl<'a> Tracer<'a> {
     pub(crate) fn new(plan: &'a Plan<'a>) -> Self {
         let (warps, traces, weights) = Default::default();
-        let stamps = vec![Stamp(0); plan.warps_per_block];
         Tracer {
             plan,
             block: 0,
-            instructions: 0,
-            stamps,
+            wave: 0,
+            allowance: Allowance::default(),
+            progress: vec![Progress::default(); plan.warps_per_block],
+            log: AccessLog::default(),
             polls: vec![Poll::default(); plan.warps_per_block],
             idle: Vec::new(),
             warps,
@@ -98,10 +110,10 @@ impl<'a> Tracer<'a> {
         let TracedWarp { trace, is_full, .. } = &mut self.warps[index];
         if !sites.is_empty() {
             trace.instructions += sites.len() as u64;
+            trace.extra_lines = self.progress[index].extra_lines;
             trace.runs.push(sites.start as u32..sites.end as u32);
-            *is_full = is_cut
-                || trace.instructions > self.plan.instructions_per_warp
-                || trace.lines.len() > self.plan.lines_per_warp;
+            *is_full =
+                is_cut || trace.instructions > self.allowance.instructions || trace.lines.len() > self.allowance.lines;
         }
     }
 
@@ -110,7 +122,9 @@ impl<'a> Tracer<'a> {
         self.idle.resize(self.plan.code.sites.len(), 0);
         let count = runs.iter().map(|run| run.len() as u64).sum::<u64>();
         runs.into_iter().flatten().for_each(|site| self.idle[site] += 1);
-        (self.instructions, self.stamps[warp]) = (self.instructions - count, mark.stamp);
+        self.progress[warp].instructions -= count;
+        self.progress[warp].global_accesses = mark.global_accesses;
+        self.progress[warp].extra_lines = mark.extra_lines;
         if self.is_tracing(warp) {
             let trace = &mut self.warps[warp].trace;
             trace.instructions -= count;
@@ -129,13 +143,26 @@ impl<'a> Tracer<'a> {
             self.note_poll(access);
         }
         let lines = self.lines[access.at.site].get(access, LINE_BYTES, |lines| lines.describe(access));
-        let (base, stamp) = (access.origin / u64::from(LINE_BYTES), self.stamps[warp]);
-        self.stamps[warp].advance();
+        let base = access.origin / u64::from(LINE_BYTES);
+        let step = self.progress[warp].global_accesses;
+        self.progress[warp].global_accesses = step.saturating_add(1);
+        self.progress[warp].extra_lines += lines.touches.len().saturating_sub(1) as u64;
+        let stamp = Stamp::new(self.wave, step);
         let writes = access.op.writes();
-        if lines.touches.len() <= 2 || self.pages.is_news(lines.digest, base, stamp) {
-            for touch in &lines.touches {
+        let is_news = lines.touches.len() <= 2 || self.pages.is_news(lines.digest, base, step);
+        // A store to the same half-lines may still be to other words.
+        if is_news || writes {
+            for (touch, &words) in lines.touches.iter().zip(&lines.words) {
                 let line = base + touch.line;
-                self.pages.holding(line).touch(line, Touch::halves(touch.sectors), stamp, writes);
+                if is_news {
+                    self.pages.holding(line).touch(line, Touch::halves(touch.sectors), stamp, writes);
+                }
+                if l2_sample::is_sampled(line) {
+                    let (block, site) = (self.block as u32, access.at.site as u32);
+                    let request = (lines.digest ^ mix(base)) as u32;
+                    let kind = Use::of(access.op);
+                    self.log.add(Event { wave: self.wave, step, line, request, block, site, words, kind });
+                }
             }
         }
         if access.op.is_atomic() || self.is_tracing(warp) {
@@ -150,7 +177,8 @@ impl<'a> Tracer<'a> {
             let lengths =
                 self.warps.get(warp).map(|it| [it.trace.runs.len(), it.trace.notes.len(), it.trace.lines.len()]);
             let [runs, notes, lines] = lengths.unwrap_or_default();
-            Mark { runs, notes, lines, stamp: self.stamps[warp] }
+            let Progress { global_accesses, extra_lines, .. } = self.progress[warp];
+            Mark { runs, notes, lines, global_accesses, extra_lines }
         };
         if let Some((mark, runs)) = self.polls[warp].access(access, self.plan.code, mark) {
             self.drop_round(warp, mark, runs);
@@ -282,28 +310,33 @@ impl<'a> Tracer<'a> {
 
 impl Observer for Tracer<'_> {
     fn block_started(&mut self, block: u64) {
-        (self.block, self.instructions) = (block, 0);
+        self.block = block;
+        self.wave = (block / self.plan.blocks_per_wave).try_into().unwrap_or(u32::MAX);
+        self.progress.fill(Progress::default());
         self.polls.iter_mut().for_each(Poll::forget);
-        self.stamps.fill(Stamp::of_wave(block / self.plan.blocks_per_wave));
-        if self.plan.traces(block) {
+        self.pages.forget_accesses();
+        self.log.start_block();
+        if let Some(allowance) = self.plan.allowance(block) {
+            self.allowance = allowance;
             self.warps = vec![TracedWarp::default(); self.plan.warps_per_block];
             (self.phases, self.phase_count) = Default::default();
         }
     }
 
     fn block_ended(&mut self) {
+        let work = Work::of(self.progress.iter().map(|warp| warp.instructions + warp.extra_lines));
         if self.plan.weighs_blocks {
-            self.weights.push((self.block, self.instructions));
+            self.weights.push((self.block, work));
         }
         if !self.warps.is_empty() {
-            self.traces
-                .push(BlockTrace { block: self.block, warps: self.warps.drain(..).map(|warp| warp.trace).collect() });
+            let warps = self.warps.drain(..).map(|warp| warp.trace).collect();
+            self.traces.push(BlockTrace { block: self.block, warps, work });
         }
     }
 
     #[inline(always)]
     fn ran(&mut self, warp: usize, sites: Range<usize>, _: Mask, live: Mask) {
-        self.instructions += sites.len() as u64;
+        self.progress[warp].instructions += sites.len() as u64;
         self.polls[warp].ran(&sites);
         if self.is_tracing(warp) {
             self.trace_run(warp, sites, live);

@@ -2,19 +2,21 @@
 
 use crate::footprint::{Footprint, Kept, Totals};
 use crate::hash::{AddressMap, Mixer};
+use crate::l2_sample::{AccessLog, L2Outcome};
+use crate::plan::SmPlan;
 use crate::step::{Kind, Step};
-use crate::trace::{BlockTrace, Detail, FILL_BYTES, REGION_LINES, Touch, WarpTrace};
+use crate::trace::{BlockTrace, Detail, FILL_BYTES, REGION_LINES, Touch, WarpTrace, Work};
 use crate::tracer::Tracer;
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use warpsight_engine::Launch;
 use warpsight_gpu::sectors::LINE_BYTES;
 use warpsight_gpu::{BlockNeeds, Gpu};
+use warpsight_sass::INSTRUCTION_BYTES;
 
 /// Enough to show the pace between the first wave and the tail.
 const WAVES_FILLED: usize = 2;
+const UNEVEN: f64 = 1.1;
 const LINES_BETWEEN_COPIES: u64 = (1 << 32) + 37;
 
 #[derive(Default)]
@@ -30,12 +32,18 @@ pub struct Workload {
     pub preferred_carveout: Option<u32>,
     /// The traced blocks of each simulated SM, none of them empty.
     pub sms: Vec<Vec<BlockTrace>>,
-    /// The instructions of the SM that has most to do.
+    /// The traced block with the longest warp, if blocks differ enough for that to matter.
+    pub longest: Option<BlockTrace>,
+    /// Of each block in order. Empty if some did not run, or there are too many.
+    pub weights: Vec<Work>,
+    /// The instructions of an SM that gets the most blocks, if they are of average work.
     pub busiest_sm: u64,
     pub global: Totals,
+    pub l2: L2Outcome,
+    pub uses_managed: bool,
     /// The local memory that the warps on the GPU at one time use.
     pub stack_bytes: u64,
-    /// For each region that a traced atomic goes to, for how long the atomics of all blocks take it.
+    /// For each line that a traced atomic goes to, for how long the atomics of all blocks take it or its region.
     pub atomic_cycles: AddressMap<f64>,
     /// An earlier launch has left the caches warm.
     pub warm: bool,
@@ -44,7 +52,8 @@ pub struct Workload {
 /// What the tracers of a launch saw.
 pub struct Observed {
     traces: AddressMap<BlockTrace>,
-    weights: Vec<(u64, u64)>,
+    weights: Vec<(u64, Work)>,
+    log: AccessLog,
     idle: Vec<Vec<u64>>,
     is_sample: bool,
 }
@@ -53,13 +62,15 @@ impl Observed {
     /// The result is the same however the blocks were shared among the tracers.
     pub fn gather<'a>(tracers: impl IntoIterator<Item = Tracer<'a>>) -> Observed {
         let (mut traces, mut weights, mut idle) = (AddressMap::default(), Vec::new(), Vec::new());
+        let mut log = AccessLog::default();
         for tracer in tracers {
+            log.merge(tracer.log);
             traces.extend(tracer.traces.into_iter().map(|trace| (trace.block, trace)));
             weights.extend(tracer.weights);
             idle.push(tracer.idle);
         }
-        weights.sort_unstable();
-        Observed { traces, weights, idle, is_sample: false }
+        weights.sort_unstable_by_key(|&(block, _)| block);
+        Observed { traces, weights, log, idle, is_sample: false }
     }
 
     pub(crate) fn note_sample(&mut self) {
@@ -73,7 +84,7 @@ impl Workload {
         launch: &Launch,
         steps: Arc<[Step]>,
         mut executed: Vec<u64>,
-        chosen: &[Vec<u64>],
+        chosen: &[SmPlan],
         mut observed: Observed,
         footprint: &Footprint,
         kept: &Kept,
@@ -83,8 +94,10 @@ impl Workload {
         }
         let (needs, blocks) = (launch.needs(), launch.grid.count());
         let sm_count = launch.gpu.attributes.multi_processor_count;
-        let busiest_sm = busiest(&observed.weights, sm_count, launch.resident_blocks());
-        let traced = |sm: &Vec<u64>| sm.iter().filter_map(|block| observed.traces.remove(block)).collect::<Vec<_>>();
+        let weights: Vec<_> = observed.weights.iter().map(|&(_, work)| work).collect();
+        let longest = observed.traces.values().max_by_key(|trace| (trace.work.longest_warp, trace.block));
+        let longest = longest.filter(|trace| trace.instructions() > 0 && is_uneven(&weights)).cloned();
+        let traced = |sm: &SmPlan| to_simulate(sm, &mut observed.traces);
         let mut sms: Vec<_> =
             chosen.iter().map(traced).filter(|sm| sm.iter().any(|it| it.instructions() > 0)).collect();
         if observed.is_sample {
@@ -94,17 +107,19 @@ impl Workload {
             sms.extend(observed.traces.remove(&0).filter(|_| most == 0).map(|first| vec![first]));
         }
         let all_instructions: u64 = executed.iter().sum();
-        let mean_sm = if observed.is_sample {
-            (all_instructions as f64 / blocks as f64 * blocks.div_ceil(sm_count.into()) as f64) as u64
-        } else {
-            all_instructions / u64::from(sm_count)
-        };
+        let busiest_sm = (all_instructions as f64 / blocks as f64 * blocks.div_ceil(sm_count.into()) as f64) as u64;
+        let is_cached = |line| !footprint.is_in_host(line);
+        let l2 = observed.log.play(&launch.gpu.timing, steps.len(), footprint.mean_growth(), is_cached);
         let warps = sms.iter().flatten().flat_map(|block| &block.warps);
         let (count, lines) = warps.fold((0, 0), |(count, lines), warp| (count + 1, lines + stack_lines(warp)));
         let resident_warps = launch.resident_blocks().min(blocks) * launch.warps_per_block() as u64;
         let mut workload = Workload {
             steps,
-            busiest_sm: busiest_sm.unwrap_or(mean_sm),
+            longest,
+            weights,
+            busiest_sm,
+            l2,
+            uses_managed: footprint.uses_managed,
             executed,
             blocks,
             threads: needs.threads,
@@ -118,11 +133,12 @@ impl Workload {
             atomic_cycles: AddressMap::default(),
             warm: false,
         };
-        let waves = blocks.div_ceil(launch.resident_blocks().max(1)) as f64;
-        let waves_kept = waves * launch.gpu.timing.memory.l2_bytes as f64 / workload.footprint_bytes().max(1) as f64;
-        workload.place_touches(footprint, kept, waves_kept);
+        workload.place_touches(footprint, kept);
         if observed.is_sample {
-            let planned = chosen.iter().map(Vec::len).min().unwrap_or(0);
+            let planned = chosen.iter().map(|sm| sm.blocks.len()).min().unwrap_or(0);
+            // Cut traces are long enough to show the pace in one wave.
+            let is_cut = workload.sms.iter().flatten().any(BlockTrace::is_cut);
+            let planned = if is_cut { planned.min(workload.blocks_per_sm(launch.gpu)) } else { planned };
             workload.fill_sms(planned.min(WAVES_FILLED * workload.blocks_per_sm(launch.gpu) + 1));
         }
         workload
@@ -140,8 +156,8 @@ impl Workload {
         }
     }
 
-    fn place_touches(&mut self, footprint: &Footprint, kept: &Kept, waves_kept: f64) {
-        for warp in self.sms.iter_mut().flatten().flat_map(|block| &mut block.warps) {
+    fn place_touches(&mut self, footprint: &Footprint, kept: &Kept) {
+        for warp in self.sms.iter_mut().flatten().chain(&mut self.longest).flat_map(|block| &mut block.warps) {
             let mut lines = warp.lines.iter_mut();
             for note in &warp.notes {
                 let kind = self.steps[note.site as usize].kind;
@@ -149,9 +165,9 @@ impl Workload {
                     if !matches!(note.detail, Detail::Global { .. }) {
                         continue;
                     }
-                    footprint.place(touch, kind == Kind::Store, kept, waves_kept);
+                    footprint.place(touch, kind == Kind::Store, kept);
                     if matches!(kind, Kind::Atomic { .. }) {
-                        self.atomic_cycles.insert(touch.line / REGION_LINES, footprint.atomic_cycles(touch.line));
+                        self.atomic_cycles.insert(touch.line, footprint.atomic_cycles(touch.line));
                     }
                 }
             }
@@ -176,6 +192,10 @@ impl Workload {
         self.executed.iter().sum()
     }
 
+    pub fn code_bytes(&self) -> u32 {
+        self.steps.iter().map(|step| step.address).max().unwrap_or(0) + INSTRUCTION_BYTES as u32
+    }
+
     pub fn footprint_bytes(&self) -> u64 {
         self.global.touched * FILL_BYTES + self.stack_bytes
     }
@@ -185,13 +205,20 @@ impl Workload {
         let mut hasher = Mixer::default();
         (&self.executed, self.blocks, self.threads, self.shared_bytes, self.preferred_carveout).hash(&mut hasher);
         (self.busiest_sm, self.global, self.stack_bytes, self.warm).hash(&mut hasher);
+        (&self.weights, self.uses_managed).hash(&mut hasher);
+        for site in self.l2.sites.iter().filter(|site| **site != Default::default()) {
+            // Another address is another sample, which differs a little.
+            let mebibytes =
+                [site.bytes_reread, site.bytes_written, site.bytes_completed].map(|bytes| bytes as u64 >> 20);
+            (mebibytes, (4.0 * site.merged_share).round() as u8).hash(&mut hasher);
+        }
         for warp in self.sms.iter().flatten().flat_map(|block| &block.warps) {
             (&warp.runs, &warp.notes).hash(&mut hasher);
             let mut before = warp.lines.first().map_or(0, |touch| touch.line);
             for touch in &warp.lines {
                 // Far steps are between allocations, which may lie anywhere.
                 let step = touch.line.abs_diff(std::mem::replace(&mut before, touch.line)).min(REGION_LINES);
-                let fields = [step as u8, touch.sectors, touch.turns, touch.first, touch.stale.into(), 0, 0, 0];
+                let fields = [step as u8, touch.sectors, touch.turns, touch.first, touch.in_host.into(), 0, 0, 0];
                 hasher.write_u64(u64::from_le_bytes(fields));
             }
         }
@@ -221,16 +248,24 @@ fn stack_lines(warp: &WarpTrace) -> u64 {
     local.flat_map(|(_, lines)| lines).map(|touch| touch.line + 1).max().unwrap_or(0)
 }
 
-/// The first wave is dealt in turn. Each later block goes to the SM that has had least to do.
-fn busiest(weights: &[(u64, u64)], sm_count: u32, first_wave: u64) -> Option<u64> {
-    let (dealt, later) = weights.split_at(weights.len().min(first_wave as usize));
-    let mut loads = vec![Reverse(0); weights.len().min(sm_count as usize)];
-    for (index, &(_, weight)) in dealt.iter().enumerate() {
-        loads[index % sm_count as usize].0 += weight;
+/// Whether some block's longest warp is well beyond the mean of them.
+pub fn is_uneven(weights: &[Work]) -> bool {
+    let lengths = weights.iter().map(|work| work.longest_warp);
+    lengths.clone().max().unwrap_or(0) as f64 * weights.len() as f64 > UNEVEN * lengths.sum::<u64>() as f64
+}
+
+/// Takes an SM's traces. Many blocks that were cut early show little but their start, so its favoured wave then stands
+/// alone, unless that has too little of the work.
+fn to_simulate(plan: &SmPlan, traces: &mut AddressMap<BlockTrace>) -> Vec<BlockTrace> {
+    let mut blocks: Vec<_> = plan.blocks.iter().filter_map(|block| traces.remove(block)).collect();
+    let is_favoured = |trace: &BlockTrace| plan.favoured.contains(&trace.block);
+    let mean_work = |favoured: bool| {
+        let works = blocks.iter().filter(|trace| is_favoured(trace) == favoured).map(|trace| trace.work.total);
+        works.clone().sum::<u64>() / works.count().max(1) as u64
+    };
+    let others_are_cut = blocks.iter().any(|trace| !is_favoured(trace) && trace.is_cut());
+    if others_are_cut && 4 * mean_work(true) >= mean_work(false) {
+        blocks.retain(is_favoured);
     }
-    let mut loads = BinaryHeap::from(loads);
-    for &(_, weight) in later {
-        loads.peek_mut()?.0 += weight;
-    }
-    loads.into_iter().map(|load| load.0).max()
+    blocks
 }

@@ -63,7 +63,8 @@ impl Readings<'_> {
     }
 
     fn dram_bytes_per_cycle(&self) -> f64 {
-        self.per_cycle("dram_read", 128.0 * 4.0)
+        // No data moves until the first load has been answered.
+        128.0 * 4.0 * self.threads() / (self.active("dram_read") - self.active("one_load"))
     }
 
     fn jump(&self, kernel: &'static str, jumps: f64) -> f64 {

@@ -3,25 +3,36 @@
 use super::cache::Cache;
 use crate::hash::AddressMap;
 use crate::step::constant_address;
-use warpsight_gpu::timing::{Constant, Fetch};
+use warpsight_gpu::timing::{Constant, Fetch, Timing};
 
 pub const CODE_LINE_BYTES: u32 = 128;
 
 pub struct Instructions<'a> {
     timing: &'a Fetch,
     near: Cache,
-    /// `None` if the code fits it. A launch finds its code there, as `code_cold` and `jumps_cold` show.
+    /// `None` if the code fits it.
     far: Option<Cache>,
+    /// By line, whether it is still only in DRAM.
+    cold: Vec<bool>,
+    dram_latency: u64,
     lines: u32,
     free_at: u64,
 }
 
 impl<'a> Instructions<'a> {
-    pub fn new(timing: &'a Fetch, code_bytes: u32) -> Self {
+    pub fn new(timing: &'a Timing, code_bytes: u32, warm: bool) -> Self {
+        let latencies = &timing.memory.dram_latency;
+        let dram_latency = latencies.iter().sum::<u64>() / latencies.len().max(1) as u64;
+        let timing = &timing.fetch;
         let lines = code_bytes.div_ceil(CODE_LINE_BYTES);
         let near = Cache::in_order((timing.near_bytes / CODE_LINE_BYTES).min(lines.next_power_of_two()));
-        let far = (code_bytes > timing.far_bytes).then(|| Cache::in_order(timing.far_bytes / CODE_LINE_BYTES));
-        Instructions { timing, near, far, lines, free_at: 0 }
+        let mut far = (code_bytes > timing.far_bytes).then(|| Cache::in_order(timing.far_bytes / CODE_LINE_BYTES));
+        let preloaded = timing.preloaded_bytes / CODE_LINE_BYTES;
+        if let Some(far) = &mut far {
+            (0..preloaded.min(lines)).for_each(|line| far.entry(line.into()).sectors = 1);
+        }
+        let cold = (0..lines).map(|line| !warm && line >= preloaded).collect();
+        Instructions { timing, near, far, cold, dram_latency, lines, free_at: 0 }
     }
 
     /// When the line that a warp enters is there. The lines after it are fetched too.
@@ -41,7 +52,14 @@ impl<'a> Instructions<'a> {
                 self.far.as_mut().is_some_and(|far| std::mem::replace(&mut far.entry(line.into()).sectors, 1) == 0);
             let start = self.free_at.max(now);
             self.free_at = start + self.timing.line_interval;
-            near.ready = start + if is_far { self.timing.far_miss } else { self.timing.near_miss };
+            let latency = if self.cold.get_mut(line as usize).is_some_and(std::mem::take) {
+                self.dram_latency
+            } else if is_far {
+                self.timing.far_miss
+            } else {
+                self.timing.near_miss
+            };
+            near.ready = start + latency;
         }
         near.ready
     }

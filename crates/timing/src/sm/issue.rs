@@ -1,5 +1,6 @@
 //! What happens when an instruction issues, and what the warp then waits for before its next.
 
+use super::backing::FIRST_STACK_LINE;
 use super::front_end::Path;
 use super::load_store::{Request, Served};
 use super::warp::Pending;
@@ -9,8 +10,6 @@ use crate::trace::{Detail, Touch};
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
 
-/// The warps' stacks, as lines that no global address has.
-const FIRST_STACK_LINE: u64 = 1 << 50;
 /// Odd, so that the same word of different warps falls in different sets.
 const LINES_PER_STACK: u64 = (1 << 18) + 37;
 
@@ -88,6 +87,9 @@ impl<'a> Sm<'a> {
         let (site, timing) = (self.warps[slot].site as usize, self.timing);
         let mut effect = Effect { ways: 1, ..Effect::default() };
         let mut lines: &[Touch] = &[];
+        if matches!(step.port, Port::Global | Port::Texture) {
+            self.load_store.backing.begin_instruction(site);
+        }
         while let Some((detail, touched)) = self.warps[slot].take_note() {
             match detail {
                 Detail::Ways(ways) => effect.ways = ways,
@@ -113,7 +115,7 @@ impl<'a> Sm<'a> {
                 self.scheduler_of(slot).enqueue(now, step.port, served.done, timing.address_unit.queue);
                 (Unit::Adu, served.passes)
             }
-            Port::Shared if let Kind::GroupMultiply { passes } = step.kind => {
+            Port::Warpgroup if let Kind::GroupMultiply { passes } = step.kind => {
                 let served = *effect.served.insert(self.multiply_in_group(slot, step, now, passes));
                 self.outcome.sites[site].busy[Unit::Lsu as usize] += served.passes;
                 (Unit::Tensor, served.held)
@@ -127,8 +129,8 @@ impl<'a> Sm<'a> {
             Port::Shared | Port::Global => {
                 let served = *effect.served.get_or_insert_with(|| match step.kind {
                     Kind::Fence { device } => self.load_store.fence(now, device),
-                    Kind::ThreadRegister => self.load_store.thread_register(now, step.interval),
-                    _ => self.load_store.shared(now, step.interval),
+                    Kind::ThreadRegister => self.load_store.thread_register(now, step.interval as u8),
+                    _ => self.load_store.shared(now, 1),
                 });
                 match step.kind {
                     Kind::Fence { .. } => effect.hold = Some((served.done, Reason::Membar)),
@@ -137,6 +139,9 @@ impl<'a> Sm<'a> {
                         effect.served = Some(Served { done: served.left.max(self.warps[slot].copies.until), ..served })
                     }
                     _ => {}
+                }
+                if !step.copies {
+                    self.load_store.delay_matrix_reads(now, served.passes);
                 }
                 let queues = &timing.load_store;
                 let depth = if step.port == Port::Shared { queues.shared_queue } else { queues.global_queue };
@@ -172,13 +177,15 @@ impl<'a> Sm<'a> {
             Detail::Global { passes, .. } => (passes, None),
             Detail::Local { passes, .. } => (passes, Some(FIRST_STACK_LINE + slot as u64 * LINES_PER_STACK)),
             Detail::Shared { passes } => return self.load_store.shared(now, passes),
-            _ => return self.load_store.shared(now, step.interval),
+            _ => return self.load_store.shared(now, 1),
         };
         let bypasses_l1 = step.bypasses_l1 && stack.is_none();
         let (is_global_store, (earlier, until)) =
             (step.kind == Kind::Store && stack.is_none(), self.warps[slot].last_store);
         let merges = is_global_store && now <= until && self.load_store.can_merge(earlier, lines);
+        let site = self.warps[slot].site as usize;
         let served = match step.port {
+            _ if step.is_bulk => self.load_store.bulk(now, step.kind, lines),
             Port::Texture => self.texture(step, now, passes, lines),
             _ => self.load_store.cached(now, Request { kind: step.kind, passes, lines, stack, bypasses_l1, merges }),
         };
@@ -186,7 +193,7 @@ impl<'a> Sm<'a> {
             self.warps[slot].last_store = (if is_global_store { lines } else { &[] }, served.done);
         }
         let traffic = std::mem::take(&mut self.load_store.backing.traffic);
-        self.outcome.sites[self.warps[slot].site as usize].add_traffic(traffic, &self.timing.memory);
+        self.outcome.sites[site].add_traffic(traffic);
         served
     }
 

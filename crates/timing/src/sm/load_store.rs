@@ -37,10 +37,15 @@ pub struct LoadStoreUnit<'a> {
     pipeline: Server,
     /// When each of the last instructions leaves the pipeline.
     leaving: VecDeque<u64>,
+    /// `wgmma` reads shared memory in the cycles that the pipeline leaves free.
+    matrix_reads: Server,
     l1_lines: u32,
     /// Made at its first use, as many small launches never need it.
     l1: Option<Cache>,
     port: Server,
+    /// TMA, and its time for each line that it reads.
+    bulk: Server,
+    bulk_interval: f64,
     /// When L2 takes each of the last sectors sent.
     sent: VecDeque<f64>,
     pub backing: Backing<'a>,
@@ -49,16 +54,40 @@ pub struct LoadStoreUnit<'a> {
 }
 
 impl<'a> LoadStoreUnit<'a> {
-    pub fn new(timing: &'a LoadStore, l1_bytes: u32, backing: Backing<'a>) -> Self {
-        let (pipeline, leaving, port, sent) = Default::default();
-        let l1_lines = l1_bytes / LINE_BYTES;
-        LoadStoreUnit { timing, pipeline, leaving, l1_lines, l1: None, port, sent, backing, sectors: 0, sectors_hit: 0 }
+    pub fn new(timing: &'a LoadStore, bulk_interval: f64, l1_bytes: u32, backing: Backing<'a>) -> Self {
+        LoadStoreUnit {
+            timing,
+            pipeline: Server::default(),
+            leaving: VecDeque::new(),
+            matrix_reads: Server::default(),
+            l1_lines: l1_bytes / LINE_BYTES,
+            l1: None,
+            port: Server::default(),
+            bulk: Server::default(),
+            bulk_interval,
+            sent: VecDeque::new(),
+            backing,
+            sectors: 0,
+            sectors_hit: 0,
+        }
     }
 
     pub fn shared(&mut self, now: u64, passes: u8) -> Served {
         let start = self.pipeline.serve(now as f64, passes.into()) as u64;
         let done = start + self.timing.shared_latency + self.timing.pass_latency * u64::from(passes.max(1) - 1);
         self.served(now, done, passes.into(), passes.into())
+    }
+
+    /// Returns when a `wgmma`'s operands have been read.
+    pub fn read_matrices(&mut self, now: u64, passes: u8) -> u64 {
+        self.matrix_reads.serve(now as f64, passes.into()) as u64 + u64::from(passes)
+    }
+
+    /// For the passes of a load or a store. What a copy writes to shared memory is not seen to delay them.
+    pub fn delay_matrix_reads(&mut self, now: u64, passes: f64) {
+        if self.matrix_reads.free_at > now as f64 {
+            self.matrix_reads.free_at += passes;
+        }
     }
 
     /// It needs no memory, so it is done once it is out of its queue.
@@ -109,6 +138,27 @@ impl<'a> LoadStoreUnit<'a> {
         self.served(now, done as u64, self.pipeline.free_at - start, passes)
     }
 
+    /// Part of a TMA copy. It goes past L1, and holds up no other instruction.
+    pub fn bulk(&mut self, now: u64, kind: Kind, lines: &[Touch]) -> Served {
+        let mut done = now as f64;
+        for touch in lines {
+            let ended = if kind == Kind::Load {
+                let sent = self.bulk.serve(now as f64, self.bulk_interval);
+                self.backing.read(touch, sent).1
+            } else {
+                let sent = self.port.serve(now as f64, self.write_cycles(touch));
+                self.backing.write(touch, sent)
+            };
+            done = done.max(ended);
+        }
+        Served { read: now + 1, left: now + 1, done: done as u64, held: 0.0, passes: lines.len() as f64 }
+    }
+
+    /// A store takes a cycle for each sector, and one more to say which bytes it leaves as they were.
+    fn write_cycles(&self, touch: &Touch) -> f64 {
+        f64::from(touch.sectors.count_ones() + u32::from(touch.turns != 0)).max(self.timing.write_request_cycles)
+    }
+
     fn l1(&mut self) -> &mut Cache {
         self.l1.get_or_insert_with(|| Cache::hashed(self.l1_lines))
     }
@@ -124,7 +174,11 @@ impl<'a> LoadStoreUnit<'a> {
         if request.kind != Kind::Load {
             // Lanes of an atomic that share an address travel one after another.
             let size = if request.kind == Kind::Store { sectors } else { touch.turns.into() };
-            let sent = self.send(clock, f64::from(size).max(timing.write_request_cycles), size);
+            let cycles = match request.kind {
+                Kind::Store => self.write_cycles(&touch),
+                _ => f64::from(size).max(timing.atomic_request_cycles),
+            };
+            let sent = self.send(clock, cycles, size);
             let (taken, done) = if let Kind::Atomic { float } = request.kind {
                 self.backing.update(&touch, sent, float)
             } else {
@@ -133,7 +187,7 @@ impl<'a> LoadStoreUnit<'a> {
                 let hit = line.sectors & touch.sectors;
                 line.sectors |= touch.sectors;
                 self.sectors_hit += u64::from(hit.count_ones());
-                let taken = self.backing.write(&touch, sent, request.stack.is_some());
+                let taken = self.backing.write(&touch, sent);
                 (taken, taken)
             };
             self.await_l2(taken, size);

@@ -6,6 +6,7 @@
 mod backing;
 mod blocks;
 mod cache;
+mod dram;
 mod front_end;
 mod issue;
 mod load_store;
@@ -30,7 +31,6 @@ use warp::Warp;
 use warpsight_gpu::Gpu;
 use warpsight_gpu::timing::Timing;
 use warpsight_report::stalls::Reason;
-use warpsight_sass::INSTRUCTION_BYTES;
 
 #[derive(Default)]
 pub struct Outcome {
@@ -38,6 +38,10 @@ pub struct Outcome {
     pub cycles: u64,
     /// When each block was on the SM.
     pub spans: Vec<Range<u64>>,
+    /// When each tenth of the instructions had been issued.
+    pub tenths: Vec<u64>,
+    /// The SMs with which it shared L2 and DRAM, itself among them.
+    pub sharers: f64,
     pub warp_cycles: u64,
     pub sites: Vec<Tally>,
     pub l1_sectors: u64,
@@ -52,6 +56,9 @@ struct Sm<'a> {
     /// The least time between two blocks starting on this SM.
     block_interval: u64,
     now: u64,
+    /// A tenth of the instructions, and how many are left of the present one.
+    tenth: u64,
+    left_of_tenth: u64,
     /// When the next block starts, and in which place.
     upcoming: (u64, usize),
     places: Vec<blocks::Place>,
@@ -70,19 +77,24 @@ struct Sm<'a> {
 
 pub fn simulate(gpu: &Gpu, workload: &Workload, blocks: &[BlockTrace]) -> Outcome {
     // Atomics queue up only where they come faster than they are served, which shows once the rest is timed.
-    let unhindered = play(gpu, workload, blocks, false);
-    let traced = blocks.iter().map(BlockTrace::instructions).sum::<u64>() as f64 / workload.busiest_sm.max(1) as f64;
-    let contended = workload.global.atomic_cycles as f64 * traced > unhindered.cycles as f64;
-    if contended { play(gpu, workload, blocks, true) } else { unhindered }
-}
-
-fn play(gpu: &Gpu, workload: &Workload, blocks: &[BlockTrace], contended: bool) -> Outcome {
-    let (timing, resident) = (&gpu.timing, workload.blocks_per_sm(gpu));
     let sm_count = u64::from(gpu.attributes.multi_processor_count);
     let own_blocks = workload.blocks.div_ceil(sm_count).max(1);
     let sharers = (workload.blocks as f64 / own_blocks as f64).clamp(1.0, sm_count as f64);
-    let backing = Backing::new(&timing.memory, workload, blocks, sharers, contended);
-    let code_bytes = workload.steps.iter().map(|step| step.address).max().unwrap_or(0) + INSTRUCTION_BYTES as u32;
+    let unhindered = play(gpu, workload, blocks, sharers, false);
+    let traced = blocks.iter().map(BlockTrace::instructions).sum::<u64>() as f64 / workload.busiest_sm.max(1) as f64;
+    let contended = workload.global.atomic_cycles as f64 * traced > unhindered.cycles as f64;
+    if contended { play(gpu, workload, blocks, sharers, true) } else { unhindered }
+}
+
+/// As it would run once all other blocks have ended.
+pub fn simulate_alone(gpu: &Gpu, workload: &Workload, block: &BlockTrace) -> Outcome {
+    play(gpu, workload, std::slice::from_ref(block), 1.0, false)
+}
+
+fn play(gpu: &Gpu, workload: &Workload, blocks: &[BlockTrace], sharers: f64, contended: bool) -> Outcome {
+    let (timing, resident) = (&gpu.timing, workload.blocks_per_sm(gpu));
+    let backing = Backing::new(gpu, workload, blocks, sharers, contended);
+    let tenth = (blocks.iter().map(BlockTrace::instructions).sum::<u64>() / 10).max(1);
     let mut sm = Sm {
         timing,
         steps: &workload.steps,
@@ -90,6 +102,8 @@ fn play(gpu: &Gpu, workload: &Workload, blocks: &[BlockTrace], contended: bool) 
         warps_per_block: blocks.first().map_or(1, |block| block.warps.len()),
         block_interval: (timing.launch.block_interval * sharers) as u64,
         now: 0,
+        tenth,
+        left_of_tenth: tenth,
         upcoming: (if blocks.is_empty() { NEVER } else { 0 }, 0),
         places: vec![Default::default(); resident.min(blocks.len())],
         warps: Vec::new(),
@@ -101,10 +115,15 @@ fn play(gpu: &Gpu, workload: &Workload, blocks: &[BlockTrace], contended: bool) 
             .iter()
             .filter_map(|step| step.awaited_count)
             .fold(0, |all, (it, _)| all | 1 << it),
-        load_store: LoadStoreUnit::new(&timing.load_store, l1_bytes(gpu, workload), backing),
-        instructions: Instructions::new(&timing.fetch, code_bytes),
+        load_store: LoadStoreUnit::new(
+            &timing.load_store,
+            timing.bulk_copy.line_interval,
+            l1_bytes(gpu, workload),
+            backing,
+        ),
+        instructions: Instructions::new(timing, workload.code_bytes(), workload.warm),
         constants: Constants::new(&timing.constant, workload.warm),
-        outcome: Outcome { sites: vec![Tally::default(); workload.steps.len()], ..Outcome::default() },
+        outcome: Outcome { sharers, sites: vec![Tally::default(); workload.steps.len()], ..Outcome::default() },
     };
     sm.run();
     let last_warp = sm.outcome.spans.iter().map(|span| span.end).max().unwrap_or(0);
@@ -162,6 +181,11 @@ impl Sm<'_> {
             tally.stall(Reason::DispatchStall, (blocked - throttled) as f64);
             tally.stall(Reason::NotSelected, (now - self.warps[slot].charged_until - blocked) as f64);
             self.issue(slot, now);
+            self.left_of_tenth -= 1;
+            if self.left_of_tenth == 0 {
+                self.left_of_tenth = self.tenth;
+                self.outcome.tenths.push(now);
+            }
             self.schedulers[index].last = Some((slot, !self.steps[site as usize].yields));
         }
         self.schedulers[index].plan_next(now);
@@ -187,7 +211,7 @@ pub fn throttle_reason(port: Port) -> Reason {
     match port {
         Port::Global => Reason::LgThrottle,
         Port::Texture => Reason::TexThrottle,
-        Port::Special | Port::Address | Port::Shared => Reason::MioThrottle,
+        Port::Special | Port::Address | Port::Shared | Port::Warpgroup => Reason::MioThrottle,
         _ => Reason::MathPipeThrottle,
     }
 }

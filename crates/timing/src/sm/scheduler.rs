@@ -58,7 +58,7 @@ pub struct Scheduler {
     special_free_at: u64,
     banks_free_at: [u64; 2],
     /// For the ports with queues, when each instruction in the queue leaves it.
-    queues: [VecDeque<u64>; 4],
+    queues: [VecDeque<u64>; Port::COUNT - Port::Address as usize],
 }
 
 impl Scheduler {

@@ -40,7 +40,7 @@ fn play_blocks(code: &[(&str, Schedule)], blocks: Vec<Vec<WarpTrace>>) -> Outcom
         assert!(!matches!(instruction.op, warpsight_sass::isa::Op::Unsupported(_)), "{text}");
         Step::new(&instruction, None, 16 * index as u32, &gpu.timing)
     };
-    let blocks: Vec<_> = blocks.into_iter().map(|warps| BlockTrace { block: 0, warps }).collect();
+    let blocks: Vec<_> = blocks.into_iter().map(|warps| BlockTrace { warps, ..BlockTrace::default() }).collect();
     let instructions = blocks.iter().map(BlockTrace::instructions).sum();
     let workload = Workload {
         steps: code.iter().enumerate().map(step).collect(),

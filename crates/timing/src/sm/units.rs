@@ -23,13 +23,15 @@ pub struct Phase {
 impl<'a> Sm<'a> {
     /// A warp's part of a `wgmma`, which takes its tensor core and shared memory at once.
     pub(super) fn multiply_in_group(&mut self, slot: usize, step: &Step, now: u64, passes: u8) -> Served {
-        let (timing, read) = (&self.timing.tensor, self.load_store.shared(now, passes));
+        let timing = &self.timing.tensor;
+        let operands_read = self.load_store.read_matrices(now, passes);
         let scheduler = self.scheduler_of(slot);
         let start = scheduler.tensor_free_at.max(now);
-        scheduler.tensor_free_at = (start + u64::from(step.interval)).max(read.left);
+        scheduler.tensor_free_at = (start + u64::from(step.interval)).max(operands_read);
         let done = scheduler.tensor_free_at + timing.group_latency;
-        scheduler.enqueue(now, Port::Shared, start, timing.group_queue);
-        Served { read: start, left: start, done, held: f64::from(step.interval) / self.schedulers.len() as f64, ..read }
+        scheduler.enqueue(now, Port::Warpgroup, start, timing.group_queue);
+        let held = f64::from(step.interval) / self.schedulers.len() as f64;
+        Served { read: start, left: start, done, held, passes: passes.into() }
     }
 
     /// `cycles` are those of the filter, which works beside L1.
