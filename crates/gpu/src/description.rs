@@ -173,7 +173,7 @@ mod tests {
         assert_eq!((&*gpu.name, gpu.architecture(), gpu.is_checked_on_hardware()), ("é", 90, false));
         assert_eq!(
             [memory.read_sectors_per_cycle, memory.dram_bytes_per_cycle, memory.write_sectors_per_cycle],
-            [66.0, 745.0, 5.0]
+            [66.0, 775.0, 5.0]
         );
     }
 

@@ -194,8 +194,10 @@ impl SampledCache<'_> {
             let age = self.age(&line);
             self.last_uses.add(line.last_use, -1);
             let coin = fraction(mix(event.line / REGION_LINES) ^ u64::from(event.wave) << 32 ^ u64::from(event.step));
-            // Lines that are written again and again stay in proportion to the room, as `passes` shows.
-            if age * (1.0 - coin) > 1.0 {
+            // Whole lines that are written again stay in proportion to the room, as `passes` shows. Those of
+            // `scattered` do not.
+            let luck = if line.dirty_words == u32::MAX { 1.0 - coin } else { 1.0 };
+            if age * luck > 1.0 {
                 self.write_back(&mut line);
             }
             if line.dirty_words == 0 && age - 1.0 > coin * (self.timing.memory.l2_reach - 1.0) {

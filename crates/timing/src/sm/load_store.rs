@@ -176,7 +176,8 @@ impl<'a> LoadStoreUnit<'a> {
             let size = if request.kind == Kind::Store { sectors } else { touch.turns.into() };
             let cycles = match request.kind {
                 Kind::Store => self.write_cycles(&touch),
-                _ => f64::from(size).max(timing.atomic_request_cycles),
+                // The update of a lone sector fits in the request itself, as `add_lines` shows.
+                _ => f64::from(size + u32::from(sectors > 1)).max(timing.atomic_request_cycles),
             };
             let sent = self.send(clock, cycles, size);
             let (taken, done) = if let Kind::Atomic { float } = request.kind {
