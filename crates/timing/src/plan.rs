@@ -97,9 +97,9 @@ impl<'a> Plan<'a> {
         Tracer::new(self)
     }
 
-    /// Those that it traces, one SM's after the other's.
+    /// Those that it traces, one SM's after the other's. The evenly spread ones come first, as a sample may take only some.
     pub fn blocks(&self) -> impl Iterator<Item = u64> {
-        self.sms.iter().flat_map(|sm| &sm.blocks).copied()
+        self.sms.iter().rev().flat_map(|sm| &sm.blocks).copied()
     }
 
     /// `None` if the block is not traced. The first and the last are, as it is often they that have extra work.
