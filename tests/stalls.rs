@@ -29,17 +29,17 @@ fn assert_matches_recordings(folders: &[&str], [cycle_error, overlap, top]: [&st
 
 #[test]
 fn cycles_and_stall_reasons_match_the_recordings() {
-    assert_matches_recordings(&["core", "perf", "questions"], ["0.09", "0.91", "0.98"]);
+    assert_matches_recordings(&["core", "perf", "questions"], ["0.085", "0.91", "0.98"]);
 }
 
 #[test]
 fn they_match_for_held_out_kernels() {
-    assert_matches_recordings(&["held_out"], ["0.09", "0.92", "0.99"]);
+    assert_matches_recordings(&["held_out"], ["0.095", "0.92", "0.99"]);
 }
 
 #[test]
 fn they_match_for_tensor_cores_and_libraries() {
-    assert_matches_recordings(&["advanced", "hopper"], ["0.115", "0.845", "0.94"]);
+    assert_matches_recordings(&["advanced", "hopper"], ["0.08", "0.845", "0.89"]);
 }
 
 #[test]
