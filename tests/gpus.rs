@@ -134,7 +134,8 @@ fn barriers_and_cache_preferences_limit_occupancy_as_on_an_h100() {
 fn names_are_listed_and_wrong_ones_are_refused_before_any_build() {
     let gpus = warpsight(&["gpus"]).stdout;
     let checked: Vec<_> = gpus.lines().filter(|row| row.contains("checked against hardware")).collect();
-    assert!(checked.len() == 1 && checked[0].starts_with("h100 ") && gpus.contains("\nrtx5090 "), "{gpus}");
+    let names: Vec<_> = checked.iter().filter_map(|row| row.split(' ').next()).collect();
+    assert!(names == ["h100", "h200"] && gpus.contains("\nrtx5090 "), "{gpus}");
 
     let on_kepler = warpsight(&["run", "--query-metrics", "--gpu", "k40"]).stdout;
     assert!(on_kepler.contains("\n  shared_replay_overhead: ") && !on_kepler.contains("warp_serialize:"));

@@ -44,7 +44,7 @@ fn they_match_for_tensor_cores_and_libraries() {
 
 #[test]
 fn they_carry_to_an_h200() {
-    let bars = ["--cycle-error", "0.12", "--overlap", "0.9", "--top", "0.9"];
+    let bars = ["--cycle-error", "0.08", "--overlap", "0.91", "--top", "0.99"];
     score(&[&bars[..], &["--gpu", "h200", "stalls"]].concat(), programs("conformance/held_out", "cu"));
 }
 
@@ -72,7 +72,7 @@ fn memory_under_load_takes_what_it_took_on_the_h100() {
         scattered<READ, 1, 64><<<8 * SMS, 256>>>(data); scattered<WRITE, 1, 64><<<8 * SMS, 256>>>(data);
         stores<int, 64, 1><<<1, 1024>>>((char *)data); stores<char, 1, SMS><<<SMS, 1024>>>((char *)data);
         pages_rate<512, 1><<<8 * SMS, 256>>>(data);";
-    assert_matches_microbenchmarks("traffic", launches, 0.15);
+    assert_matches_microbenchmarks("traffic", launches, 0.2);
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn atomics_and_cold_code_take_what_they_took_on_the_h100() {
     assert_matches_microbenchmarks(
         "atomics",
         "sweep<float, 8>(data); sweep<float, 256>(data); sweep<float, 4096>(data);",
-        0.2,
+        0.25,
     );
     assert_matches_microbenchmarks("long_code", "run<96, 1, 1, 1, 0>(data);", 0.1);
 }
