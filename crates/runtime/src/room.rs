@@ -46,7 +46,7 @@ pub(crate) fn device_memory(gpu_bytes: u64, programs_limit: u64) -> io::Result<M
         span -= span % SMALLEST_SPAN;
         // The rest is for the gaps between allocations.
         let capacity = gpu_bytes.min(physical_bytes()).min(span / 8 * 7);
-        match leaving_room(|| Memory::within(span, capacity)) {
+        match map_leaving_room(span, capacity) {
             Err(error) if error.kind() == io::ErrorKind::OutOfMemory => span /= 2,
             memory => return memory,
         }
@@ -54,13 +54,13 @@ pub(crate) fn device_memory(gpu_bytes: u64, programs_limit: u64) -> io::Result<M
     Err(io::Error::other("`ulimit -v` leaves too few addresses for device memory"))
 }
 
-/// Our own allocations need addresses too, and several processes may ask at once.
-fn leaving_room(map: impl FnOnce() -> io::Result<Memory>) -> io::Result<Memory> {
+/// It takes at most half of what is left, for the sake of later processes and of our own allocations.
+fn map_leaving_room(span: u64, capacity: u64) -> io::Result<Memory> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
-    let memory = map()?;
+    let memory = Memory::within(span, capacity)?;
     if address_limit() != libc::RLIM_INFINITY {
-        Memory::within(address_limit() / 16, 0)?;
+        Memory::within(span, 0)?;
     }
     Ok(memory)
 }
