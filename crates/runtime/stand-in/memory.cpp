@@ -71,6 +71,9 @@ cudaError_t get_pointer_attribute(void *place, CUpointer_attribute which, const 
             return word(is.start);
         case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
             return word(is.bytes);
+        // XLA asks whether it could export a buffer. No way is offered.
+        case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
+            return word(0);
         default:
             return cudaError_t(unsupported("the pointer attribute " + std::to_string(which)));
     }

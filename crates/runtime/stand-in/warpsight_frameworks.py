@@ -49,7 +49,10 @@ def set_up_pytorch(torch: Any) -> None:
 
 
 def set_up_inductor(config: Any) -> None:
-    """Its trees of CUDA graphs share the caching allocator's memory. Without them, each graph has its own."""
+    # That benchmarker would run each candidate a hundred times. The other one is Triton's.
+    if hasattr(config, "use_experimental_benchmarker"):
+        config.use_experimental_benchmarker = False
+    # Its trees of CUDA graphs share the caching allocator's memory. Without them, each graph has its own.
     if sys.modules["torch"].cuda.get_allocator_backend() != "native":
         config.triton.cudagraph_trees = False
 
@@ -129,7 +132,24 @@ def set_up_cupy(cupy: Any) -> None:
     cupy.RawModule = RawModule
 
 
-BEFORE_IMPORT: "dict[str, Callable[[], None]]" = {"torch": choose_pytorchs_allocator}
+def configure_jax() -> None:
+    # Its check of the libraries' versions calls CUPTI, which can't run.
+    os.environ.setdefault("JAX_SKIP_CUDA_CONSTRAINTS_CHECK", "1")
+    # Each array is then an allocation of its own, and most of the GPU's memory is not taken at the start.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_ALLOCATOR", "platform")
+    if "xla_gpu_autotune_level" not in os.environ.get("XLA_FLAGS", ""):
+        add_to_variable("XLA_FLAGS", "--xla_gpu_autotune_level=0", " ")
+
+
+def show_jax_the_gpu(hardware_utils: Any) -> None:
+    """It looks for the driver's files in /dev, and without them quietly uses the CPU."""
+    hardware_utils.has_visible_nvidia_gpu = lambda: True
+
+
+BEFORE_IMPORT: "dict[str, Callable[[], None]]" = {
+    "torch": choose_pytorchs_allocator,
+    "jax._src.hardware_utils": configure_jax,
+}
 AFTER_IMPORT: "dict[str, Callable[[Any], None]]" = {
     "numba.cuda.decorators": add_numbas_line_tables,
     "torch": set_up_pytorch,
@@ -138,4 +158,5 @@ AFTER_IMPORT: "dict[str, Callable[[Any], None]]" = {
     "triton.testing": shorten_tritons_benchmarks,
     "triton.backends.nvidia.driver": skip_tritons_cache_flush,
     "cupy": set_up_cupy,
+    "jax._src.hardware_utils": show_jax_the_gpu,
 }
