@@ -276,3 +276,14 @@ ALSO_AS(nvmlDeviceGetNvLinkRemotePciInfo_v2, nvmlDeviceGetTemperature)
 ALSO_AS(nvmlDeviceGetComputeRunningProcesses, nvmlDeviceGetTemperature)
 ALSO_AS(nvmlDeviceGetComputeRunningProcesses_v2, nvmlDeviceGetTemperature)
 ALSO_AS(nvmlDeviceGetComputeRunningProcesses_v3, nvmlDeviceGetTemperature)
+ALSO_AS(nvmlDeviceGetCurrPcieLinkGeneration, nvmlDeviceGetTemperature)
+ALSO_AS(nvmlDeviceGetCurrPcieLinkWidth, nvmlDeviceGetTemperature)
+ALSO_AS(nvmlDeviceGetMaxPcieLinkGeneration, nvmlDeviceGetTemperature)
+ALSO_AS(nvmlDeviceGetMaxPcieLinkWidth, nvmlDeviceGetTemperature)
+ALSO_AS(nvmlDeviceGetFieldValues, nvmlDeviceGetTemperature)
+ALSO_AS(nvmlDeviceGetNvLinkCapability, nvmlDeviceGetTemperature)
+
+STAND_IN(int, nvmlSystemGetConfComputeState)(void *state) {
+    const int status = nvml::check(state);
+    return status ? status : nvml::NOT_SUPPORTED;
+}
