@@ -6,11 +6,14 @@ use clap::Args;
 use clap::builder::PossibleValuesParser;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use warpsight_gpu::Gpu;
 use warpsight_runtime::stand_in_sources;
-use warpsight_toolchain::{Library, Supply, Toolkit, libraries_needed_by};
+use warpsight_toolchain::{Library, Supply, Toolkit, is_fortran_commands, libraries_needed_by};
+
+/// Where CMake, Make, Open MPI's wrappers and MPICH's look for the Fortran compiler.
+const FORTRAN_VARIABLES: [&str; 3] = ["FC", "OMPI_FC", "MPICH_FC"];
 
 #[derive(Args)]
 pub struct Environment {
@@ -21,6 +24,9 @@ pub struct Environment {
     #[arg(long, value_delimiter = ',', value_name = "LIST", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(Library::ALL.map(Library::name).into_iter().chain(["none"])))]
     libraries: Vec<String>,
+    /// Use warpsight's `nvfortran` even if NVIDIA's is installed
+    #[arg(long)]
+    own_nvfortran: bool,
     #[command(flatten)]
     pub tools: Tools,
     /// Such as `cmake -B build`. Without one, use `eval "$(warpsight env)"`
@@ -48,19 +54,31 @@ fn fetch_libraries(arguments: &Environment, toolkit: &Toolkit) -> Result<()> {
     Ok(())
 }
 
+/// Our Fortran commands come last unless they are preferred, so that they hide no others.
+fn search_path(toolkit: &Path, fortran: &Path, prefers_ours: bool) -> Vec<PathBuf> {
+    let users = std::env::var_os("PATH").filter(|path| !path.is_empty());
+    let users = users.iter().flat_map(std::env::split_paths);
+    let mut path = vec![toolkit.to_owned()];
+    path.extend(users.filter(|folder| folder != toolkit && !is_fortran_commands(folder)));
+    path.insert(if prefers_ours { 1 } else { path.len() }, fortran.into());
+    path
+}
+
 pub fn environment(arguments: &Environment) -> Result<u8> {
     let architecture = Gpu::named(&arguments.gpu).context("there is no such GPU")?.architecture();
     let toolkit = arguments.tools.search()?.find_or_install(!arguments.tools.no_download)?;
     fetch_libraries(arguments, &toolkit)?;
     let root = toolkit.for_build_systems(&toolkit.stand_in(&stand_in_sources())?, architecture)?;
     let root = toolkit.with_fetched_libraries(&root)?;
+    let fortran = toolkit.fortran_commands(&std::env::current_exe()?, crate::nvfortran::COMMAND, architecture)?;
+    let path = search_path(&root.join("bin"), &fortran, arguments.own_nvfortran);
     let before = |name, separator, ours: OsString| match std::env::var_os(name).filter(|it| !it.is_empty()) {
         Some(users) if users.as_encoded_bytes().starts_with(ours.as_encoded_bytes()) => (name, users),
         Some(users) => (name, OsString::from_iter([ours, OsString::from(separator), users])),
         None => (name, ours),
     };
     let mut settings = vec![
-        before("PATH", ":", root.join("bin").into()),
+        ("PATH", std::env::join_paths(&path).context("the cache's path has a colon, so it can't be on PATH")?),
         before("NVCC_APPEND_FLAGS", " ", "-lineinfo".into()),
         ("CUDA_HOME", root.clone().into()),
         ("CUDA_PATH", root.clone().into()),
@@ -71,6 +89,13 @@ pub fn environment(arguments: &Environment) -> Result<u8> {
     ];
     settings
         .extend(toolkit.search_paths_beside(&root).into_iter().map(|(name, folder)| before(name, ":", folder.into())));
+    if path.iter().find(|folder| folder.join("nvfortran").is_file()) == Some(&fortran) {
+        let is_users = |name| {
+            std::env::var_os(name).is_some_and(|chosen| !Path::new(&chosen).parent().is_some_and(is_fortran_commands))
+        };
+        let free = FORTRAN_VARIABLES.into_iter().filter(|&name| !is_users(name));
+        settings.extend(free.map(|name| (name, fortran.join("nvfortran").into())));
+    }
     ensure!(crate::signals::received().is_none(), "interrupted");
     if let [program, rest @ ..] = &arguments.command[..] {
         warpsight_runtime::descendants::stop_adopting();

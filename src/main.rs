@@ -14,6 +14,7 @@ mod gpus;
 mod lone_kernel;
 mod measure;
 mod metrics;
+mod nvfortran;
 mod output;
 mod pending_file;
 mod print;
@@ -36,6 +37,9 @@ use std::process::ExitCode;
 const FAILURE: u8 = 125;
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|command| command == nvfortran::COMMAND) {
+        return nvfortran::main();
+    }
     let outcome = match arguments::parse() {
         Ok(command) => perform(command),
         Err(mistake) if mistake.use_stderr() => mistake.exit(),

@@ -1,12 +1,12 @@
 //! Builds the symbol table, in one pass over the statements.
 
+use crate::modules::{FindModule, Imports};
 use crate::reader::{self, Form};
 use crate::symbols::{Entity, GLOBAL, INTEGER, Memory, Program, Scope, ScopeId, Type, Variable, VariableId};
 use crate::syntax::{Attribute, Declaration, Declared, Expr, Header, Kind, Node, Statement, Use};
-use crate::{Error, File, GENERATED, Options, Step, parse, unsupported};
+use crate::{Error, Extent, File, GENERATED, Options, Step, parse, unsupported};
 
 const DEEPEST_SCOPE: usize = 100;
-const LIBRARIES: &str = "cublas cufft curand cusparse cusolver cutensor nccl nvshmem nvtx wmma mpi openacc";
 
 struct Collector {
     program: Program,
@@ -15,20 +15,42 @@ struct Collector {
     /// The open interface blocks: the scope that each is in, and its generic name.
     interfaces: Vec<(ScopeId, Option<String>)>,
     at: usize,
+    /// How many statements declare the built-in modules.
+    built_in: usize,
     next_enumerator: i64,
 }
 
-pub fn program(user: Vec<Statement>, options: Options) -> Result<Program, Error> {
+pub fn program(own: Vec<Statement>, options: Options, extent: Extent, find: FindModule) -> Result<Program, Error> {
     let text = include_str!("../support/built_in.f90").into();
     let built_in = reader::statements(&File { name: GENERATED.into(), text, form: Form::Free });
-    let global = Scope { implicit: std::array::from_fn(|letter| Some(Type::by_default(letter))), ..Scope::default() };
-    let program = Program { first_of_user: built_in.len(), scopes: vec![global], ..Program::default() };
-    let statements: Vec<_> = built_in.into_iter().map(parse::statement).chain(user).collect();
-    let mut collector =
-        Collector { program, options, current: GLOBAL, interfaces: Vec::new(), at: 0, next_enumerator: 0 };
-    for (at, statement) in statements.iter().enumerate() {
-        collector.at = at;
-        collector.statement(statement).map_err(|message| statement.line.error(message))?;
+    let built_in: Vec<_> = built_in.into_iter().map(parse::statement).collect();
+    let imports = Imports::of(&own, &built_in, extent, find)?;
+    let program = Program {
+        first_own: built_in.len() + imports.parts.iter().map(|(statements, _)| statements.len()).sum::<usize>(),
+        is_unit: extent == Extent::Unit,
+        omitted_modules: imports.omitted,
+        scopes: vec![Scope::default()],
+        ..Program::default()
+    };
+    let mut collector = Collector {
+        program,
+        options,
+        current: GLOBAL,
+        interfaces: Vec::new(),
+        at: 0,
+        built_in: built_in.len(),
+        next_enumerator: 0,
+    };
+    let mut statements = Vec::new();
+    for (part, options) in [(built_in, Options::default())].into_iter().chain(imports.parts).chain([(own, options)]) {
+        collector.options = options;
+        collector.program.scopes[GLOBAL].implicit =
+            std::array::from_fn(|letter| Some(Type::by_default(letter, options.doubles)));
+        for statement in part {
+            collector.at = statements.len();
+            collector.statement(&statement).map_err(|message| statement.line.error(message))?;
+            statements.push(statement);
+        }
     }
     if collector.current != GLOBAL {
         let open = collector.scope();
@@ -58,10 +80,10 @@ impl Collector {
             return Err(format!("scopes may nest at most {DEEPEST_SCOPE} deep"));
         }
         let (parent, implicit) = (self.current, self.scope().implicit);
-        let is_built_in = self.at < self.program.first_of_user;
+        let is_built_in = self.at < self.built_in;
         self.current = self.program.scopes.len();
         let scope = Scope { header, written: written.into(), parent: Some(parent), first: self.at, ..Scope::default() };
-        self.program.scopes.push(Scope { implicit, is_built_in, ..scope });
+        self.program.scopes.push(Scope { implicit, is_built_in, doubles: self.options.doubles, ..scope });
         Ok(parent)
     }
 
@@ -69,7 +91,6 @@ impl Collector {
         let text = &statement.line.text;
         if self.current == GLOBAL && !matches!(statement.kind, Kind::Header(_)) {
             match &statement.kind {
-                Kind::Unknown(_) if text.to_lowercase().starts_with("submodule") => return unsupported("submodules"),
                 Kind::Unknown(why) if text.contains("subroutine") || text.contains("function") => {
                     return Err(why.clone());
                 }
@@ -81,7 +102,7 @@ impl Collector {
             Kind::TypeDefinition(declared, attributes) => self.type_definition(declared, attributes, text)?,
             Kind::Block => self.open(construct("block"), "").map(drop)?,
             Kind::Associate(names) => self.associate(names)?,
-            Kind::Use(used) => self.import(used)?,
+            Kind::Use(used) => self.import(used),
             Kind::Implicit(rules) => {
                 if rules.is_empty() {
                     self.scope().implicit = [None; 26];
@@ -92,8 +113,11 @@ impl Collector {
                     slots.filter(|(letter, _)| (first..=last).contains(&letter)).for_each(|(_, slot)| *slot = Some(ty));
                 }
             }
+            Kind::Declaration(Declaration { ty: None, .. }) if self.scope().is("type") => {}
+            Kind::IgnoredChecks(ignored) => self.ignore_checks(ignored),
             Kind::Declaration(declaration) => self.declaration(declaration, text)?,
             Kind::Interface(name) => self.interfaces.push((self.current, name.clone())),
+            Kind::Procedures(names) if self.is_at_module_level() => self.separate_procedure(&names[0])?,
             Kind::Procedures(names) => {
                 if let Some((scope, Some(generic))) = self.interfaces.last().cloned() {
                     names.iter().for_each(|name| self.add(scope, &generic, Entity::Specific(scope, name.clone())));
@@ -106,7 +130,39 @@ impl Collector {
         if let Kind::End(what) = &statement.kind { self.end(what) } else { Ok(()) }
     }
 
+    fn runs_on_host(&self) -> bool {
+        self.program.enclosing(self.current).all(|scope| self.program.scopes[scope].header.runs_on_host())
+    }
+
+    fn is_at_module_level(&self) -> bool {
+        let scope = &self.program.scopes[self.current];
+        (scope.is("module") || scope.is("submodule")) && self.interfaces.is_empty()
+    }
+
+    /// `module procedure name`, whose interface declares its dummies.
+    fn separate_procedure(&mut self, name: &str) -> Step<()> {
+        let interface = self.program.procedures(self.current, name).first().map(|&id| &self.program.scopes[id]);
+        let names = interface.map(|interface| interface.names.clone()).unwrap_or_default();
+        self.open(Header { name: name.into(), ..construct("procedure") }, name)?;
+        self.scope().names = names;
+        Ok(())
+    }
+
+    fn ignore_checks(&mut self, ignored: &[(String, String)]) {
+        let all: Vec<_> = self.scope().header.dummies.iter().map(|name| (name.clone(), "a".to_owned())).collect();
+        for (name, letters) in if ignored.is_empty() { &all } else { ignored } {
+            let id = self.variable(name, name);
+            let attributes = &mut self.program.variables[id].attributes;
+            attributes.extend(letters.contains(['t', 'k', 'r', 'a']).then(|| "any type".into()));
+            attributes.extend(letters.contains(['d', 'a']).then(|| "any memory".into()));
+        }
+    }
+
     fn header(&mut self, header: &Header, written: &str) -> Step<()> {
+        let is_in_submodule = self.scope().is("submodule") || header.prefix("module").is_some();
+        if is_in_submodule && !header.runs_on_host() {
+            return unsupported("kernels and device procedures in a submodule");
+        }
         let parent = self.open(header.clone(), written)?;
         let id = self.current;
         if let Some((_, generic)) = self.interfaces.last().filter(|(scope, _)| *scope == parent).cloned() {
@@ -117,6 +173,12 @@ impl Collector {
         let earlier = match header.keyword.as_str() {
             "module" => {
                 self.program.modules.insert(header.name.clone(), id).filter(|&it| !self.program.scopes[it].is_built_in)
+            }
+            "submodule" => {
+                let module = self.program.modules.get(&header.dummies[0]);
+                self.scope().names = module.map(|&id| self.program.scopes[id].names.clone()).unwrap_or_default();
+                self.scope().header.dummies.clear();
+                None
             }
             "program" | "blockdata" => None,
             _ if parent == GLOBAL => self.program.externals.insert(header.name.clone(), id),
@@ -186,13 +248,10 @@ impl Collector {
         Ok(())
     }
 
-    fn import(&mut self, used: &Use) -> Step<()> {
-        let Some(&module) = self.program.modules.get(&used.module) else {
-            if LIBRARIES.split(' ').any(|library| used.module.starts_with(library)) {
-                return unsupported(format_args!("the library module `{}`", used.module));
-            }
-            return Err(format!("no file defines the module `{}` before this: name its file too", used.module));
-        };
+    fn import(&mut self, used: &Use) {
+        self.program.used_modules.insert(used.module.clone());
+        // What gfortran compiled is gfortran's to read.
+        let Some(&module) = self.program.modules.get(&used.module) else { return };
         let module = &self.program.scopes[module];
         let is_listed = |name: &String| used.names.iter().any(|(_, theirs)| theirs == name);
         let rest = module.names.keys().filter(|name| !used.only && !is_listed(name)).map(|name| (name, name));
@@ -203,7 +262,6 @@ impl Collector {
             })
             .collect();
         imported.into_iter().for_each(|(name, entity)| self.add(self.current, &name, entity));
-        Ok(())
     }
 
     /// The current scope's own variable of this name, which is made if it is new.
@@ -258,8 +316,15 @@ impl Collector {
             } else if variable.is("parameter") {
                 self.program.evaluate(&mut variable);
             }
-            if self.options.managed && variable.is("allocatable") && variable.memory == Memory::Host {
+            if self.options.managed
+                && variable.is("allocatable")
+                && variable.memory == Memory::Host
+                && self.runs_on_host()
+            {
                 variable.memory = Memory::Managed;
+            }
+            if self.scope().is("submodule") && variable.memory != Memory::Host && !variable.is_deferred() {
+                return unsupported("device data of fixed size in a submodule");
             }
             self.program.variables[id] = variable;
         }

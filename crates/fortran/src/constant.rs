@@ -63,7 +63,7 @@ impl Program {
             }
             Node::Apply(callee, arguments) if arguments.len() == 1 && self.lookup(scope, callee.name()?).is_empty() => {
                 match callee.name()? {
-                    "real" | "float" => (operand(&arguments[0].value)?.0, 4),
+                    "real" | "float" => (operand(&arguments[0].value)?.0, self.real_kind(scope)),
                     "dble" => (operand(&arguments[0].value)?.0, 8),
                     "sqrt" => operand(&arguments[0].value).map(|(value, kind)| (value.sqrt(), kind))?,
                     _ => return None,
@@ -96,9 +96,18 @@ impl Program {
     }
 
     fn constant_call(&self, scope: ScopeId, name: &str, arguments: &[Argument]) -> Option<i64> {
+        if name == "int_ptr_kind" {
+            return Some(8);
+        }
         let first = &arguments.first()?.value;
         let numbers = || arguments.iter().map(|it| self.constant(scope, &it.value)).collect::<Option<Vec<_>>>();
         match name {
+            "precision" | "range" => {
+                let is_double =
+                    self.simple_type(scope, first).filter(|ty| matches!(ty, Type::Real(4 | 8)))? == Type::Real(8);
+                let [single, double] = if name == "range" { [37, 307] } else { [6, 15] };
+                return Some(if is_double { double } else { single });
+            }
             "kind" => return self.simple_type(scope, first)?.kind().map(i64::from),
             "int" | "nint" | "floor" | "ceiling" if arguments.len() == 1 => {
                 let Some((value, _)) = self.real_constant(scope, first) else { return self.constant(scope, first) };
@@ -148,6 +157,7 @@ impl Program {
                 let kind = match kind {
                     Some(kind) => kind.parse().ok().or_else(|| self.variable(scope, kind)?.value?.try_into().ok())?,
                     None if digits.contains('d') => 8,
+                    None if digits.contains(['.', 'e']) => self.real_kind(scope),
                     None => 4,
                 };
                 Some(if digits.contains(['.', 'e', 'd']) { Type::Real(kind) } else { Type::Integer(kind) })
@@ -175,6 +185,7 @@ impl Program {
         let kind = match (&name.parameter, name.bytes) {
             (Some(kind), _) => self.constant(scope, kind),
             (None, Some(bytes)) => Some(if name.keyword == "complex" { bytes / 2 } else { bytes }),
+            (None, None) if name.keyword == "real" || name.keyword == "complex" => Some(self.real_kind(scope).into()),
             (None, None) => Some(4),
         };
         let kind = kind.and_then(|kind| u8::try_from(kind).ok());
@@ -230,7 +241,8 @@ impl Type {
     }
 
     /// The type of a name that starts with this letter, counted from `a`, when nothing says otherwise.
-    pub fn by_default(letter: usize) -> Type {
-        if (b'i'..=b'n').contains(&(b'a' + letter as u8)) { INTEGER } else { Type::Real(4) }
+    pub fn by_default(letter: usize, doubles: bool) -> Type {
+        let real = Type::Real(if doubles { 8 } else { 4 });
+        if (b'i'..=b'n').contains(&(b'a' + letter as u8)) { INTEGER } else { real }
     }
 }

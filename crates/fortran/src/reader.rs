@@ -5,8 +5,41 @@ use std::rc::Rc;
 
 const DEEPEST_INCLUDE: usize = 16;
 const MOST_STATEMENTS: usize = 1_000_000;
-const LAST_FIXED_COLUMN: usize = 72;
-pub(crate) const DIRECTIVE: &str = "!$cuf";
+pub(crate) const LAST_FIXED_COLUMN: usize = 72;
+
+/// Whose directives and conditional lines are more than comments.
+#[derive(Clone, Copy, Debug)]
+pub struct Directives {
+    pub cuda: bool,
+    pub openacc: bool,
+    pub openmp: bool,
+}
+
+impl Default for Directives {
+    fn default() -> Self {
+        Directives { cuda: true, openacc: false, openmp: false }
+    }
+}
+
+impl Directives {
+    /// Given what follows a comment's first character: how its statement starts, if it is one, and the rest.
+    fn sentinel(self, comment: &str) -> Option<(&'static str, &str)> {
+        let known = [
+            ("@cuf", "", self.cuda),
+            ("$cuf", "!$cuf ", self.cuda),
+            ("@acc", "", self.openacc),
+            ("$acc", "!$acc ", self.openacc),
+            ("$omp", "!$omp ", self.openmp),
+            ("$ ", "", self.openmp),
+            ("dir$", "!dir$ ", true),
+            ("pgi$", "!dir$ ", true),
+        ];
+        let mut enabled = known.into_iter().filter(|(.., is_on)| *is_on);
+        let (start, rest) = enabled.find_map(|(sentinel, start, _)| Some((start, after(comment, sentinel)?)))?;
+        // Other directives to the compiler only tune its code.
+        (start != "!dir$ " || after(rest.trim_start(), "ignore_tkr").is_some()).then_some((start, rest))
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -48,16 +81,23 @@ struct Reader {
     quote: Option<char>,
     file: Rc<str>,
     number: u32,
+    directives: Directives,
 }
 
-pub fn read(file: &File, include: Include) -> Result<Vec<Line>, Error> {
+pub fn read(file: &File, directives: Directives, include: Include) -> Result<Vec<Line>, Error> {
     let mut lines = Vec::new();
-    read_into(&mut lines, file, include, 0)?;
+    read_into(&mut lines, file, directives, include, 0)?;
     Ok(lines)
 }
 
-fn read_into(lines: &mut Vec<Line>, file: &File, include: Include, depth: usize) -> Result<(), Error> {
-    for line in statements(file) {
+fn read_into(
+    lines: &mut Vec<Line>,
+    file: &File,
+    directives: Directives,
+    include: Include,
+    depth: usize,
+) -> Result<(), Error> {
+    for line in statements_under(file, directives) {
         if lines.len() == MOST_STATEMENTS {
             return Err(line.error(format!("a file may have at most {MOST_STATEMENTS} statements")));
         }
@@ -70,14 +110,18 @@ fn read_into(lines: &mut Vec<Line>, file: &File, include: Include, depth: usize)
             return Err(line.error(format!("`include` nests more than {DEEPEST_INCLUDE} deep")));
         }
         let (name, text) = include(&line.file, name).ok_or_else(|| line.error(format!("can't find `{name}`")))?;
-        read_into(lines, &File { name, text, form: file.form }, include, depth + 1)?;
+        read_into(lines, &File { name, text, form: file.form }, directives, include, depth + 1)?;
     }
     Ok(())
 }
 
 /// A file's own statements, with its `include` lines left as they are.
 pub fn statements(file: &File) -> Vec<Line> {
-    let mut reader = Reader { file: file.name.as_str().into(), ..Reader::default() };
+    statements_under(file, Directives::default())
+}
+
+fn statements_under(file: &File, directives: Directives) -> Vec<Line> {
+    let mut reader = Reader { file: file.name.as_str().into(), directives, ..Reader::default() };
     let (mut end, mut continued) = (0, false);
     for whole in file.text.split_inclusive('\n') {
         let line = whole.trim_end_matches(['\n', '\r']);
@@ -111,12 +155,19 @@ impl Reader {
     /// Returns whether the statement goes on.
     fn free(&mut self, line: &str, end: usize, continued: bool) -> bool {
         let mut code = line;
-        if let Some(rest) = after(line.trim_start(), "!@cuf") {
-            code = rest;
-        } else if let Some(rest) = after(line.trim_start(), DIRECTIVE) {
-            code = rest;
+        let comment = line.trim_start().strip_prefix('!');
+        if let Some((start, rest)) = comment.and_then(|comment| self.directives.sentinel(comment)) {
+            let origin = end - line.trim_start().len();
             if !continued {
-                DIRECTIVE.chars().for_each(|letter| self.push(letter, end - line.trim_start().len()));
+                start.chars().for_each(|letter| self.push(letter, origin));
+            } else if !self.current.text.starts_with(start) {
+                return continued;
+            } else if !start.is_empty() {
+                self.push(' ', origin);
+            }
+            code = rest;
+            if !continued && rest.split('!').next().is_some_and(|words| words.trim().is_empty()) {
+                self.current = Line::default();
             }
         }
         if code.trim().is_empty() || code.trim_start().starts_with('!') {
@@ -134,12 +185,10 @@ impl Reader {
     }
 
     fn fixed(&mut self, line: &str, end: usize, form: Form) {
-        let sentinel = line.strip_prefix(['c', 'C', '*', '!']).and_then(|rest| rest.get(..4)).map(str::to_lowercase);
-        let is_directive = sentinel.as_deref() == Some("$cuf");
-        let marked = is_directive || sentinel.as_deref() == Some("@cuf");
+        let sentinel = line.strip_prefix(['c', 'C', '*', '!']).and_then(|comment| self.directives.sentinel(comment));
         let is_comment =
             line.starts_with(['c', 'C', '*']) || line.trim_start().starts_with('!') && !line.starts_with("     !");
-        if is_comment && !marked || line.trim().is_empty() {
+        if is_comment && sentinel.is_none() || line.trim().is_empty() {
             return;
         }
         let (label, continues, rest) = match line.bytes().take(6).position(|byte| byte == b'\t') {
@@ -155,8 +204,8 @@ impl Reader {
         if !continues {
             self.finish();
             self.current.label = label.replace(' ', "").parse().ok();
-            if is_directive {
-                DIRECTIVE.chars().chain([' ']).for_each(|letter| self.push(letter, end - line.len()));
+            if let Some((start, _)) = sentinel {
+                start.chars().for_each(|letter| self.push(letter, end - line.len()));
             }
         }
         let cut = rest.char_indices().nth(LAST_FIXED_COLUMN - 6).filter(|_| form == Form::Fixed);

@@ -1,10 +1,18 @@
 //! The symbol table: scopes, and what names mean in them.
 
 use crate::syntax::{Expr, Header, Node, Statement};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub type ScopeId = usize;
 pub type VariableId = usize;
+/// Names a kernel, a variable or a procedure to the support library. Every unit computes the same one.
+pub type Key = u64;
+
+/// FNV-1a, cut to fit a signed integer.
+pub fn key_of(name: &str) -> Key {
+    name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3))
+        >> 1
+}
 
 /// Numbers are kinds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -123,6 +131,8 @@ pub struct Scope {
     pub is_extension: bool,
     pub holds_arrays: bool,
     pub is_built_in: bool,
+    /// Whether a default real has 8 bytes.
+    pub doubles: bool,
 }
 
 impl Scope {
@@ -156,8 +166,14 @@ pub struct Program {
     pub statements: Vec<Statement>,
     /// The scope of each statement. Those that open and close one are inside it.
     pub scope_of: Vec<ScopeId>,
-    /// The statements before this one declare the built-in modules.
-    pub first_of_user: usize,
+    /// The statements before this one are of modules that are built in, or were compiled before.
+    pub first_own: usize,
+    /// Whether other Fortran files may be linked with these.
+    pub is_unit: bool,
+    /// Every module that a `use` names.
+    pub used_modules: BTreeSet<String>,
+    /// Those among them that the host's half must not name.
+    pub omitted_modules: BTreeSet<String>,
     pub scopes: Vec<Scope>,
     pub variables: Vec<Variable>,
     pub modules: BTreeMap<String, ScopeId>,
@@ -178,6 +194,36 @@ impl Program {
     /// A scope and those around it, innermost first.
     pub fn enclosing(&self, scope: ScopeId) -> impl Iterator<Item = ScopeId> {
         std::iter::successors(Some(scope), |&scope| self.scopes[scope].parent)
+    }
+
+    /// Whether a scope is in the files being translated.
+    pub fn is_own(&self, scope: ScopeId) -> bool {
+        self.scopes[scope].first >= self.first_own
+    }
+
+    /// The program, module or external procedure that holds a scope.
+    pub fn outermost(&self, scope: ScopeId) -> Option<ScopeId> {
+        self.enclosing(scope).find(|&outer| self.scopes[outer].parent == Some(GLOBAL))
+    }
+
+    /// An interface body has the key of the procedure that it describes.
+    pub fn scope_key(&self, id: ScopeId) -> Key {
+        let scope = &self.scopes[id];
+        match scope.parent {
+            Some(parent) if parent != GLOBAL && !scope.is_interface_body => {
+                key_of(&format!("{} {}", self.scope_key(parent), scope.header.name))
+            }
+            _ => key_of(scope.header.binding.as_ref().unwrap_or(&scope.header.name)),
+        }
+    }
+
+    pub fn variable_key(&self, variable: &Variable) -> Key {
+        key_of(&format!("{} {}", self.scope_key(variable.scope), variable.name))
+    }
+
+    /// The kind of a default real.
+    pub fn real_kind(&self, scope: ScopeId) -> u8 {
+        if self.scopes[scope].doubles { 8 } else { 4 }
     }
 
     pub fn lookup(&self, scope: ScopeId, name: &str) -> &[Entity] {
@@ -282,7 +328,7 @@ impl Program {
         }
     }
 
-    fn is_section_subscript(&self, scope: ScopeId, subscript: &Expr) -> bool {
+    pub fn is_section_subscript(&self, scope: ScopeId, subscript: &Expr) -> bool {
         match &subscript.node {
             Node::Range(_) | Node::Constructor(..) => true,
             Node::Binary(..) | Node::Unary(..) | Node::Group(_) => {

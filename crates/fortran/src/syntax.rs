@@ -115,6 +115,21 @@ pub enum Control {
     Forever,
     While(Expr),
     Counted(Box<Counter>),
+    Concurrent(Indices),
+}
+
+/// The head of a `forall` or a `do concurrent`.
+#[derive(Clone, Debug, Default)]
+pub struct Indices {
+    pub counters: Vec<Counter>,
+    pub mask: Option<Expr>,
+}
+
+/// The variables that an OpenACC loop names.
+#[derive(Clone, Debug, Default)]
+pub struct Clauses {
+    pub private: Vec<String>,
+    pub reduced: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -153,13 +168,25 @@ pub enum Kind {
     Return,
     Stop,
     Allocate(Vec<Argument>),
-    Deallocate,
+    Deallocate(Vec<Argument>),
+    Nullify(Vec<Argument>),
+    Open(Vec<Argument>),
+    /// With its assignment, unless it starts a construct.
+    Where(Expr, Option<Box<Kind>>),
+    ElseWhere(Option<Expr>),
+    Forall(Indices, Option<Box<Kind>>),
     /// `print` or `write`: the unit and format, then the items.
     Output(Vec<Argument>, Vec<Expr>),
     Block,
     Associate(Vec<(String, Expr)>),
-    /// `!$cuf kernel do`, with the number of loops.
-    LoopKernel(Option<Expr>, Chevrons),
+    /// `!$cuf kernel do`, with the number of loops. With clauses, it is an OpenACC loop.
+    LoopKernel(Option<Expr>, Chevrons, Option<Clauses>),
+    /// A directive that holds without our doing anything.
+    Hint,
+    /// An executable directive, which is gfortran's to follow.
+    OpenMp,
+    /// `ignore_tkr`: dummies, each with the letters of what may differ.
+    IgnoredChecks(Vec<(String, String)>),
     /// Why it could not be parsed. On the host it may still be good Fortran.
     Unknown(String),
 }
@@ -211,6 +238,12 @@ impl Counter {
     }
 }
 
+impl Indices {
+    pub fn expressions(&self) -> Vec<&Expr> {
+        self.counters.iter().flat_map(Counter::limits).chain(&self.mask).collect()
+    }
+}
+
 impl Header {
     /// Whether `attributes(...)` lists this word.
     pub fn has(&self, attribute: &str) -> bool {
@@ -252,7 +285,15 @@ impl Kind {
                 vec![test]
             }
             Kind::Do(_, Control::Counted(counter)) => counter.limits().collect(),
-            Kind::Allocate(arguments) => values(arguments).collect(),
+            Kind::Do(_, Control::Concurrent(indices)) => indices.expressions(),
+            Kind::Where(mask, action) => {
+                [mask].into_iter().chain(action.iter().flat_map(|it| it.expressions())).collect()
+            }
+            Kind::ElseWhere(mask) => mask.iter().collect(),
+            Kind::Forall(indices, action) => {
+                indices.expressions().into_iter().chain(action.iter().flat_map(|it| it.expressions())).collect()
+            }
+            Kind::Allocate(arguments) | Kind::Open(arguments) => values(arguments).collect(),
             Kind::Output(control, items) => values(control).chain(items).collect(),
             Kind::Associate(names) => names.iter().map(|(_, selector)| selector).collect(),
             _ => Vec::new(),

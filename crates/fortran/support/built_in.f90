@@ -32,3 +32,27 @@ module ieee_features
 end module
 module omp_lib
 end module
+module omp_lib_kinds
+end module
+module libm
+end module
+module nvtx
+end module
+module cublas
+end module
+module cublas_v2
+end module
+module cufft
+end module
+module curand
+end module
+module curand_device
+  type curandStateXORWOW
+  end type
+  type curandStateMRG32k3a
+  end type
+  type curandStatePhilox4_32_10
+  end type
+end module
+module openacc
+end module

@@ -7,7 +7,6 @@
 #define RUNTIME(f, arguments, c_name) INT function f arguments bind(c, name=c_name); import
 module cudafor
   use iso_c_binding
-  use iso_c_binding, only: c_ptr, c_null_ptr, c_devptr => c_ptr, c_null_devptr => c_null_ptr
   use wsf_types, only: dim3
   implicit none
   private :: from_c
@@ -32,6 +31,9 @@ module cudafor
   integer, parameter :: cudaMemAdviseSetAccessedBy = 5
   integer, parameter :: cudaComputeModeDefault = 0, cudaComputeModeExclusive = 1, cudaComputeModeProhibited = 2
   integer, parameter :: cudaComputeModeExclusiveProcess = 3
+  integer, parameter :: cudaHostAllocDefault = 0, cudaHostAllocPortable = 1, cudaHostAllocMapped = 2
+  integer, parameter :: cudaHostAllocWriteCombined = 4, cudaDeviceScheduleAuto = 0, cudaDeviceScheduleSpin = 1
+  integer, parameter :: cudaDeviceScheduleYield = 2, cudaDeviceScheduleBlockingSync = 4, cudaDeviceMapHost = 8
 
   type, bind(c) :: cudaEvent
     type(c_ptr) :: handle
@@ -56,6 +58,19 @@ module cudafor
     RUNTIME(cudaDeviceSynchronize, (), 'cudaDeviceSynchronize'); end
     RUNTIME(cudaThreadSynchronize, (), 'wsf_synchronize'); end
     RUNTIME(cudaDeviceReset, (), 'wsf_reset'); end
+    RUNTIME(cudaThreadExit, (), 'wsf_exit_thread'); end
+    RUNTIME(cudaDeviceEnablePeerAccess, (peer, flags), 'cudaDeviceEnablePeerAccess'); INT, value :: peer, flags; end
+    RUNTIME(cudaDeviceDisablePeerAccess, (peer), 'cudaDeviceDisablePeerAccess'); INT, value :: peer; end
+    RUNTIME(cudaDeviceGetCacheConfig, (config), 'cudaDeviceGetCacheConfig'); INT :: config; end
+
+    ! On an allocatable, the translator makes `allocate` and `deallocate` of these.
+    RUNTIME(cudaMalloc, (devptr, count), 'wsf_allocate'); type(c_ptr) :: devptr; ANY :: count; end
+    RUNTIME(cudaFree, (devptr), 'cudaFree'); type(c_ptr), value :: devptr; end
+    RUNTIME(cudaMallocHost, (hostptr, size), 'wsf_allocate_pinned'); type(c_ptr) :: hostptr; ANY :: size; end
+    RUNTIME(cudaHostAlloc, (hostptr, size, flags), 'wsf_allocate_host')
+      type(c_ptr) :: hostptr; ANY :: size; INT, value :: flags
+    end
+    RUNTIME(cudaFreeHost, (hostptr), 'cudaFreeHost'); type(c_ptr), value :: hostptr; end
     RUNTIME(cudaGetLastError, (), 'cudaGetLastError'); end
     RUNTIME(cudaPeekAtLastError, (), 'cudaPeekAtLastError'); end
     RUNTIME(cudaGetDeviceCount, (count), 'cudaGetDeviceCount'); INT :: count; end

@@ -4,6 +4,9 @@
 
 #define WS_INLINE static __device__ __forceinline__
 
+extern "C" void wsf_register(long long key, const void *address);
+extern "C" void wsf_register_binder(void (*binder)());
+
 namespace ws {
 
 template <class T, long long N> struct Array { T at[N > 0 ? N : 1]; };
@@ -21,6 +24,11 @@ template <class T, int Rank> struct Descriptor {
     }
 };
 struct Loop { long long start, step, trips; };
+template <unsigned Key> struct Unit {};
+template <class T> struct Optional { T value; bool is_present; };
+template <class Argument> WS_INLINE auto if_present(bool is_present, Argument argument) {
+    return is_present ? argument() : decltype(argument()){};
+}
 // A bit pattern such as z'ffffffff', which is -1 in 32 bits and positive in 64.
 struct Bits {
     unsigned bits;
@@ -42,13 +50,77 @@ template <> struct Limits<double> {
 template <class T> WS_INLINE T *temporary(const T &value) { return const_cast<T *>(&value); }
 template <class T> WS_INLINE T at_least_zero(T number) { return number < 0 ? 0 : number; }
 template <class T> WS_INLINE unsigned aligned(unsigned offset) { return (offset + alignof(T) - 1) & -alignof(T); }
-template <class T> WS_INLINE T *contiguous(T *data, bool is_contiguous) {
-    if (!is_contiguous) {
-        ::printf("warpsight does not support passing a section with gaps to an explicit-shape array in device code\n");
+
+template <class T> WS_INLINE T *allocate(long long count, bool may_fail) {
+    T *data = (T *)::malloc((count > 0 ? count : 1) * sizeof(T));
+    if (!data && !may_fail) {
+        ::printf("the device's heap has no room for a local array: raise cudaLimitMallocHeapSize\n");
         __trap();
     }
     return data;
 }
+template <class T> WS_INLINE void release(T *&data) {
+    if (data) ::free((void *)data);
+    data = nullptr;
+}
+template <class T, int Rank> WS_INLINE void release(View<T, Rank> &view) { release(view.data); }
+// Deallocates a local allocatable when its procedure returns.
+template <class Descriptor> struct Owner {
+    Descriptor &owned;
+    __device__ __forceinline__ ~Owner() { release(owned); }
+};
+// An array whose size is known only at run time.
+template <class T> struct Automatic {
+    T *at;
+    __device__ __forceinline__ explicit Automatic(long long count) : at(allocate<T>(count, false)) {}
+    __device__ __forceinline__ Automatic(Automatic &&other) : at(other.at) { other.at = nullptr; }
+    __device__ __forceinline__ ~Automatic() { release(at); }
+};
+// An assignment of a `forall` that waits until all values are known.
+template <class T> struct Store { T *to; T value; };
+// Gives a variable its value back after a construct that uses its name for an index.
+template <class T> struct Kept {
+    T &variable;
+    T value;
+    __device__ __forceinline__ explicit Kept(T &variable) : variable(variable), value(variable) {}
+    __device__ __forceinline__ ~Kept() { variable = value; }
+};
+struct Span { long long extent, step_bytes; };
+// A section as a dummy without gaps needs it. With gaps, it is copied: to `Room` local elements, or else to the heap.
+template <class T, int Rank, long long Room> struct Packed {
+    T *at, *first;
+    Span axis[Rank];
+    long long count = 1;
+    bool copies_out;
+    T room[Room > 0 ? Room : 1];
+
+    __device__ __forceinline__ Packed(T *first, const Span (&axes)[Rank], bool copies_in, bool copies_out)
+        : at(first), first(first), copies_out(copies_out) {
+        bool has_gaps = false;
+        for (int dimension = 0; dimension < Rank; dimension++) {
+            axis[dimension] = axes[dimension];
+            has_gaps |= axes[dimension].extent > 1 && axes[dimension].step_bytes != count * (long long)sizeof(T);
+            count *= at_least_zero(axes[dimension].extent);
+        }
+        if (!has_gaps) return;
+        at = Room > 0 ? room : allocate<T>(count, false);
+        for (long long index = 0; copies_in && index < count; index++) at[index] = element(index);
+    }
+    __device__ __forceinline__ T &element(long long index) const {
+        char *address = (char *)first;
+        for (int dimension = 0; dimension < Rank - 1; dimension++) {
+            address += index % axis[dimension].extent * axis[dimension].step_bytes;
+            index /= axis[dimension].extent;
+        }
+        return *(T *)(address + index * axis[Rank - 1].step_bytes);
+    }
+    __device__ __forceinline__ ~Packed() {
+        if (at == first) return;
+        for (long long index = 0; copies_out && index < count; index++) element(index) = at[index];
+        if (Room == 0) release(at);
+    }
+};
+
 template <class To, class From> WS_INLINE To transfer(From from) {
     To to{};
     memcpy(&to, &from, sizeof to < sizeof from ? sizeof to : sizeof from);

@@ -1,4 +1,5 @@
 // The C side of support.F90 and cudafor.F90.
+#include "pinned.h"
 #include "twins.h"
 
 #include <algorithm>
@@ -6,7 +7,7 @@
 #include <deque>
 #include <string>
 
-extern const void *wsf_kernels[], *wsf_symbols[];
+void flush_standard_output();
 
 namespace {
 
@@ -27,10 +28,17 @@ struct Launch {
 };
 
 // A function among a launch's arguments may itself launch.
-std::vector<Launch> pending;
-std::deque<std::string> totals;
+thread_local std::vector<Launch> pending;
+thread_local std::deque<std::string> totals;
+// What each module array's descriptor on the device holds.
+std::map<long long, std::string> bound_views;
 
 Twins &twins() { return Twins::all(); }
+const void *registered(long long key) {
+    const auto found = twins().by_key.find(key);
+    if (found == twins().by_key.end()) stop("finding a kernel or its data", "its object is older than its module file");
+    return found->second;
+}
 cudaStream_t stream_of(const Data *stream) { return stream ? cudaStream_t(stream->number()) : twins().default_stream; }
 // The argument after the count is the direction or, if it has a stream's kind, the stream.
 cudaStream_t stream_of(const Data *direction, const Data *stream) {
@@ -64,7 +72,15 @@ void copy_rows(char *host, size_t width, const Data::Axis *first, const Data::Ax
 void copy_section(const Data &data, bool to_device, bool whole) {
     if (!whole && !data.bytes()) return;
     const Twin *twin = twins().find(data.start);
-    if (!twin) stop("a copy", "its device data is not allocated");
+    // An element just past an array's end: CUDA refuses the copy, which reports the line, and the program goes on.
+    if (const Twin *before = twin || data.rank ? nullptr : twins().find(data.start - 1)) {
+        char *to = data.start, *from = before->device + before->bytes;
+        if (to_device) std::swap(to, from);
+        cudaMemcpy(to, from, data.element, to_device ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost);
+        cudaGetLastError();
+        return;
+    }
+    if (!twin) stop("a copy", "its device data is not allocated, or a subscript is out of bounds");
     if (twin->flags & MANAGED) return;
     if (const auto stream = twin->stream ? twin->stream : twins().default_stream) cudaStreamSynchronize(stream);
     if (whole) return copy_rows(twin->host, twin->bytes, nullptr, nullptr, to_device);
@@ -126,16 +142,27 @@ extern "C" {
 
 // The program is linked with --wrap, so a twin goes with its variable, however that is deallocated.
 void __real_free(void *), *__real_realloc(void *, size_t);
-void __wrap_free(void *host) { twins().forget(host), __real_free(host); }
-void *__wrap_realloc(void *host, size_t bytes) { return twins().forget(host), __real_realloc(host, bytes); }
+void __wrap_free(void *host) {
+    twins().forget(host);
+    if (!free_if_pinned(host)) __real_free(host);
+}
 
-void wsf_attach(const Data *data, int flags, int symbol) {
+void *__wrap_realloc(void *host, size_t bytes) {
+    twins().forget(host);
+    void *pinned = reallocate_if_pinned(host, bytes);
+    return pinned ? pinned : __real_realloc(host, bytes);
+}
+
+void wsf_register(long long key, const void *address) { twins().by_key[key] = address; }
+void wsf_register_binder(void (*binder)()) { twins().add_binder(binder); }
+
+void wsf_attach(const Data *data, int flags, long long symbol) {
     Twin twin{data->start, nullptr, data->bytes(), flags, symbol >= 0};
     const Twin *old = twins().find(twin.host);
     if (!twin.bytes || (old && old->host == twin.host && old->bytes == twin.bytes)) return;
     if (old) twins().forget(old->host);
     void **device = reinterpret_cast<void **>(&twin.device);
-    require(twin.is_symbol    ? cudaGetSymbolAddress(device, wsf_symbols[symbol])
+    require(twin.is_borrowed  ? cudaGetSymbolAddress(device, registered(symbol))
             : flags & MANAGED ? cudaMallocManaged(device, twin.bytes, cudaMemAttachGlobal)
                               : cudaMalloc(device, twin.bytes),
             "allocating device memory");
@@ -143,10 +170,50 @@ void wsf_attach(const Data *data, int flags, int symbol) {
     if (flags & HAS_VALUE) copy_section(*data, true, true);
 }
 
-void wsf_bind_view(const Data *data, const long long *lower, int symbol) {
-    static std::map<int, std::string> bound;
-    if (const std::string view = view_of(*data, lower); view != bound[symbol])
-        cudaMemcpyToSymbol(wsf_symbols[symbol], (bound[symbol] = view).data(), view.size(), 0, cudaMemcpyHostToDevice);
+void wsf_bind_view(const Data *data, const long long *lower, long long symbol) {
+    const std::string view = view_of(*data, lower);
+    if (view == bound_views[symbol]) return;
+    bound_views[symbol] = view;
+    cudaMemcpyToSymbol(registered(symbol), view.data(), view.size(), 0, cudaMemcpyHostToDevice);
+}
+
+void wsf_unbind_view(long long symbol) {
+    const auto bound = bound_views.find(symbol);
+    if (bound == bound_views.end()) return;
+    const std::string empty(bound->second.size(), '\0');
+    bound_views.erase(bound);
+    cudaMemcpyToSymbol(registered(symbol), empty.data(), empty.size(), 0, cudaMemcpyHostToDevice);
+}
+
+void wsf_copy_in(const Data *data) {
+    if (!data->bytes() || twins().find(data->start)) return;
+    if (data->has_gaps()) stop("an OpenACC loop", "warpsight can't copy a host array with gaps to the device");
+    wsf_attach(data, HAS_VALUE, -1);
+    twins().find(data->start)->is_temporary = true;
+}
+
+void wsf_copy_out(const Data *data) {
+    const Twin *twin = twins().find(data->start);
+    if (!twin || !twin->is_temporary) return;
+    std::string copy(twin->bytes, '\0');
+    require(cudaMemcpy(copy.data(), twin->device, copy.size(), cudaMemcpyDeviceToHost), "an OpenACC loop");
+    // An array that the loop only reads may be a constant.
+    if (std::memcmp(twin->host, copy.data(), copy.size())) copy.copy(twin->host, copy.size());
+    twins().forget(twin->host);
+}
+
+// The variable whose twin is at this device address. Memory that C allocated gets one.
+void *wsf_mirror(const Data *data) {
+    if (!data->start || !data->bytes() || twins().find(data->start)) return data->start;
+    for (const auto &[host, twin] : twins().by_host) {
+        const size_t needed = twin.is_borrowed ? data->bytes() : 1;
+        if (data->start >= twin.device && data->start + needed <= twin.device + twin.bytes)
+            return host + (data->start - twin.device);
+    }
+    char *host = static_cast<char *>(std::calloc(data->bytes(), 1));
+    if (!host) stop("c_f_pointer", "there is not enough host memory for a copy of the device array");
+    twins().add({host, data->start, data->bytes(), 0, true});
+    return host;
 }
 
 void wsf_wait(const Data *stream) { cudaStreamSynchronize(stream_of(stream)); }
@@ -155,16 +222,31 @@ void wsf_send(const Data *data) { copy_section(*data, true, false); }
 void wsf_fetch_whole(const Data *data) { copy_section(*data, false, true); }
 void wsf_send_whole(const Data *data) { copy_section(*data, true, true); }
 long long wsf_long(const Data *number) { return number->number(); }
-const void *wsf_kernel(int number) { return wsf_kernels[number]; }
-void *wsf_location(const Data *data) { return data->start; }
+const void *wsf_kernel(long long key) { return registered(key); }
+void *wsf_location(const Data *data) { return twins().true_copy(data->start); }
 
 void wsf_configure(const Shape *grid, const Shape *block, long long bytes, long long stream) {
     pending.push_back({*grid, *block, size_t(bytes), stream == ANY ? twins().default_stream : cudaStream_t(stream)});
 }
 
 void wsf_pass_value(const Data *data) { pending.back().arguments.emplace_back(data->start, data->element); }
-void wsf_pass_address(const Data *data) { pending.back().arguments.push_back(bytes_of(twins().on_device(data->start))); }
-void wsf_pass_view(const Data *data, const long long *lower) { pending.back().arguments.push_back(view_of(*data, lower)); }
+void wsf_pass_address(const Data *data) {
+    pending.back().arguments.push_back(bytes_of(data ? twins().on_device(data->start) : nullptr));
+}
+
+void wsf_pass_view(const Data *data, const long long *lower) {
+    pending.back().arguments.push_back(data ? view_of(*data, lower) : std::string(sizeof(Data), '\0'));
+}
+
+// As ws::Optional, whose padding is less than its value.
+void wsf_pass_optional(const Data *data, int bytes) {
+    std::string optional(2 * bytes, '\0');
+    if (data) {
+        optional.replace(0, bytes, data->start, bytes);
+        optional[bytes] = true;
+    }
+    pending.back().arguments.push_back(optional);
+}
 
 void wsf_pass_totals(const Data *total) {
     pending.back().reductions.emplace_back(pending.back().arguments.size(), total->element);
@@ -177,10 +259,15 @@ void wsf_pass_loop(long long first, long long last, long long step) {
     pending.back().arguments.push_back(bytes_of(Shape{{first, step, pending.back().trips.back()}}));
 }
 
-void wsf_start_kernel(int number, int cooperative) {
+void wsf_launch(long long key, int cooperative) {
+    if (pending.empty()) stop("a call of a kernel", "it has no <<<grid, block>>>");
+    const void *kernel = registered(key);
+    // What the kernel prints must come after what the host has printed.
+    flush_standard_output();
+    twins().take_back();
     Launch launch = std::move(pending.back());
     pending.pop_back();
-    choose_sizes(launch, wsf_kernels[number]);
+    choose_sizes(launch, kernel);
     const auto sizes = [](const Shape &shape) { return dim3(shape.size[0], shape.size[1], shape.size[2]); };
     const dim3 grid = sizes(launch.grid), block = sizes(launch.block);
     const size_t blocks = size_t(grid.x) * grid.y * grid.z;
@@ -190,11 +277,13 @@ void wsf_start_kernel(int number, int cooperative) {
         launch.arguments[argument] = bytes_of(parts.back());
         launch.shared_bytes = std::max(launch.shared_bytes, bytes * block.x * block.y * block.z);
     }
+    // A kernel that was compiled apart has one more parameter, which is empty.
+    launch.arguments.emplace_back(1, '\0');
     for (std::string &argument : launch.arguments) arguments.push_back(argument.data());
-    wsf_bind_modules();
+    twins().bind_modules();
     twins().copy_managed(true);
     const auto start = cooperative ? cudaLaunchCooperativeKernel : cudaLaunchKernel;
-    const cudaError_t status = start(wsf_kernels[number], grid, block, arguments.data(), launch.shared_bytes, launch.stream);
+    const cudaError_t status = start(kernel, grid, block, arguments.data(), launch.shared_bytes, launch.stream);
     if (!launch.trips.empty()) require(status, "a kernel loop");
     const auto is_managed = [](const auto &entry) { return entry.second.flags & MANAGED; };
     if (!parts.empty() || std::any_of(twins().by_host.begin(), twins().by_host.end(), is_managed)) cudaStreamSynchronize(launch.stream);
@@ -219,6 +308,9 @@ void wsf_collect(const Data *total, int operation, int real_parts) {
     if (is_remote) wsf_send(total);
 }
 
+int wsf_allocate(void **address, const Data *bytes) { return cudaMalloc(address, bytes->number()); }
+int wsf_allocate_pinned(void **address, const Data *bytes) { return cudaMallocHost(address, bytes->number()); }
+int wsf_allocate_host(void **address, const Data *bytes, int flags) { return cudaHostAlloc(address, bytes->number(), flags); }
 int wsf_synchronize() { return cudaDeviceSynchronize(); }
 int wsf_set_limit(cudaLimit limit, const Data *bytes) { return cudaDeviceSetLimit(limit, bytes->number()); }
 int wsf_stream_synchronize(const Data *stream) { return cudaStreamSynchronize(stream_of(stream)); }
@@ -227,7 +319,14 @@ int wsf_stream_wait(const Data *stream, cudaEvent_t event, int flags) { return c
 int wsf_event_record(cudaEvent_t event, const Data *stream) { return cudaEventRecord(event, stream_of(stream)); }
 
 // The twins have gone with the device's memory, so they must not be freed again.
-int wsf_reset() { return twins().by_host.clear(), cudaDeviceReset(); }
+int wsf_reset() {
+    twins().by_host.clear();
+    bound_views.clear();
+    forget_pinned();
+    return cudaDeviceReset();
+}
+
+int wsf_exit_thread() { return wsf_reset(); }
 
 int wsf_stream_destroy(cudaStream_t stream) {
     if (twins().default_stream == stream) twins().default_stream = nullptr;

@@ -21,6 +21,15 @@ struct Data {
 
     static constexpr int16_t C_POINTER = 7;
 
+    bool has_gaps() const {
+        ptrdiff_t step = element;
+        for (int at = 0; at < rank; at++) {
+            if (axis[at].extent > 1 && axis[at].step != step) return true;
+            step *= axis[at].extent;
+        }
+        return false;
+    }
+
     size_t bytes() const {
         size_t bytes = element;
         for (int at = 0; at < rank; at++) bytes *= axis[at].extent > 0 ? axis[at].extent : 0;
@@ -40,11 +49,12 @@ struct Twin {
     char *host, *device;
     size_t bytes;
     int flags;
-    bool is_symbol;
+    // The device memory is a symbol's, or C's, so it is not ours to free.
+    bool is_borrowed;
     cudaStream_t stream = nullptr;
+    // A copy that an OpenACC loop made of host data.
+    bool is_temporary = false;
 };
-
-extern "C" void wsf_bind_modules();
 
 // A statement has no status to return, so a failure ends the program, as it does with nvfortran.
 [[noreturn]] inline void stop(const char *what, const char *why) {
@@ -59,9 +69,14 @@ inline void require(cudaError_t status, const char *what) {
 class Twins {
     std::recursive_mutex mutex;
     bool has_bound_modules = false;
+    std::vector<void (*)()> binders;
 
 public:
     std::map<char *, Twin> by_host;
+    // Kernels, symbols and external procedures, as each unit's constructor lists them.
+    std::map<long long, const void *> by_key;
+    // A foreign procedure has been given managed data, so for now the device's copy is the true one.
+    bool has_lent_managed = false;
     cudaStream_t default_stream = nullptr;
 
     // Never destroyed, as `free` is called until the very end.
@@ -70,9 +85,37 @@ public:
         return *twins;
     }
 
+    void add_binder(void (*binder)()) {
+        binders.push_back(binder);
+        has_bound_modules = false;
+    }
+
+    void bind_modules() {
+        std::lock_guard lock(mutex);
+        has_bound_modules = true;
+        for (const auto binder : binders) binder();
+    }
+
+    // The address for code that uses it on the device, such as a library's.
+    char *lend(char *host) {
+        const Twin *twin = find(host);
+        if (twin && twin->flags & MANAGED && !has_lent_managed) {
+            copy_managed(true);
+            has_lent_managed = true;
+        }
+        return on_device(host);
+    }
+
+    void take_back() {
+        if (!has_lent_managed) return;
+        has_lent_managed = false;
+        cudaDeviceSynchronize();
+        copy_managed(false);
+    }
+
     Twin *find(const char *host) {
         std::lock_guard lock(mutex);
-        if (!has_bound_modules) has_bound_modules = true, wsf_bind_modules();
+        if (!has_bound_modules) bind_modules();
         auto after = by_host.upper_bound(const_cast<char *>(host));
         if (after == by_host.begin()) return nullptr;
         Twin &twin = (--after)->second;
@@ -94,7 +137,7 @@ public:
         std::lock_guard lock(mutex);
         by_host[twin.host] = twin;
         // Fortran frees a program's variables for it, so what is left at the end is no leak.
-        static const int registered = std::atexit([] {
+        [[maybe_unused]] static const int registered = std::atexit([] {
             while (!all().by_host.empty()) all().forget(all().by_host.begin()->first);
         });
     }
@@ -103,11 +146,12 @@ public:
         std::lock_guard lock(mutex);
         const auto found = by_host.find(static_cast<char *>(host));
         if (found == by_host.end()) return;
-        if (!found->second.is_symbol) cudaFree(found->second.device);
+        if (!found->second.is_borrowed) cudaFree(found->second.device);
         by_host.erase(found);
     }
 
     void copy_managed(bool to_device) {
+        std::lock_guard lock(mutex);
         for (auto &[host, twin] : by_host) {
             if (!(twin.flags & MANAGED)) continue;
             // The descriptors in a structure are known by the addresses in them.

@@ -2,11 +2,15 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use warpsight_fortran::reader::{Form, statements};
+use warpsight_fortran::preprocess::Masks;
+use warpsight_fortran::reader::{Directives, Form, statements};
 use warpsight_fortran::syntax::{Expr, Kind, Node};
-use warpsight_fortran::{Error, File, Options, Translation, parse, translate};
+use warpsight_fortran::{Error, Extent, File, Module, Options, Translation, parse, translate, translate_among};
 
-const PROGRAMS: [&str; 2] = [
+const PROGRAMS: [&str; 5] = [
+    include_str!("../../../tests/fortran/constructs.CUF"),
+    include_str!("../../../tests/fortran/libraries.cuf"),
+    include_str!("../../../tests/projects/fortran_make/physics/constants.cuf"),
     concat!(include_str!("../../../tests/fortran/data.f90"), include_str!("../../../tests/fortran/host.cuf")),
     include_str!("../../../tests/fortran/mistakes.cuf"),
 ];
@@ -17,7 +21,8 @@ fn file(text: &str, form: Form) -> File {
 
 fn translated(text: &str) -> Result<Translation, Error> {
     let include = |_: &str, name: &str| (name == "self").then(|| ("self".into(), "include 'self'".into()));
-    translate(&[file(text, Form::Free)], Options::default(), &include)
+    let directives = Directives { cuda: true, openacc: true, openmp: true };
+    translate(&[file(text, Form::Free)], Options { directives, ..Options::default() }, &include)
 }
 
 /// `in_kernel` is on line 6, and `on_host` on line 12.
@@ -47,18 +52,20 @@ fn device_code_that_is_wrong_or_beyond_us_is_refused_by_name_and_line() {
         ("a(1) = sqrt(n)", "`sqrt` can't take (integer(4))"),
         ("if (n > 0) then", "has no end"),
         ("exit", "no such loop"),
-        ("a(1) = cshift(n, 1)", "does not support `cshift`"),
-        ("a(1:n) = a(n:1:-1)", "does not support an array expression that needs a temporary"),
+        ("a(1) = eoshift(n, 1)", "does not support `eoshift`"),
+        ("a([1, 3]) = 0", "does not support assigning through a vector subscript"),
         ("real, shared :: b(int(exp(2.0)))", "does not support the constant expression in the bounds of `b`"),
-        ("real :: b(n); b(1) = 0", "does not support the local array `b`"),
-        ("real :: b = 1; a(1) = b", "does not support `b`, a saved"),
+        ("block; real :: b(n); b(1) = 0; end block", "does not support `b`, whose size is not constant, in a `block`"),
+        ("real :: b = 1; b = b + 1", "does not support `b`, a saved"),
+        ("a(1) = merge(1, 0, present(n))", "`present` needs an optional argument"),
         ("real(16) :: b; b = 0", "does not support data of real(16)"),
         ("real, parameter :: b = b; a(1) = b", "depends on itself"),
-        ("where (a(1:2) > 0) a(1:2) = 0", "does not support a statement that starts with `where`"),
+        ("where (n > 0) a(1:2) = 0", "must be a logical array"),
+        ("forall (i = 1:n, a(i) > 0); a(i) = 0; a(i + n) = 1; end forall", "changes its own mask"),
         ("print '(f4.1)', a(1)", "does not support output with a format"),
         ("call k<<<1, 1>>>(a, n)", "does not support launching a kernel from device code"),
         ("real, texture :: t(4)", "does not support the `texture` attribute"),
-        ("use curand_device", "does not support the library module `curand_device`"),
+        ("use cusparse", "does not support the library module `cusparse`"),
         ("common /c/ x", "does not support the `common` statement"),
     ] {
         assert_refused(&program(statement, ""), 6, message);
@@ -72,7 +79,12 @@ fn host_code_that_is_wrong_or_beyond_us_is_refused_by_name_and_line() {
         ("call k(d, 9)", 12, "needs `<<<grid, block>>>`"),
         ("call other<<<1, 1>>>()", 12, "`other` is not a kernel"),
         ("call k<<<*, 1>>>(d, 9)", 12, "sizes of its grid"),
-        ("call in_c(d)", 12, "does not support passing device data to `in_c`"),
+        ("use cublas; call cublasSaxpy(9, d)", 12, "takes 6 arguments, and has 2"),
+        ("use cufft; i = cufftXtExec(d)", 12, "does not support this call of `cufftXtExec`"),
+        ("!$acc update host(h)", 12, "does not support the directive `!$acc update`"),
+        ("!$acc data copy(h)", 12, "does not support the clause `copy`"),
+        ("!$acc kernels loop\ndo i = 2, 9; d(i) = d(i - 1); end do", 12, "without `independent`"),
+        ("!$omp target", 12, "does not support OpenMP's offloading"),
         ("read *, d", 12, "does not support a statement that starts with `read`"),
         ("if (.false.) then; else if (d(1) > 0) then; end if", 12, "does not support device data in the condition"),
         ("i = cudaGraphLaunch(g, 0)", 12, "does not support this call of `cudaGraphLaunch`"),
@@ -85,6 +97,37 @@ fn host_code_that_is_wrong_or_beyond_us_is_refused_by_name_and_line() {
     ] {
         assert_refused(&program("", statement), line, message);
     }
+}
+
+fn unit(text: &str, description: &str) -> Result<Translation, Error> {
+    let find = |name: &str| if name == "constants" { Module::Described(description.into()) } else { Module::Missing };
+    translate_among(&[file(text, Form::Free)], Options::default(), Extent::Unit, &|_, _| None, &find)
+}
+
+const FORCES: &str = include_str!("../../../tests/projects/fortran_make/physics/forces.cuf");
+
+#[test]
+fn a_unit_declares_the_data_of_another_and_holds_its_device_procedures() {
+    let constants = unit(PROGRAMS[2], "").unwrap();
+    let forces = unit(FORCES, &constants.modules[0].1).unwrap();
+    assert!(constants.device.contains("{ __constant__ double stiffness; }") && !constants.device.contains("_spring"));
+    assert!(forces.device.contains("{ extern __constant__ double stiffness; }") && forces.device.contains("_spring"));
+    assert!(unit(FORCES, "false false\n1\t\ta.cuf\tmodule constants").unwrap_err().message.contains("is damaged"));
+}
+
+#[test]
+fn a_kernel_loop_leaves_registers_for_its_block() {
+    let text = program("", "!$cuf kernel do <<<*, (8, 8, 8)>>>\ndo i = 1, 9; d(i) = 0; end do");
+    assert!(translated(&text).unwrap().device.contains("__launch_bounds__(512)"));
+}
+
+#[test]
+fn host_code_may_be_in_a_submodule() {
+    let text = "submodule (m) s\ncontains\nmodule procedure clear\nd = 0\nend procedure\nend submodule\nmodule m\ninterface\n\
+                module subroutine clear(d)\nreal, device :: d(:)\nend subroutine\nend interface\nend module";
+    let (submodule, module) = text.split_at(text.find("module m\n").unwrap());
+    let files = [file(submodule, Form::Free), file(module, Form::Free)];
+    assert!(translate(&files, Options::default(), &|_, _| None).unwrap().host.contains("call wsf_send(d)"));
 }
 
 #[test]
@@ -146,6 +189,35 @@ proptest! {
             prop_assert_eq!(line.origins.len(), line.text.len());
             prop_assert!(line.origins.iter().all(|&at| (at as usize) < text.len() + 5));
             parse::statement(line);
+        }
+    }
+
+    #[test]
+    fn masking_for_the_preprocessor_keeps_the_statements(text in "(([ a-e1(),='\"é`\\\\]|\\.eq\\.|//){1,12}( ! it's)?(&\n&|\n)){0,6}") {
+        let mut masks = Masks::default();
+        let hidden = masks.hide(&text, Form::Free, &mut |_| None);
+        prop_assert!(hidden.is_ascii() && !hidden.contains(['\'', '"', '\\']) && !hidden.contains("//"));
+        let read = |text: &str| -> Vec<_> {
+            statements(&file(text, Form::Free)).into_iter().map(|line| (line.number, line.text)).collect()
+        };
+        prop_assert_eq!(read(&masks.restore(&hidden)), read(&text));
+    }
+
+    #[test]
+    fn any_text_is_masked_line_for_line(text in "([ \t\n&!#'\"/*\\\\`c1é.$]|define|include|!\\$cuf){0,60}", is_fixed: bool) {
+        let mut masks = Masks::default();
+        let hidden = masks.hide(&text, if is_fixed { Form::Fixed } else { Form::Free }, &mut |_| None);
+        prop_assert_eq!(masks.restore(&hidden).lines().count(), text.lines().count());
+    }
+
+    #[test]
+    fn a_damaged_module_file_is_read_or_refused(cut: prop::sample::Index, length in 1..40usize) {
+        let mut description = unit(PROGRAMS[2], "").unwrap().modules.remove(0).1;
+        let start = cut.index(description.len());
+        description.replace_range(start..description.len().min(start + length), "");
+        match unit(FORCES, &description) {
+            Ok(translation) => prop_assert!(translation.device.contains("apply")),
+            Err(error) => prop_assert!(!error.message.is_empty()),
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::cache::Key;
 use crate::dependencies::{Aspect, Dependencies};
 use crate::flags::Flags;
-use crate::fortran::{self, FortranFlags, fortran_compiler, is_fortran};
+use crate::fortran::{FortranFlags, fortran_compiler, is_fortran};
 use crate::tool::{output_of, scratch_folder};
 use crate::{Toolkit, headers, host_compiler, run};
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -116,12 +116,14 @@ impl Toolkit {
                 objects.push(input);
             }
         }
+        let mut fortran_link_flags = Vec::new();
         if job.has_fortran() {
             let is_whole_program = objects.is_empty();
-            objects.splice(
-                ..0,
-                self.compile_fortran(&fortran_sources, is_whole_program, &fortran_flags, &arguments, key)?,
-            );
+            let (halves, flags) =
+                self.compile_fortran(&fortran_sources, is_whole_program, &fortran_flags, &arguments, key)?;
+            objects.splice(..0, halves);
+            program_key = program_key.with_names(&flags);
+            fortran_link_flags = flags;
         }
         program_key = program_key.with_names(&objects);
         let name = job.inputs.first().and_then(|input| input.file_stem()).context("there is nothing to build")?;
@@ -131,9 +133,7 @@ impl Toolkit {
             for folder in self.closed_library_folders() {
                 nvcc.arg("-L").arg(&folder).arg("-L").arg(folder.join("stubs"));
             }
-            if job.has_fortran() {
-                nvcc.args(fortran::link_flags()?);
-            }
+            nvcc.args(&fortran_link_flags);
             nvcc.args(["-Xlinker", "--verbose"]).env("LC_ALL", "C");
             let output = run(nvcc.arg("-o").arg(folder.join("program"))).map_err(|error| {
                 match error.to_string().contains("undefined reference to `main'") {

@@ -2,22 +2,57 @@
 //!
 //! Translating takes milliseconds, so it is done on every run, and each object is named by its translated text.
 
+mod diagnostics;
+mod driver;
+mod flags;
+mod module_file;
+mod mpi;
+mod preprocessor;
+mod sources;
+
+pub(crate) use flags::FortranFlags;
+
 use crate::cache::Key;
-use crate::{Toolkit, host_compiler, run};
+use crate::tool::output_of;
+use crate::{Library, Toolkit, host_compiler, run};
 use anyhow::{Context, Result, bail, ensure};
+use sources::Sources;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use warpsight_fortran::reader::Form;
-use warpsight_fortran::{File, Options, SUPPORT, translate};
+use warpsight_fortran::{Extent, SUPPORT, Translation};
 
 /// The first whose C descriptors are right for assumed-type arguments.
 const OLDEST_GFORTRAN: u32 = 12;
 const HOW_TO_INSTALL: &str = "`sudo apt install gfortran` on Debian or Ubuntu, `sudo dnf install gcc-gfortran` on \
     Fedora, or `conda install -c conda-forge gfortran`";
-/// nvfortran's flags that change nothing here, by how they start.
-const WITHOUT_EFFECT: [&str; 8] =
-    ["-cuda", "-Mcuda", "-gpu=", "-Minfo", "-fast", "-Mfree", "-Mlarge_arrays", "-mcmodel"];
+const SUPPORT_LIBRARY: &str = "libwsf.a";
+/// The support library sees each allocation, each deallocation and each output statement.
+const WRAPPED: &str =
+    "--wrap=malloc,--wrap=free,--wrap=realloc,--wrap=_gfortran_st_write,--wrap=_gfortran_st_write_done";
+/// Debugging data that names each call's line, and as much of nvfortran's dialect as gfortran has flags for.
+const HOST_FLAGS: [&str; 17] = [
+    "-c",
+    "-g",
+    "-O1",
+    "-w",
+    "-fPIC",
+    "-fno-inline",
+    "-std=legacy",
+    "-fdec-format-defaults",
+    "-fdec-intrinsic-ints",
+    "-ffree-line-length-none",
+    "-fcray-pointer",
+    "-fdollar-ok",
+    "-fallow-invalid-boz",
+    "-fno-range-check",
+    "-fmax-errors=10",
+    "-fmax-array-constructor=10000000",
+    "-fdiagnostics-plain-output",
+];
+/// Arrays that fill a GPU are static data here, which the default model limits to 2 GB.
+const LARGE_DATA: Option<&str> = if cfg!(target_arch = "x86_64") { Some("-mcmodel=medium") } else { None };
 
 pub fn fortran_compiler() -> Result<PathBuf> {
     let compiler = which::which("gfortran").ok();
@@ -33,164 +68,121 @@ pub(crate) fn is_fortran(path: &Path) -> bool {
     Form::of(&path.to_string_lossy()).is_some()
 }
 
-/// The flags that concern Fortran sources.
-#[derive(Default)]
-pub(crate) struct FortranFlags {
-    preprocessor: Vec<OsString>,
-    include_folders: Vec<PathBuf>,
-    always_preprocess: bool,
-    form: Option<Form>,
-    options: Options,
+/// gfortran, and the folder with our modules and the library behind them.
+struct HostCompiler {
+    gfortran: PathBuf,
+    support: PathBuf,
 }
 
-impl FortranFlags {
-    /// Also returns the flags that are left for nvcc.
-    pub fn split(given: &[OsString]) -> Result<(FortranFlags, Vec<OsString>)> {
-        let (mut flags, mut rest, mut given) = (FortranFlags::default(), Vec::new(), given.iter());
-        while let Some(flag) = given.next() {
-            let text = flag.to_string_lossy();
-            let separate = crate::takes_separate_value(&text).then(|| given.next()).flatten();
-            match &*text {
-                "-cpp" | "-Mpreprocess" => flags.always_preprocess = true,
-                "-Mfixed" => flags.form = flags.form.or(Some(Form::Fixed)),
-                "-Mextend" => flags.form = Some(Form::Extended),
-                "-Mfree" => flags.form = Some(Form::Free),
-                "-r8" | "-i8" | "-Mr8" | "-acc" | "-mp" | "-stdpar" => {
-                    bail!("warpsight does not support {text} for CUDA Fortran")
-                }
-                _ if text.starts_with("-cudalib") => bail!("warpsight does not support CUDA's libraries ({text})"),
-                _ if WITHOUT_EFFECT.iter().any(|start| text.starts_with(start)) => {
-                    flags.options.managed |= text.contains("managed")
-                }
-                _ => rest.extend([flag].into_iter().chain(separate).cloned()),
-            }
-            if ["-D", "-U", "-I"].iter().any(|start| text.starts_with(start)) {
-                flags.preprocessor.extend([flag].into_iter().chain(separate).cloned());
-            }
-            if let Some(folder) = text.strip_prefix("-I") {
-                flags.include_folders.push(separate.map_or(folder.into(), PathBuf::from));
-            }
+impl HostCompiler {
+    /// Leaves `host.o` and the module files in `folder`.
+    fn compile(&self, text: &str, flags: &[OsString], folder: &Path) -> Result<()> {
+        std::fs::write(folder.join("host.f90"), text)?;
+        let mut gfortran = Command::new(&self.gfortran);
+        gfortran.current_dir(folder).env("LC_ALL", "C").args(HOST_FLAGS).args(LARGE_DATA).args(flags);
+        let output = output_of(gfortran.arg("-I").arg(&self.support).arg("host.f90"))?;
+        if !output.status.success() {
+            bail!(diagnostics::in_users_words(&String::from_utf8_lossy(&output.stderr), text));
         }
-        Ok((flags, rest))
-    }
-
-    fn read(&self, path: &Path, compiler: &Path) -> Result<File> {
-        let name = path.to_string_lossy().into_owned();
-        let mut bytes = std::fs::read(path).with_context(|| format!("can't read {name}"))?;
-        let has_only_cr = bytes.trim_ascii_end().contains(&b'\r') && !bytes.trim_ascii_end().contains(&b'\n');
-        ensure!(
-            !has_only_cr,
-            "the lines of {name} end in CR alone, which Fortran compilers can't read: save it with LF"
-        );
-        let form = match (Form::of(&name), self.form) {
-            (Some(Form::Free), Some(Form::Extended)) => Form::Free,
-            (implied, chosen) => chosen.or(implied).unwrap_or(Form::Free),
-        };
-        let has_capital = path.extension().is_some_and(|it| it.as_encoded_bytes().iter().any(u8::is_ascii_uppercase));
-        if self.always_preprocess
-            || has_capital
-            || bytes.split(|&byte| byte == b'\n').any(|line| line.starts_with(b"#"))
-        {
-            let mut preprocessor = Command::new(compiler);
-            preprocessor
-                .args(["-E", "-x", "f95-cpp-input", "-ffree-form", "-w", "-D_CUDA", "-U__GFORTRAN__"])
-                .args(&self.preprocessor);
-            bytes = run(preprocessor.arg(path)).with_context(|| format!("{name} does not compile"))?.stdout;
-        }
-        Ok(File { name, text: String::from_utf8_lossy(&bytes).into_owned(), form })
-    }
-
-    fn included(&self, including: &str, name: &str) -> Option<(String, String)> {
-        let folders =
-            Path::new(including).parent().into_iter().chain(self.include_folders.iter().map(PathBuf::as_path));
-        let path = folders.map(|folder| folder.join(name)).find(|path| path.is_file())?.canonicalize().ok()?;
-        Some((path.to_string_lossy().into_owned(), String::from_utf8_lossy(&std::fs::read(&path).ok()?).into_owned()))
+        Ok(())
     }
 }
 
 impl Toolkit {
-    /// What nvcc must link for these sources. `key` covers nvcc and its `arguments`.
+    /// What nvcc must link for these sources, and its flags for that. `key` covers nvcc and its `arguments`.
     pub(crate) fn compile_fortran(
         &self,
-        sources: &[PathBuf],
+        paths: &[PathBuf],
         is_whole_program: bool,
         flags: &FortranFlags,
         arguments: &[OsString],
         key: Key,
-    ) -> Result<Vec<PathBuf>> {
-        let compiler = fortran_compiler()?;
-        let files = sources.iter().map(|source| flags.read(source, &compiler)).collect::<Result<Vec<_>>>()?;
-        let translation = translate(&files, flags.options, &|including, name| flags.included(including, name))?;
+    ) -> Result<(Vec<PathBuf>, Vec<OsString>)> {
+        let compiler = self.fortran_host_compiler()?;
+        let sources = Sources::new(flags, self.version, paths);
+        let files = paths.iter().map(|path| sources.read(path)).collect::<Result<Vec<_>>>()?;
+        let translation = sources.translate(&files, Extent::Program)?;
         ensure!(translation.has_main_program || !is_whole_program, "none of the files has a main program");
-        let support = self.fortran_support(&compiler)?;
-        let host =
-            self.cache.entry("objects", &Key::default().with_names([&support]).with(&translation.host), |folder| {
-                std::fs::write(folder.join("host.f90"), &translation.host)?;
-                let mut gfortran = Command::new(&compiler);
-                gfortran.current_dir(folder).args([
-                    "-c",
-                    "-g",
-                    "-O1",
-                    "-w",
-                    "-fPIC",
-                    "-fno-inline",
-                    "-std=legacy",
-                    "-fdec-format-defaults",
-                ]);
-                gfortran.args([
-                    "-ffree-line-length-none",
-                    "-fcray-pointer",
-                    "-fdollar-ok",
-                    "-fallow-invalid-boz",
-                    "-fno-range-check",
-                    "-fmax-errors=5",
-                ]);
-                // Arrays that fill a GPU are static data here, which the default model limits to 2 GB.
-                gfortran.args(cfg!(target_arch = "x86_64").then_some("-mcmodel=medium"));
-                run(gfortran.arg("-I").arg(&support).arg("host.f90")).context("the program does not compile").map(drop)
-            })?;
-        let device = self.cache.entry("objects", &key.with(&translation.device), |folder| {
-            std::fs::write(folder.join("device.cu"), &translation.device)?;
-            let mut nvcc = Command::new(self.tool("nvcc"));
-            nvcc.arg("-c").arg(folder.join("device.cu")).args(arguments).args([
-                "-w",
-                "-std=c++17",
-                "-Xcompiler",
-                "-g0",
-            ]);
-            run(nvcc.arg("-o").arg(folder.join("device.o"))).context("the device code does not compile").map(drop)
-        })?;
-        let ours = ["support.o", "cudafor.o", "runtime.o"].map(|name| support.join(name));
-        Ok([host.join("host.o"), device.join("device.o")].into_iter().chain(ours).collect())
+        let host_flags = sources.host_flags();
+        let mut host_key =
+            Key::default().with_names([&compiler.support]).with_names(&host_flags).with(&translation.host);
+        for module in sources.modules_read() {
+            host_key = host_key.with_file(&module)?;
+        }
+        let compile = |folder: &Path| compiler.compile(&translation.host, &host_flags, folder);
+        let host = self.cache.entry("objects", &host_key, compile).context("the program does not compile")?;
+        let mut objects = vec![host.join("host.o")];
+        objects.extend(self.compile_device_half(&translation, arguments, key)?);
+        let mut link_flags = link_flags(&compiler)?;
+        link_flags.extend(sources.link_flags());
+        Ok((objects, link_flags))
     }
 
-    /// The folder with the `cudafor` module and the objects behind it.
-    fn fortran_support(&self, compiler: &Path) -> Result<PathBuf> {
-        let key = Key::default().with_stamp(compiler).with_stamp(&self.runtime_library()).with_stamp(&host_compiler()?);
+    /// `None` if the translation has none.
+    fn compile_device_half(
+        &self,
+        translation: &Translation,
+        arguments: &[OsString],
+        key: Key,
+    ) -> Result<Option<PathBuf>> {
+        if translation.needs_curand {
+            self.fetch_library(Library::Curand)?;
+        }
+        if translation.device.is_empty() {
+            return Ok(None);
+        }
+        let folder = self.cache.entry("objects", &key.with(&translation.device), |folder| {
+            std::fs::write(folder.join("device.cu"), &translation.device)?;
+            let mut nvcc = Command::new(self.tool("nvcc"));
+            nvcc.arg("-c").arg(folder.join("device.cu")).args(arguments);
+            nvcc.arg("-isystem").arg(self.cache.fetched_libraries().join("include"));
+            nvcc.args(["-w", "-std=c++17", "-Xcompiler", "-g0,-fPIC"]);
+            nvcc.args(LARGE_DATA.iter().flat_map(|flag| ["-Xcompiler", flag]));
+            run(nvcc.arg("-o").arg(folder.join("device.o"))).context("the device code does not compile").map(drop)
+        })?;
+        Ok(Some(folder.join("device.o")))
+    }
+
+    fn fortran_host_compiler(&self) -> Result<HostCompiler> {
+        let gfortran = fortran_compiler()?;
+        let key =
+            Key::default().with_stamp(&gfortran).with_stamp(&self.runtime_library()).with_stamp(&host_compiler()?);
         let key = SUPPORT.iter().fold(key, |key, (name, text)| key.with(name).with(text));
-        let built = self.cache.entry("runtimes", &key, |folder| {
-            SUPPORT.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))?;
-            let flags = ["-c", "-O1", "-w", "-fPIC"];
-            run(Command::new(compiler).current_dir(folder).args(flags).args([
-                "-ffree-line-length-none",
-                "support.F90",
-                "cudafor.F90",
-            ]))?;
-            let mut cxx = Command::new(host_compiler()?);
-            run(cxx.current_dir(folder).args(flags).args(["-std=c++17", "runtime.cpp", "-isystem"]).arg(self.include()))
-                .map(drop)
-        });
-        built.context("can't build the cudafor module")
+        let built = self.cache.entry("runtimes", &key, |folder| self.build_fortran_support(&gfortran, folder));
+        Ok(HostCompiler { support: built.context("can't build the cudafor module")?, gfortran })
+    }
+
+    fn build_fortran_support(&self, gfortran: &Path, folder: &Path) -> Result<()> {
+        SUPPORT.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))?;
+        let named =
+            |ending: &'static str| SUPPORT.iter().map(|(name, _)| *name).filter(move |name| name.ends_with(ending));
+        let tool = |program: &Path| {
+            let mut command = Command::new(program);
+            command.current_dir(folder);
+            command
+        };
+        let flags = ["-c", "-O1", "-w", "-fPIC"];
+        run(tool(gfortran).args(flags).arg("-ffree-line-length-none").args(named(".F90")))?;
+        run(tool(&host_compiler()?)
+            .args(flags)
+            .args(["-std=c++17", "-isystem"])
+            .arg(self.include())
+            .args(named(".cpp")))?;
+        // Many programs have a module `nvtx` or `cufft` of their own.
+        run(tool("objcopy".as_ref()).args(["--wildcard", "--weaken-symbol=__*_MOD_*", "libraries.o"]))?;
+        let objects = named(".F90").chain(named(".cpp")).map(|name| Path::new(name).with_extension("o"));
+        run(tool("ar".as_ref()).args(["rcs", SUPPORT_LIBRARY]).args(objects)).map(drop)
     }
 }
 
 /// nvcc's flags for linking a Fortran program.
-pub(crate) fn link_flags() -> Result<Vec<OsString>> {
+fn link_flags(compiler: &HostCompiler) -> Result<Vec<OsString>> {
     // gfortran may come from another place than g++, which links.
-    let library = run(Command::new(fortran_compiler()?).arg("-print-file-name=libgfortran.so"))?.stdout;
+    let library = run(Command::new(&compiler.gfortran).arg("-print-file-name=libgfortran.so"))?.stdout;
     let library =
         Path::new(String::from_utf8_lossy(&library).trim()).canonicalize().context("gfortran has no libgfortran.so")?;
     let folder = library.parent().unwrap_or(&library).display();
-    let flags = format!("--wrap=free,--wrap=realloc,-rpath={folder},{}", library.display());
-    Ok(["-Xlinker".into(), flags.into(), "-lgomp".into()].into())
+    let flags = format!("{WRAPPED},-rpath={folder},--no-as-needed,{},--as-needed", library.display());
+    let support = compiler.support.join(SUPPORT_LIBRARY);
+    Ok([support.into(), "-Xlinker".into(), flags.into(), "-lgomp".into(), "-ldl".into()].into())
 }

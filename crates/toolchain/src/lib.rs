@@ -26,6 +26,7 @@ mod toolkit;
 pub use binary::{Binary, find_command};
 pub use build::Job;
 pub use cache::Cache;
+pub use environment::is_fortran_commands;
 pub use eviction::Lease;
 pub use flags::takes_separate_value;
 pub use fortran::fortran_compiler;

@@ -59,26 +59,43 @@ impl Body<'_, '_> {
 
     /// Assigns, given that writing `target` does not change `source`.
     pub fn store(&mut self, target: Value, source: Value) -> Step<String> {
-        if source.is_array() && !target.is_array() {
+        self.store_where(target, source, None)
+    }
+
+    pub fn store_where(&mut self, target: Value, source: Value, mask: Option<Value>) -> Step<String> {
+        self.each_store(target, source, mask, |to, value| format!("{to} = {value};"))
+    }
+
+    /// Runs a statement for each element that an assignment would change, given that element and its new value.
+    pub fn each_store(
+        &mut self,
+        target: Value,
+        source: Value,
+        mask: Option<Value>,
+        statement: impl FnOnce(&str, &str) -> String,
+    ) -> Step<String> {
+        if (source.is_array() || mask.is_some()) && !target.is_array() {
             return Err("an array can't be assigned to a scalar".into());
         }
-        let (ty, source) = (target.ty, self.convert(source, target.ty)?);
-        let each = self.elementwise(vec![target, source], ty, |codes| format!("{} = {};", codes[0], codes[1]))?;
+        let ty = target.ty;
+        let values = [target, self.convert(source, ty)?].into_iter().chain(mask).collect();
+        let each = self.elementwise(values, ty, |codes| {
+            let guard = codes.get(2).map(|mask| format!("if ({mask}) ")).unwrap_or_default();
+            guard + &statement(&codes[0], &codes[1])
+        })?;
         self.for_each(&each, each.code.clone())
     }
 
-    /// A copy of an array, as an expression of type `ws::Array`.
+    /// A copy of an array, as an expression of type `ws::Array` or, if its size varies, `ws::Automatic`.
     pub fn copy_of(&mut self, array: Value) -> Step<String> {
-        let Some(count) = array.constant_count() else {
-            return unsupported("an array expression that needs a temporary of unknown size in device code");
-        };
         let (name, ty) = (self.fresh("copy"), self.device.type_name(array.ty)?);
+        let declaration = match array.constant_count() {
+            Some(count) => format!("ws::Array<{ty}, {count}> {name}"),
+            None => format!("ws::Automatic<{ty}> {name}({})", self.shape_inquiry("size", &array, None)?.code),
+        };
         let target =
             Place::dense(array.ty, format!("{name}.at"), array.extents.iter().map(|it| (Known(1), it.clone())));
-        Ok(format!(
-            "[&] {{ ws::Array<{ty}, {count}> {name}; {} return {name}; }}()",
-            self.store(target.value(), array)?
-        ))
+        Ok(format!("[&] {{ {declaration}; {} return {name}; }}()", self.store(target.value(), array)?))
     }
 
     /// Reads an expression of type `ws::Array` as an array of this shape.
@@ -103,13 +120,15 @@ impl Body<'_, '_> {
             let count = if let Node::ImpliedDo(inner, counter) = &item.node {
                 let step = counter.step.as_ref().map_or(Ok(Known(1)), |step| self.number(step))?;
                 let (start, end) = (self.number(&counter.start)?, self.number(&counter.end)?);
-                let (trips, variable) = (Number::count(&start, &end, &step), self.value(&counter.variable)?.code);
-                let ((inside, count), trip) = (self.append(inner, ty, slot)?, self.fresh("trip"));
-                // The counter belongs to the constructor, so the variable of that name gets its value back.
-                code += &format!(
-                    "{{ const auto {trip}_kept = {variable}; for (int {trip} = 0; {trip} < {trips}; {trip}++) \
-                     {{ {variable} = {start} + {trip} * {step}; {inside} }} {variable} = {trip}_kept; }}"
-                );
+                let trips = Number::count(&start, &end, &step);
+                let trip = self.fresh("trip");
+                // The counter belongs to the constructor, and hides any variable of its name.
+                let value = Value::scalar(INTEGER, format!("((int)({start} + {trip} * {step}))"));
+                self.counters.push((counter.variable.name().unwrap_or_default().into(), value));
+                let inside = self.append(inner, ty, slot);
+                self.counters.pop();
+                let (inside, count) = inside?;
+                code += &format!("for (int {trip} = 0; {trip} < {trips}; {trip}++) {{ {inside} }}");
                 trips.times(&Known(count))
             } else {
                 let value = self.value(item)?;

@@ -1,9 +1,11 @@
 //! One C++ function in the making.
 
 use super::loop_kernel::Captures;
+use super::masks::{Forall, Mask};
 use super::place::Place;
+use super::pointers::descriptor_type;
 use super::statement::Construct;
-use super::value::Number;
+use super::value::{Number, Value};
 use super::{Device, line_directive};
 use crate::constant::element_count;
 use crate::symbols::{Memory, Program, ScopeId, Variable, VariableId};
@@ -26,6 +28,10 @@ pub struct Body<'d, 'a> {
     pub prologue: String,
     pub code: String,
     pub constructs: Vec<Construct>,
+    /// The counters of the implied `do`s being translated.
+    pub counters: Vec<(String, Value)>,
+    pub masks: Vec<Mask>,
+    pub foralls: Vec<Forall>,
     pub dynamic_shared_end: Number,
     /// Only in a loop kernel.
     pub captures: Option<Captures>,
@@ -52,6 +58,9 @@ impl<'d, 'a> Body<'d, 'a> {
             prologue: String::new(),
             code: String::new(),
             constructs: Vec::new(),
+            counters: Vec::new(),
+            masks: Vec::new(),
+            foralls: Vec::new(),
             dynamic_shared_end: Number::Known(0),
             captures: None,
             depth: 0,
@@ -90,25 +99,28 @@ impl<'d, 'a> Body<'d, 'a> {
         Ok(())
     }
 
-    /// Declares a kernel or a device function that CUDA C++ defines.
+    /// Declares a kernel or a device function that CUDA C++, or another unit, defines.
     pub fn foreign(mut self, name: &str) -> Step<()> {
-        let (program, parameters) = (self.program, self.parameters()?);
+        let (program, parameters) = (self.program, self.parameters()?.join(", "));
         let result = program.result(self.owner).map_or(Ok("void".into()), |result| self.result_type(result))?;
-        if program.dummies(self.owner).any(|(_, dummy)| dummy.has_descriptor()) {
+        let is_in_cpp = program.scopes[self.owner].header.binding.is_some();
+        if is_in_cpp && program.dummies(self.owner).any(|(_, dummy)| dummy.has_descriptor()) {
             return unsupported(format_args!("passing an assumed-shape array to `{name}`, which is in C++"));
         }
         let is_kernel = program.scopes[self.owner].header.is_kernel();
         let space = if is_kernel { "__global__" } else { "__device__" };
-        self.device.declarations += &format!("extern \"C\" {space} {result} {name}({parameters});\n");
+        let declaration = format!("extern \"C\" {space} {result} {name}({parameters});\n");
+        if !self.device.declarations.contains(&declaration) {
+            self.device.declarations += &declaration;
+        }
         if is_kernel {
-            self.device.kernel_addresses.push(format!("(const void *){name}"));
+            self.device.kernel_addresses.push((program.scope_key(self.owner), format!("(const void *){name}")));
         }
         Ok(())
     }
 
-    fn parameters(&mut self) -> Step<String> {
-        let parameters = self.program.dummies(self.owner).map(|(id, dummy)| self.parameter(id, dummy));
-        Ok(parameters.collect::<Step<Vec<_>>>()?.join(", "))
+    fn parameters(&mut self) -> Step<Vec<String>> {
+        self.program.dummies(self.owner).map(|(id, dummy)| self.parameter(id, dummy)).collect()
     }
 
     pub fn return_statement(&self) -> String {
@@ -123,7 +135,9 @@ impl<'d, 'a> Body<'d, 'a> {
         let parameters = self.parameters()?;
         if !scope.header.is_kernel() {
             let result = program.result(self.owner).map_or(Ok("void".into()), |result| self.result_type(result))?;
-            return Ok(format!("static __device__ {result} {}({parameters})", self.device.procedure_name(self.owner)));
+            let linkage = if self.device.is_exported(self.owner) { "extern \"C\"" } else { "static" };
+            let name = self.device.procedure_name(self.owner);
+            return Ok(format!("{linkage} __device__ {result} {name}({})", parameters.join(", ")));
         }
         if scope.is("function") {
             return Err("a kernel must be a subroutine".into());
@@ -134,16 +148,22 @@ impl<'d, 'a> Body<'d, 'a> {
             let numbers = numbers.collect::<Option<Vec<_>>>().ok_or("`launch_bounds` needs constants")?;
             bounds = format!("__launch_bounds__({}) ", numbers.join(", "));
         }
-        Ok(format!("__global__ void {bounds}{}({parameters})", self.device.add_kernel(&scope.written, &parameters)))
+        let head = self.device.add_kernel(program.scope_key(self.owner), &scope.written, parameters);
+        Ok(format!("__global__ void {bounds}{head}"))
     }
 
     fn parameter(&mut self, id: VariableId, dummy: &Variable) -> Step<String> {
-        let refused = ["optional", "allocatable", "pointer", "external", "class"].into_iter().find(|it| dummy.is(it));
+        let refused = ["external", "procedure", "class"].into_iter().find(|it| dummy.is(it));
         if let Some(attribute) = refused {
             return unsupported(format_args!("the {attribute} argument `{}` in device code", dummy.written));
         }
         let (ty, name) = (self.declared_type(dummy)?, local_name(id, dummy));
         Ok(match dummy.bounds.len() {
+            rank if dummy.is_deferred() && self.program.scopes[self.owner].header.is_kernel() => {
+                format!("{} {name}", descriptor_type(&ty, rank))
+            }
+            rank if dummy.is_deferred() => format!("{} *{name}", descriptor_type(&ty, rank)),
+            0 if dummy.is("value") && dummy.is("optional") => format!("ws::Optional<{ty}> {name}"),
             0 if dummy.is("value") => format!("{ty} {name}"),
             _ if dummy.is("value") => {
                 return unsupported(format_args!("passing the array `{}` by value", dummy.written));

@@ -2,12 +2,16 @@
 
 use super::body::Body;
 use super::place::Place;
+use super::pointers::view_of;
 use super::value::{Number, Value};
 use crate::symbols::{ScopeId, Type, Variable};
 use crate::syntax::Argument;
 use crate::{Step, unsupported};
 
 pub type Actual<'a> = (Option<&'a str>, Value);
+
+/// Arguments in the order of the dummies. An optional one may be absent.
+type Matched = Vec<Option<Value>>;
 
 /// Puts arguments in the order of `names`.
 fn in_order<'n>(names: impl Iterator<Item = &'n Variable>, actuals: &[Actual]) -> Step<Vec<Option<Value>>> {
@@ -78,7 +82,7 @@ impl Body<'_, '_> {
         chosen.map(|(procedure, values)| self.invoke(procedure, values)).transpose()
     }
 
-    fn choose(&self, name: &str, candidates: &[ScopeId], actuals: &[Actual]) -> Step<(ScopeId, Vec<Value>)> {
+    fn choose(&self, name: &str, candidates: &[ScopeId], actuals: &[Actual]) -> Step<(ScopeId, Matched)> {
         let attempt = |&procedure: &ScopeId| {
             let header = &self.program.scopes[procedure].header;
             if !header.has("device") {
@@ -91,11 +95,11 @@ impl Body<'_, '_> {
             return attempt(only);
         }
         // An exact rank wins over an elemental call or an element that starts a sequence.
-        let is_exact = |(procedure, values): &(ScopeId, Vec<Value>)| {
+        let is_exact = |(procedure, values): &(ScopeId, Matched)| {
             self.program
                 .dummies(*procedure)
                 .zip(values)
-                .all(|((_, dummy), value)| dummy.bounds.len() == value.extents.len())
+                .all(|((_, dummy), value)| value.as_ref().is_none_or(|value| dummy.bounds.len() == value.extents.len()))
         };
         let is_elemental =
             |(procedure, _): &(ScopeId, _)| self.program.scopes[*procedure].header.prefix("elemental").is_some();
@@ -104,13 +108,13 @@ impl Body<'_, '_> {
         found.ok_or_else(|| format!("no device procedure of the generic `{name}` takes these arguments"))
     }
 
-    fn matched(&self, procedure: ScopeId, actuals: &[Actual]) -> Step<Vec<Value>> {
+    fn matched(&self, procedure: ScopeId, actuals: &[Actual]) -> Step<Matched> {
         let (program, dummies) = (self.program, || self.program.dummies(procedure).map(|(_, dummy)| dummy));
         let is_elemental = program.scopes[procedure].header.prefix("elemental").is_some();
         let check = |(dummy, value): (&Variable, Option<Value>)| {
             let name = &dummy.written;
             let value = match value {
-                None if dummy.is("optional") => return unsupported(format_args!("the optional argument `{name}`")),
+                None if dummy.is("optional") => return Ok(None),
                 value => value.ok_or_else(|| format!("`{name}` is missing"))?,
             };
             let is_element = value.place.is_some() && value.code.ends_with(']');
@@ -127,7 +131,7 @@ impl Body<'_, '_> {
                 ));
             }
             if fits {
-                Ok(value)
+                Ok(Some(value))
             } else {
                 Err(format!("`{name}` has rank {} but gets {}", dummy.bounds.len(), value.extents.len()))
             }
@@ -135,30 +139,33 @@ impl Body<'_, '_> {
         dummies().zip(in_order(dummies(), actuals)?).map(check).collect()
     }
 
-    fn invoke(&mut self, declared: ScopeId, values: Vec<Value>) -> Step<Value> {
+    fn invoke(&mut self, declared: ScopeId, values: Matched) -> Step<Value> {
         let program = self.program;
         let (procedure, name) = match (program.definition(declared), program.foreign_name(declared)) {
             (Some(procedure), _) => (procedure, self.device.procedure_name(procedure)),
-            (_, Some(name)) => (declared, format!("::{name}")),
+            (_, binding) if binding.is_some() || program.is_unit => {
+                let name = self.device.linked_name(declared);
+                Body::new(self.device, declared).foreign(&name)?;
+                (declared, format!("::{name}"))
+            }
             _ => return Err(format!("no file defines `{}`", program.scopes[declared].written)),
         };
         let result = program.result(procedure);
-        let (ty, mut wrappers, mut passed) = (result.map_or(Type::Unknown, |it| it.ty), Vec::new(), Vec::new());
-        let is_elementwise =
-            program.dummies(procedure).zip(&values).any(|((_, it), value)| it.bounds.is_empty() && value.is_array());
+        let ty = result.map_or(Type::Unknown, |result| result.ty);
+        let is_spread = |((_, dummy), value): ((_, &Variable), &Option<Value>)| {
+            dummy.bounds.is_empty() && value.as_ref().is_some_and(Value::is_array)
+        };
+        let is_elementwise = program.dummies(procedure).zip(&values).any(is_spread);
+        let mut wrappers = Vec::new();
+        let mut passed = Vec::new();
         for ((_, dummy), value) in program.dummies(procedure).zip(values) {
-            let type_name = self.declared_type(dummy)?;
-            let is_variable = value.place.is_some() && (value.is_array() || !is_elementwise);
-            wrappers.push(match dummy.bounds.is_empty() {
-                true if !dummy.is("value") && is_variable => format!("({type_name} *)&"),
-                true if !dummy.is("value") => format!("ws::temporary<{}>", self.device.type_name(dummy.ty)?),
-                _ => String::new(),
-            });
-            passed.push(if dummy.bounds.is_empty() { value } else { self.array_argument(dummy, &type_name, value)? });
+            let (wrapper, value) = self.argument(dummy, value, is_elementwise)?;
+            wrappers.push(wrapper);
+            passed.push(value);
         }
         let call = self.elementwise(passed, ty, |codes| {
             let arguments: Vec<_> =
-                wrappers.iter().zip(codes).map(|(wrapper, code)| format!("{wrapper}({code})")).collect();
+                wrappers.iter().zip(codes).map(|([before, after], code)| format!("{before}{code}{after}")).collect();
             format!("{name}({})", arguments.join(", "))
         })?;
         let Some(result) = result.filter(|result| !result.bounds.is_empty()) else { return Ok(call) };
@@ -167,42 +174,64 @@ impl Body<'_, '_> {
         Ok(self.held(ty, &call.code, &shape.extents))
     }
 
+    /// What goes before and after an argument's code, and the argument.
+    fn argument(&mut self, dummy: &Variable, value: Option<Value>, is_elementwise: bool) -> Step<([String; 2], Value)> {
+        let Some(value) = value else {
+            return Ok((["{".into(), "}".into()], Value::scalar(dummy.ty, String::new())));
+        };
+        let ty = self.declared_type(dummy)?;
+        let place = value.place.as_ref();
+        let presence = place.and_then(|place| place.presence.clone()).filter(|_| dummy.is("optional"));
+        let is_variable = place.is_some() && (value.is_array() || !is_elementwise);
+        let (before, after, value) = match () {
+            _ if dummy.is_deferred() => {
+                let Some(descriptor) = place.and_then(|place| place.descriptor.clone()) else {
+                    return unsupported(format_args!("passing anything but a local or a dummy as `{}`", dummy.written));
+                };
+                ("&".into(), "", Value::scalar(value.ty, descriptor))
+            }
+            _ if !dummy.bounds.is_empty() => (String::new(), "", self.array_argument(dummy, &ty, value)?),
+            _ if dummy.is("value") && dummy.is("optional") => (format!("ws::Optional<{ty}>{{"), ", true}", value),
+            _ if dummy.is("value") => ("(".into(), ")", value),
+            _ if is_variable => (format!("({ty} *)&("), ")", value),
+            _ => (format!("ws::temporary<{}>(", self.device.type_name(dummy.ty)?), ")", value),
+        };
+        let wrapper = match presence {
+            None => [before, after.into()],
+            Some(presence) => [format!("ws::if_present({presence}, [&] {{ return {before}"), format!("{after}; }})")],
+        };
+        Ok((wrapper, value))
+    }
+
     /// A pointer or a view, as a scalar.
     fn array_argument(&mut self, dummy: &Variable, ty: &str, value: Value) -> Step<Value> {
         if !value.is_array() {
             return Ok(Value::scalar(value.ty, format!("({ty} *)&{}", value.code)));
         }
         let takes_gaps = dummy.has_descriptor() && !dummy.is("contiguous");
-        let in_place = value.place.clone().and_then(|mut place| {
-            let conditions = if takes_gaps && place.suffix.is_empty() { Vec::new() } else { place.contiguity()? };
-            if !conditions.is_empty() {
-                place.base = format!("ws::contiguous({}, {})", place.base, conditions.join(" && "));
-            }
-            Some(place)
-        });
-        let place = match in_place {
-            Some(place) => place,
-            None if value.place.is_some() && !dummy.is("in") => {
-                return unsupported(format_args!(
-                    "passing a section with gaps as `{}`, unless it is `intent(in)`",
-                    dummy.written
-                ));
-            }
-            None => {
-                let shape: Vec<_> = value.extents.iter().map(|extent| (Number::Known(1), extent.clone())).collect();
-                Place::dense(value.ty, format!("ws::temporary({})->at", self.copy_of(value)?), shape)
-            }
+        let shape: Vec<_> = value.extents.iter().map(|extent| (Number::Known(1), extent.clone())).collect();
+        let place = match value.place.clone() {
+            Some(place) if takes_gaps && place.suffix.is_empty() => place,
+            Some(place) if place.contiguity().is_some_and(|conditions| conditions.is_empty()) => place,
+            Some(place) => Place::dense(value.ty, self.packed(&place, &value, dummy)?, shape),
+            None => Place::dense(value.ty, format!("ws::temporary({})->at", self.copy_of(value)?), shape),
         };
-        let mut code = format!("({ty} *){}", place.pointer());
-        if dummy.has_descriptor() {
-            let mut axes = String::new();
-            for axis in &place.axes {
-                let extent = axis.extent.as_ref().ok_or("an assumed-size array has no shape to pass")?;
-                axes += &format!("{{1, {extent}, {}}}, ", axis.stride);
-            }
-            code = format!("ws::View<{ty}, {}>{{{code}, {{{axes}}}}}", place.axes.len());
-        }
+        let code = if dummy.has_descriptor() { view_of(ty, &place)? } else { format!("({ty} *){}", place.pointer()) };
         Ok(Value::scalar(place.ty, code))
+    }
+
+    /// The address of a copy of a section, if that has gaps. It is copied back at the end of the statement.
+    fn packed(&mut self, place: &Place, value: &Value, dummy: &Variable) -> Step<String> {
+        let ty = self.device.type_name(place.ty)?;
+        let mut axes = String::new();
+        for axis in &place.axes {
+            let extent = axis.extent.as_ref().ok_or("an assumed-size array with gaps can't be passed")?;
+            axes += &format!("{{{extent}, {} * (long long)sizeof(*{})}}, ", axis.stride, place.base);
+        }
+        let room = value.constant_count().unwrap_or(0);
+        let first = format!("({ty} *)&{}[{}]{}", place.base, place.offset, place.suffix);
+        let (copies_in, copies_out) = (!dummy.is("out"), !dummy.is("in"));
+        Ok(format!("ws::Packed<{ty}, {}, {room}>({first}, {{{axes}}}, {copies_in}, {copies_out}).at", place.axes.len()))
     }
 
     fn structure_constructor(&mut self, scope: ScopeId, actuals: &[Actual]) -> Step<Value> {

@@ -90,7 +90,7 @@ impl Body<'_, '_> {
             }
             (_, [target, operands @ ..]) if name.starts_with("atomic") => self.atomic(name, target, operands)?,
             _ if name.starts_with("__shfl") => self.shuffle(name, values)?,
-            _ => return Ok(None),
+            _ => return self.random_function(name, values),
         }))
     }
 
@@ -134,6 +134,9 @@ impl Body<'_, '_> {
     }
 
     pub fn cuda_subroutine(&mut self, name: &str, values: Vec<Value>) -> Step<String> {
+        if let Some(call) = self.random_subroutine(name, &values)? {
+            return Ok(call);
+        }
         let is_group = |value: &Value, name| value.ty == self.built_in_type("cooperative_groups", name);
         Ok(match (name, &values[..]) {
             ("syncthreads" | "syncwarp" | "threadfence" | "threadfence_block" | "threadfence_system", []) => {
@@ -141,10 +144,7 @@ impl Body<'_, '_> {
             }
             ("syncthreads", [group]) if is_group(group, "thread_group") => "__syncthreads();".into(),
             ("syncthreads", [group]) if is_group(group, "grid_group") => {
-                let header = "#include <cooperative_groups.h>\n";
-                if !self.device.headers.contains(header) {
-                    self.device.headers += header;
-                }
+                self.device.include("#include <cooperative_groups.h>\n");
                 "cooperative_groups::this_grid().sync();".into()
             }
             ("syncwarp", [mask]) if mask.ty == INTEGER && !mask.is_array() => format!("__syncwarp({});", mask.code),

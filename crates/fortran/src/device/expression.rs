@@ -4,6 +4,7 @@ use super::body::Body;
 use super::value::{Number, Value};
 use crate::symbols::{INTEGER, LOGICAL, Type};
 use crate::syntax::{Argument, Expr, Node};
+use crate::typing::LOGICAL_OPERATORS;
 use crate::{Step, unsupported};
 
 /// The parser limits one expression. This also counts the declarations that it leads to.
@@ -16,7 +17,10 @@ impl Body<'_, '_> {
             return Err(format!("expressions and the declarations that they use may nest at most {DEEPEST} deep"));
         }
         self.depth += 1;
-        let value = self.translate(expr);
+        let value = match &expr.node {
+            Node::Binary(operator, left, right) => self.operation(operator, &[left, right]),
+            _ => self.translate(expr),
+        };
         self.depth -= 1;
         match value {
             Ok(value) if value.code.len() + value.setup.len() > LONGEST_CODE => {
@@ -26,6 +30,7 @@ impl Body<'_, '_> {
         }
     }
 
+    #[inline(never)]
     fn translate(&mut self, expr: &Expr) -> Step<Value> {
         if let Some(captured) = self.captured_component(expr)? {
             return Ok(captured);
@@ -37,6 +42,9 @@ impl Body<'_, '_> {
                 Err(_) => self.integer_literal(*bits as i64, Type::Integer(8)),
             },
             Node::Logical(truth) => Ok(Value::scalar(LOGICAL, u8::from(*truth).to_string())),
+            Node::Name(name) if let Some((_, value)) = self.counters.iter().rfind(|(own, _)| own == name) => {
+                Ok(value.clone())
+            }
             Node::Name(name) => match self.program.variable_id(self.scope, name) {
                 Some(id) => self.variable(id),
                 None if !self.program.lookup(self.scope, name).is_empty() => Err(format!("`{name}` is not a variable")),
@@ -80,7 +88,11 @@ impl Body<'_, '_> {
         {
             return unsupported(format_args!("the type-bound procedure `{name}` in device code"));
         }
-        let place = self.value(base)?.place.ok_or("only an array has subscripts")?;
+        let array = self.value(base)?;
+        if let Some(gathered) = self.gathered(&array, arguments)? {
+            return Ok(gathered);
+        }
+        let place = array.place.ok_or("only an array has subscripts")?;
         Ok(self.subscripted(place, arguments)?.value())
     }
 
@@ -106,7 +118,7 @@ impl Body<'_, '_> {
             return Ok(Number::Known(known));
         }
         match self.value(expr)? {
-            value if value.is_array() => unsupported("a vector subscript, or an array where one integer is needed,"),
+            value if value.is_array() => unsupported("an array where one integer is needed, in device code"),
             Value { ty: Type::Integer(_), code, .. } => Ok(Number::Code(code)),
             value => Err(format!("expected an integer, found {}", self.program.describe(value.ty))),
         }
@@ -129,6 +141,8 @@ impl Body<'_, '_> {
             (Type::Complex(_), Type::Integer(_) | Type::Real(_)) => format!("(({name}){code}._re)"),
             (_, Type::Complex(_)) if value.ty.promoted(to).is_some() => format!("ws::to_complex<{name}>({code})"),
             (Type::Logical(_), Type::Logical(_)) => format!("(({name}){code})"),
+            // As with nvfortran, an odd integer is true.
+            (Type::Integer(_), Type::Logical(_)) => format!("(({name})({code} & 1))"),
             _ if value.ty.promoted(to).is_some() => format!("(({name}){code})"),
             (from, to) => {
                 return Err(format!("expected {}, found {}", self.program.describe(to), self.program.describe(from)));
@@ -144,9 +158,22 @@ impl Body<'_, '_> {
     }
 
     fn operation(&mut self, operator: &str, operands: &[&Expr]) -> Step<Value> {
-        let values = operands.iter().map(|operand| self.value(operand)).collect::<Step<Vec<_>>>()?;
+        let mut values = Vec::new();
+        for operand in operands {
+            values.push(self.value(operand)?);
+        }
+        self.operation_on(operator, operands, values)
+    }
+
+    /// Apart from the recursion, so that a long chain of operations takes little stack.
+    #[inline(never)]
+    fn operation_on(&mut self, operator: &str, operands: &[&Expr], mut values: Vec<Value>) -> Step<Value> {
         if let Some(defined) = self.defined_operation(&format!("operator({operator})"), &values)? {
             return Ok(defined);
+        }
+        let has_logical = values.iter().any(|value| matches!(value.ty, Type::Logical(_)));
+        if LOGICAL_OPERATORS.contains(&operator) && (has_logical || operator == ".not.") {
+            values = self.convert_all(values, LOGICAL)?;
         }
         let types: Vec<_> = values.iter().map(|value| value.ty).collect();
         let (first, last) = (types[0], types[types.len() - 1]);
@@ -156,8 +183,15 @@ impl Body<'_, '_> {
             (".not.", _) if are_logical => self.elementwise(values, LOGICAL, logic("int(!$0)")),
             (".and.", _) if are_logical => self.elementwise(values, LOGICAL, logic("int($0 && $1)")),
             (".or.", _) if are_logical => self.elementwise(values, LOGICAL, logic("int($0 || $1)")),
-            (".eqv.", _) if are_logical => self.elementwise(values, LOGICAL, logic("int(!$0 == !$1)")),
-            (".neqv." | ".xor.", _) if are_logical => self.elementwise(values, LOGICAL, logic("int(!$0 != !$1)")),
+            (".and." | ".or." | ".xor.", Some(ty @ Type::Integer(_))) => {
+                let symbol = [(".and.", "&"), (".or.", "|")].iter().find(|it| it.0 == operator).map_or("^", |it| it.1);
+                let values = self.convert_all(values, ty)?;
+                self.elementwise(values, ty, |codes| format!("({} {symbol} {})", codes[0], codes[1]))
+            }
+            (".eqv." | "==", _) if are_logical => self.elementwise(values, LOGICAL, logic("int(!$0 == !$1)")),
+            (".neqv." | ".xor." | "/=", _) if are_logical => {
+                self.elementwise(values, LOGICAL, logic("int(!$0 != !$1)"))
+            }
             ("**", Some(ty)) => self.power(values, ty, self.program.constant(self.scope, operands[1])),
             ("+" | "-" | "*" | "/", Some(ty)) => {
                 let (values, name) = (self.convert_all(values, ty)?, self.device.type_name(ty)?);

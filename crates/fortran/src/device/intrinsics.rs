@@ -77,6 +77,9 @@ fn accepts(letter: char, ty: Type) -> bool {
 impl Body<'_, '_> {
     pub fn intrinsic(&mut self, name: &str, arguments: &[Argument]) -> Step<Value> {
         let name = ALIASES.split(' ').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')).unwrap_or(name);
+        if let Some(transformed) = self.transformation(name, arguments)? {
+            return Ok(transformed);
+        }
         let kind_position = match name {
             "int" | "nint" | "floor" | "ceiling" | "real" | "aint" | "anint" | "logical" | "shape" => Some(1),
             "cmplx" | "size" | "lbound" | "ubound" => Some(2),
@@ -97,6 +100,9 @@ impl Body<'_, '_> {
         if let ("size" | "lbound" | "ubound" | "shape", Some(array)) = (name, values.first()) {
             let figure = self.shape_inquiry(name, array, rest.get(1).map(|it| &it.value))?;
             return self.convert(figure, Type::Integer(kind.unwrap_or(4)));
+        }
+        if let Some(status) = self.status_inquiry(name, &values)? {
+            return Ok(status);
         }
         if let Some(converted) = self.conversion(name, &values, kind)? {
             return Ok(converted);
@@ -119,7 +125,8 @@ impl Body<'_, '_> {
     }
 
     fn conversion(&mut self, name: &str, values: &[Value], kind: Option<u8>) -> Step<Option<Value>> {
-        let chosen = kind.unwrap_or(4);
+        let chosen =
+            kind.unwrap_or(if name == "real" || name == "cmplx" { self.program.real_kind(self.scope) } else { 4 });
         let (ty, value) = match (name, values) {
             ("int", [value]) => (Type::Integer(chosen), value.clone()),
             ("real", [value @ Value { ty: Type::Complex(own), .. }]) => {

@@ -4,8 +4,8 @@ use super::body::Body;
 use super::line_directive;
 use super::place::Place;
 use super::value::{Number, Value};
-use crate::symbols::{Memory, Type, Variable};
-use crate::syntax::{Control, Counter, Expr, Kind, Node, Statement};
+use crate::symbols::{Key, Memory, Type, Variable, key_of};
+use crate::syntax::{Clauses, Control, Counter, Expr, Kind, Node, Statement};
 use crate::{Error, Step, unsupported};
 use std::collections::BTreeMap;
 
@@ -19,7 +19,9 @@ pub enum Passing {
 }
 
 pub struct LoopKernel {
-    pub number: usize,
+    pub key: Key,
+    /// Host arrays, which OpenACC copies in before the loop and out after it.
+    pub copied: Vec<String>,
     /// The last statement of the nest.
     pub last: usize,
     /// The statements of the loops that are spread over threads, innermost first.
@@ -38,6 +40,9 @@ pub struct Captures {
     arguments: Vec<(String, Passing)>,
     parameters: Vec<String>,
     epilogue: String,
+    /// Only an OpenACC loop has them.
+    clauses: Option<Clauses>,
+    copied: Vec<String>,
 }
 
 const REDUCTIONS: [(&str, &str); 9] = [
@@ -94,6 +99,10 @@ fn counter(statement: &Statement) -> Option<(Option<u32>, &Counter)> {
     if let Kind::Do(label, Control::Counted(counter)) = &statement.kind { Some((*label, counter)) } else { None }
 }
 
+fn assigned_scalar(statement: &Statement) -> Option<String> {
+    if let Kind::Assign(left, _) = &statement.kind { path(left) } else { None }
+}
+
 /// The statement that ends the loop which `first` starts.
 fn end_of_loop(statements: &[Statement], first: usize) -> Option<usize> {
     let mut open = Vec::new();
@@ -111,44 +120,124 @@ fn end_of_loop(statements: &[Statement], first: usize) -> Option<usize> {
 }
 
 impl Body<'_, '_> {
-    pub fn loop_kernel(mut self, directive: usize, depth: Option<&Expr>) -> Result<LoopKernel, Error> {
+    pub fn loop_kernel(
+        mut self,
+        directive: usize,
+        depth: Option<&Expr>,
+        clauses: Option<&Clauses>,
+    ) -> Result<LoopKernel, Error> {
         let (program, statements) = (self.program, &self.program.statements);
         let line = &statements[directive].line;
         let depth =
             depth.map_or(Some(1), |depth| program.constant(self.scope, depth)).filter(|it| (1..=3).contains(it));
         let depth = depth.ok_or_else(|| line.error("a kernel can be made of 1, 2 or 3 loops"))? as usize;
-        let loops = directive + 1..directive + 1 + depth;
-        let ends = loops.clone().map(|at| counter(statements.get(at)?).and_then(|_| end_of_loop(statements, at)));
+        let loops = self.nested_loops(directive, depth);
+        let body = loops[depth - 1] + 1;
+        let ends = loops.iter().map(|&at| counter(statements.get(at)?).and_then(|_| end_of_loop(statements, at)));
         let ends = ends.collect::<Option<Vec<_>>>().filter(|ends| ends.windows(2).all(|pair| pair[0] <= pair[1] + 1));
         let ends =
             ends.ok_or_else(|| line.error(format!("{depth} tightly nested `do` loops with counters must follow")))?;
-        let reductions = self.reductions(loops.end..ends[0] + 1)?;
-        self.captures = Some(Captures { directive, innermost_loop: loops.end - 1, reductions, ..Captures::default() });
+        let private = clauses.map_or(&[][..], |clauses| &clauses.private);
+        let is_array = |name: &&String| program.variable(self.scope, name).is_some_and(|it| !it.bounds.is_empty());
+        if let Some(array) = private.iter().find(is_array) {
+            return Err(line.error(format!("warpsight does not support the private array `{array}`")));
+        }
+        let reductions = self.reductions(loops[0] + 1..ends[0] + 1, private)?;
+        let mut between = (loops[0]..body).filter_map(|at| Some((at, assigned_scalar(&statements[at])?)));
+        if let Some((at, scalar)) = between.find(|(_, scalar)| reductions.contains_key(scalar)) {
+            return Err(statements[at]
+                .line
+                .error(format!("the reduction in `{scalar}` must be in the innermost loop")));
+        }
+        self.captures = Some(Captures {
+            directive,
+            innermost_loop: body - 1,
+            reductions,
+            clauses: clauses.cloned(),
+            ..Captures::default()
+        });
         let mut limits = Vec::new();
-        for (at, axis) in loops.clone().zip(["x", "y", "z"][..depth].iter().rev()) {
-            let code = self.spread_loop(at, axis, loops.start).map_err(|message| statements[at].line.error(message))?;
+        let mut translated = loops[0];
+        for (&at, axis) in loops.iter().zip(["x", "y", "z"][..depth].iter().rev()) {
+            self.statements(translated..at)?;
+            translated = at + 1;
+            let code = self.spread_loop(at, axis, loops[0]).map_err(|message| statements[at].line.error(message))?;
             self.code += &format!("{}{code}\n", line_directive(&statements[at].line));
             limits.insert(0, format!("ws::Loop _loop_{axis}"));
         }
-        self.statements(loops.end..ends[0] + 1)?;
+        self.statements(body..ends[0] + 1)?;
 
-        let Captures { arguments, parameters, epilogue, .. } = self.captures.take().unwrap_or_default();
-        let (parameters, number) = ([parameters, limits].concat().join(", "), self.device.kernel_addresses.len());
+        let Captures { arguments, parameters, epilogue, copied, .. } = self.captures.take().unwrap_or_default();
+        let first = program.outermost(self.owner).map_or(0, |unit| program.scopes[unit].first);
+        let key = key_of(&format!("{} {} {}", program.scope_key(self.owner), line.file, directive - first));
         let unit =
             program.enclosing(self.owner).map(|scope| &program.scopes[scope].written).find(|name| !name.is_empty());
-        let name =
-            self.device.add_kernel(&format!("{}_{}", unit.map_or("main", String::as_str), line.number), &parameters);
+        let name = format!("{}_{}", unit.map_or("main", String::as_str), line.number);
+        let head = self.device.add_kernel(key, &name, [parameters, limits].concat());
+        let bounds =
+            self.block_threads(directive).map(|threads| format!("__launch_bounds__({threads}) ")).unwrap_or_default();
         let at = line_directive(line);
         self.device.definitions +=
-            &format!("{at}__global__ void {name}({parameters}) {{\n{}{}{at}{epilogue} }}\n", self.prologue, self.code);
-        Ok(LoopKernel { number, last: ends[0], loops: loops.rev().collect(), arguments })
+            &format!("{at}__global__ void {bounds}{head} {{\n{}{}{at}{epilogue} }}\n", self.prologue, self.code);
+        Ok(LoopKernel { key, copied, last: ends[0], loops: loops.into_iter().rev().collect(), arguments })
+    }
+
+    /// The size of a block that the directive fixes. The kernel must leave registers for that many threads.
+    fn block_threads(&self, directive: usize) -> Option<i64> {
+        let Kind::LoopKernel(_, chevrons, _) = &self.program.statements[directive].kind else { return None };
+        let block = &chevrons.arguments.get(1).filter(|block| block.keyword.is_none())?.value;
+        let sizes = if let Node::Group(sizes) = &block.node { &sizes[..] } else { std::slice::from_ref(block) };
+        let threads =
+            sizes.iter().try_fold(1i64, |all, size| all.checked_mul(self.program.constant(self.owner, size)?));
+        threads.filter(|threads| (1..=1024).contains(threads))
+    }
+
+    /// Where the loops must be. Scalars may be set between them, which each thread does for itself.
+    fn nested_loops(&self, directive: usize, depth: usize) -> Vec<usize> {
+        let program = self.program;
+        let sets_scalar = |at: usize| match program.statements.get(at).map(|statement| &statement.kind) {
+            Some(Kind::Assign(left, _)) if left.name().is_some() => {
+                program.data(self.scope, left).is_none_or(|data| data.rank == 0 && data.memory == Memory::Host)
+            }
+            _ => false,
+        };
+        let next = |outer: &usize| (outer + 1..).find(|&at| !sets_scalar(at));
+        // Assignments before the first loop are the host's.
+        let is_assignment =
+            |at: usize| matches!(program.statements.get(at), Some(Statement { kind: Kind::Assign(..), .. }));
+        let first = (directive + 1..).find(|&at| !is_assignment(at));
+        std::iter::successors(first, next).take(depth).collect()
+    }
+
+    /// `a(i) = a(i) + x`, where an OpenACC loop reduces the array `a`.
+    pub fn reduction_in_array(&mut self, name: &str, target: &Value, right: &Expr) -> Step<Option<String>> {
+        let clauses = self.captures.as_ref().and_then(|captures| captures.clauses.as_ref());
+        let is_array = self.program.variable(self.scope, name).is_some_and(|variable| !variable.bounds.is_empty());
+        if !is_array || !clauses.is_some_and(|clauses| clauses.reduced.iter().any(|reduced| reduced == name)) {
+            return Ok(None);
+        }
+        let mut first = right;
+        while let Node::Binary(operator, left, other) = &first.node
+            && (operator == "+" || operator == "-")
+            && !other.mentions(name)
+        {
+            first = left;
+        }
+        let is_plain = !target.is_array() && matches!(target.ty, Type::Integer(4 | 8) | Type::Real(_));
+        if !is_plain || self.value(first)?.code != target.code {
+            return unsupported(format_args!("a reduction in the array `{name}` other than a sum in one element"));
+        }
+        let term = self.scalar_of(right, target.ty)?.replacen(&target.code, "0", 1);
+        let ty = self.device.type_name(target.ty)?;
+        Ok(Some(format!("ws::atomic_add<{ty}>(&{}, {term});", target.code)))
     }
 
     fn spread_loop(&mut self, at: usize, axis: &str, outermost: usize) -> Step<String> {
         let statements = &self.program.statements;
         let (label, ours) = counter(&statements[at]).ok_or("expected a loop")?;
-        let mut outer = statements[outermost..at].iter().filter_map(|it| counter(it)?.1.variable.name());
-        if outer.any(|name| ours.limits().any(|limit| limit.mentions(name))) {
+        let counters = statements[outermost..at].iter().filter_map(|it| path(&counter(it)?.1.variable));
+        let mut varying = counters.chain(statements[outermost..at].iter().filter_map(assigned_scalar));
+        if varying.any(|name| ours.limits().any(|limit| limit.mentions(&name))) {
             return Err("the limits of a kernel's loops can't depend on each other's counters".into());
         }
         let Value { ty: ty @ Type::Integer(_), code: index, .. } = self.value(&ours.variable)? else {
@@ -166,12 +255,19 @@ impl Body<'_, '_> {
     }
 
     /// Each scalar that the loop assigns is either a reduction, or private to an iteration.
-    fn reductions(&self, body: std::ops::Range<usize>) -> Result<BTreeMap<String, &'static str>, Error> {
+    fn reductions(
+        &self,
+        body: std::ops::Range<usize>,
+        private: &[String],
+    ) -> Result<BTreeMap<String, &'static str>, Error> {
         let (program, mut reductions) = (self.program, BTreeMap::new());
         for at in body.clone() {
             let Kind::Assign(left, _) = program.statements[at].kind.action() else { continue };
             let data = program.data(program.scope_of[at], left);
             let Some(scalar) = path(left).filter(|_| data.is_none_or(|data| data.rank == 0)) else { continue };
+            if private.contains(&scalar) {
+                continue;
+            }
             let is_user = |it: &&Statement| it.kind.expressions().iter().any(|expr| uses(expr, &scalar));
             let users: Vec<_> = program.statements[body.clone()].iter().filter(is_user).collect();
             let operator = accumulation(&users[0].kind, &scalar);
@@ -184,7 +280,10 @@ impl Body<'_, '_> {
                 operator.filter(|_| users.iter().all(|it| accumulation(&it.kind, &scalar) == operator))
             {
                 reductions.insert(scalar, operator);
-            } else if !is_set_first && data.is_none_or(|data| data.memory == Memory::Host) {
+            } else if !is_set_first
+                && data.is_none_or(|data| data.memory == Memory::Host)
+                && !self.is_carried_by_inner_loop(&scalar, &body)
+            {
                 let message = format!(
                     "`{scalar}` carries a value between iterations, and is not a reduction such as `s = s + x`"
                 );
@@ -196,6 +295,21 @@ impl Body<'_, '_> {
             }
         }
         Ok(reductions)
+    }
+
+    /// Whether a scalar passes values between the rounds of a loop that each thread runs.
+    fn is_carried_by_inner_loop(&self, scalar: &str, body: &std::ops::Range<usize>) -> bool {
+        let statements = &self.program.statements;
+        let is_user = |at: &usize| statements[*at].kind.expressions().iter().any(|expr| uses(expr, scalar));
+        let Some(first) = body.clone().find(is_user) else { return false };
+        let encloses =
+            |at: usize| matches!(statements[at].kind, Kind::Do(..)) && end_of_loop(statements, at) > Some(first);
+        let is_set_again = |at: usize| match statements[at].kind.action() {
+            Kind::Assign(left, right) => path(left).as_deref() == Some(scalar) && !uses(right, scalar),
+            _ => false,
+        };
+        let sets_it = body.clone().any(is_set_again);
+        (body.start..first).any(encloses) && sets_it
     }
 
     /// Whether the loop only sets a scalar, as with a flag, and the host goes on to read it.
@@ -246,7 +360,10 @@ impl Body<'_, '_> {
         if rank == 0 {
             return self.capture_scalar(text, variable.ty, memory);
         }
-        if memory == Memory::Host {
+        let is_openacc = self.captures.as_ref().is_some_and(|captures| captures.clauses.is_some());
+        if memory == Memory::Host && is_openacc && !variable.is_assumed_size() {
+            self.captures.get_or_insert_default().copied.push(text.into());
+        } else if memory == Memory::Host {
             return Err(format!("`{text}` is a host array: a kernel loop needs it to be `device` or `managed`"));
         }
         Ok(match self.program.constant_bounds(variable) {

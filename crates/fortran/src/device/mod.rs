@@ -10,8 +10,13 @@ mod cuda;
 mod expression;
 mod intrinsics;
 mod loop_kernel;
+mod masks;
 mod place;
+mod pointers;
+mod random;
 mod statement;
+mod tables;
+mod transformations;
 mod value;
 mod variables;
 
@@ -19,7 +24,7 @@ pub use loop_kernel::{LoopKernel, Passing};
 
 use crate::constant::element_count;
 use crate::reader::Line;
-use crate::symbols::{Memory, Program, ScopeId, Type, VariableId};
+use crate::symbols::{GLOBAL, Key, Memory, Program, ScopeId, Type, VariableId};
 use crate::syntax::Kind;
 use crate::{Error, GENERATED, Step, unsupported};
 use body::Body;
@@ -44,13 +49,14 @@ pub struct Device<'a> {
     declarations: String,
     definitions: String,
     wanted: Vec<ScopeId>,
-    /// The address of each kernel, as C++. The host launches one by its place here.
-    kernel_addresses: Vec<String>,
+    /// The address of each kernel, as C++.
+    kernel_addresses: Vec<(Key, String)>,
     kernel_names: BTreeSet<String>,
-    pub kernels: BTreeMap<ScopeId, usize>,
+    /// The kernels that need a stub from these files: their own, and those in C++.
+    pub kernels: Vec<ScopeId>,
     /// By the statement of the directive.
     pub loops: BTreeMap<usize, LoopKernel>,
-    /// Module variables that device code names, with their C++ names. The host binds one by its place here.
+    /// Module variables that device code names, with their C++ names.
     pub symbols: Vec<(VariableId, String)>,
 }
 
@@ -70,7 +76,7 @@ impl<'a> Device<'a> {
             wanted: Vec::new(),
             kernel_addresses: Vec::new(),
             kernel_names: BTreeSet::new(),
-            kernels: BTreeMap::new(),
+            kernels: Vec::new(),
             loops: BTreeMap::new(),
             symbols: Vec::new(),
         }
@@ -79,21 +85,32 @@ impl<'a> Device<'a> {
     pub fn translate_kernels(&mut self) -> Result<(), Error> {
         let program = self.program;
         for (id, scope) in program.scopes.iter().enumerate() {
-            if scope.header.is_kernel() && !scope.is_interface_body {
-                self.kernels.insert(id, self.kernel_addresses.len());
+            let is_own_kernel = scope.header.is_kernel() && program.is_own(id);
+            if is_own_kernel && !scope.is_interface_body {
+                self.kernels.push(id);
                 Body::new(self, id).procedure()?;
-            } else if let Some(name) = program.foreign_name(id).filter(|_| !scope.header.runs_on_host()) {
-                self.kernels.extend(scope.header.is_kernel().then_some((id, self.kernel_addresses.len())));
-                Body::new(self, id)
-                    .foreign(name)
-                    .map_err(|message| program.statements[scope.first].line.error(message))?;
+            } else if let Some(name) = program.foreign_name(id).filter(|_| is_own_kernel) {
+                self.kernels.push(id);
+                let line = &program.statements[scope.first].line;
+                Body::new(self, id).foreign(name).map_err(|message| line.error(message))?;
+            } else if self.is_exported(id) {
+                self.procedure_name(id);
             }
         }
-        for (at, statement) in program.statements.iter().enumerate() {
-            if let Kind::LoopKernel(depth, _) = &statement.kind {
-                let kernel = Body::new(self, program.scope_of[at]).loop_kernel(at, depth.as_ref())?;
-                self.loops.insert(at, kernel);
+        let mut at = program.first_own;
+        while let Some(statement) = program.statements.get(at) {
+            let scope = program.scope_of[at];
+            if let Kind::LoopKernel(depth, _, clauses) = &statement.kind
+                && program.enclosing(scope).all(|outer| program.scopes[outer].header.runs_on_host())
+            {
+                let kernel = Body::new(self, scope).loop_kernel(at, depth.as_ref(), clauses.as_ref())?;
+                let directive = std::mem::replace(&mut at, kernel.last);
+                self.loops.insert(directive, kernel);
             }
+            at += 1;
+        }
+        if program.is_unit {
+            self.define_module_data();
         }
         let mut done = 0;
         while let Some(&procedure) = self.wanted.get(done) {
@@ -103,13 +120,68 @@ impl<'a> Device<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> String {
+    /// Whether it is a device procedure that another unit, or C++, may call by its name.
+    fn is_exported(&self, id: ScopeId) -> bool {
+        let scope = &self.program.scopes[id];
+        let has_global_name = scope.parent == Some(GLOBAL) || scope.header.binding.is_some();
+        let is_definition = self.program.is_own(id) && !scope.is_interface_body;
+        self.program.is_unit && scope.header.has("device") && has_global_name && is_definition
+    }
+
+    /// Another unit's kernels may name any of it.
+    fn define_module_data(&mut self) {
+        let program = self.program;
+        for &module in program.modules.values().filter(|&&module| program.is_own(module)) {
+            for (id, variable) in program.variables_of(module) {
+                if variable.memory != Memory::Host && !variable.is("parameter") {
+                    // What device code can't have is refused in the unit that uses it.
+                    let _ = self.symbol(id);
+                }
+            }
+        }
+    }
+
+    pub fn needs_curand(&self) -> bool {
+        self.headers.contains(random::HEADER)
+    }
+
+    fn include(&mut self, header: &str) {
+        if !self.headers.contains(header) {
+            self.headers += header;
+        }
+    }
+
+    /// What the support library must be able to find: kernels, module data, and external procedures that take twins.
+    fn registrations(&self, binders: &[String]) -> String {
+        let program = self.program;
+        let mut known = self.kernel_addresses.clone();
+        for (id, name) in &self.symbols {
+            let variable = &program.variables[*id];
+            if program.is_own(variable.scope) {
+                known.push((program.variable_key(variable), format!("(const void *)&{name}")));
+            }
+        }
+        for (id, scope) in program.scopes.iter().enumerate().filter(|&(id, _)| program.is_unit && program.is_own(id)) {
+            let has_global_name = scope.parent == Some(GLOBAL) || scope.header.binding.is_some();
+            let takes_twins = program.dummies(id).any(|(_, dummy)| dummy.memory != Memory::Host);
+            if has_global_name && takes_twins && !scope.is_interface_body && scope.header.runs_on_host() {
+                known.push((program.scope_key(id), "\"Fortran\"".into()));
+            }
+        }
+        let addresses = known.iter().map(|(key, address)| format!("wsf_register({key}LL, {address});\n"));
+        addresses.chain(binders.iter().map(|binder| format!("wsf_register_binder({binder});\n"))).collect()
+    }
+
+    pub fn finish(self, binders: &[String]) -> String {
+        let registrations = self.registrations(binders);
+        if registrations.is_empty() && self.definitions.is_empty() {
+            return String::new();
+        }
         let undefined: String = self.kept_names.iter().map(|name| format!("#undef {name}\n")).collect();
-        let kernels: String = self.kernel_addresses.iter().map(|address| format!("{address}, ")).collect();
-        let symbols: String = self.symbols.iter().map(|(_, name)| format!("(const void *)&{name}, ")).collect();
+        let binders: String = binders.iter().map(|binder| format!("extern \"C\" void {binder}();\n")).collect();
         format!(
             "{}#line 1 \"{GENERATED}/device.cuh\"\n{}{undefined}{}{}#line 1 \"{GENERATED}/tables.cu\"\n\
-             const void *wsf_kernels[] = {{{kernels}nullptr}};\nconst void *wsf_symbols[] = {{{symbols}nullptr}};\n",
+             {binders}__attribute__((constructor)) static void _register() {{\n{registrations}}}\n",
             self.headers,
             include_str!("../../support/device.cuh"),
             self.declarations,
@@ -123,14 +195,19 @@ impl<'a> Device<'a> {
         name
     }
 
-    /// Adds a kernel to the host's table, and returns its name.
-    fn add_kernel(&mut self, written: &str, parameters: &str) -> String {
+    /// Adds a kernel to the host's table, and returns its name and parameters.
+    fn add_kernel(&mut self, key: Key, written: &str, mut parameters: Vec<String>) -> String {
         let mut name = self.kept_name(written);
         while !self.kernel_names.insert(name.clone()) {
             name.push('_');
         }
-        self.kernel_addresses.push(format!("(const void *)static_cast<void (*)({parameters})>({name})"));
-        name
+        // Another unit may have a kernel of this name. An empty last argument makes the two overloads.
+        if self.program.is_unit {
+            parameters.push(format!("ws::Unit<{}>", key as u32));
+        }
+        let parameters = parameters.join(", ");
+        self.kernel_addresses.push((key, format!("(const void *)static_cast<void (*)({parameters})>({name})")));
+        format!("{name}({parameters})")
     }
 
     /// The name of a device procedure, which will be translated in its turn.
@@ -138,7 +215,16 @@ impl<'a> Device<'a> {
         if !self.wanted.contains(&procedure) {
             self.wanted.push(procedure);
         }
-        format!("_p{procedure}_{}", self.program.scopes[procedure].header.name)
+        match self.is_exported(procedure) {
+            true => self.linked_name(procedure),
+            false => format!("_p{procedure}_{}", self.program.scopes[procedure].header.name),
+        }
+    }
+
+    /// The name by which units know an external device procedure.
+    fn linked_name(&self, procedure: ScopeId) -> String {
+        let header = &self.program.scopes[procedure].header;
+        header.binding.clone().unwrap_or_else(|| format!("_external_{}", header.name))
     }
 
     fn type_name(&mut self, ty: Type) -> Step<String> {
@@ -167,6 +253,12 @@ impl<'a> Device<'a> {
     /// gfortran lays a type out as C does.
     fn structure(&mut self, scope: ScopeId, depth: usize) -> Step<String> {
         let (program, name) = (self.program, format!("_t{scope}"));
+        if let Some(state) =
+            random::state_type(&program.scopes[scope].written).filter(|_| program.scopes[scope].is_built_in)
+        {
+            self.include(random::HEADER);
+            return Ok(state.into());
+        }
         if self.types.contains(&scope) {
             return Ok(name);
         }
@@ -212,8 +304,10 @@ impl<'a> Device<'a> {
             (_, None) => return unsupported(format_args!("the expressions in the bounds of `{}`", variable.written)),
         };
         self.declarations += &line_directive(&self.program.statements[variable.statement].line);
-        self.declarations += &format!("namespace _m{} {{ {declaration}; }}\n", variable.scope);
-        self.symbols.push((id, format!("_m{}::{name}", variable.scope)));
+        let module = format!("_m{:x}", self.program.scope_key(variable.scope));
+        let linkage = if self.program.is_own(variable.scope) { "" } else { "extern " };
+        self.declarations += &format!("namespace {module} {{ {linkage}{declaration}; }}\n");
+        self.symbols.push((id, format!("{module}::{name}")));
         self.symbol(id)
     }
 }

@@ -26,13 +26,17 @@ pub struct Place {
     pub suffix: String,
     /// Whether an offset may need more than 32 bits.
     pub is_large: bool,
+    /// The C++ variable that holds it, if it is a whole pointer or allocatable which device code may change.
+    pub descriptor: Option<String>,
+    /// Whether it was passed, if it is a whole optional argument.
+    pub presence: Option<String>,
 }
 
 impl Place {
     pub fn new(ty: Type, base: String, axes: Vec<Axis>) -> Place {
         let count = axes.iter().map(|axis| axis.extent.clone()).collect::<Option<Vec<_>>>();
         let is_large = count.and_then(|it| Number::product(&it).known()).is_none_or(|count| count > i32::MAX.into());
-        Place { ty, base, offset: Known(0), axes, suffix: String::new(), is_large }
+        Place { ty, base, offset: Known(0), axes, suffix: String::new(), is_large, descriptor: None, presence: None }
     }
 
     /// An array without gaps, from each dimension's lower bound and extent.
@@ -102,6 +106,8 @@ impl Place {
 impl Body<'_, '_> {
     pub fn subscripted(&mut self, mut place: Place, subscripts: &[Argument]) -> Step<Place> {
         let axes = std::mem::take(&mut place.axes);
+        place.descriptor = None;
+        place.presence = None;
         if subscripts.len() != axes.len() {
             return Err(format!("an array of rank {} has {} subscripts", axes.len(), subscripts.len()));
         }
@@ -147,6 +153,6 @@ impl Body<'_, '_> {
             return unsupported("an array component of an array section in device code");
         }
         place.axes.iter_mut().for_each(|axis| axis.lower = Known(1));
-        Ok(Place { ty, suffix: format!("{}._{name}", place.suffix), ..place })
+        Ok(Place { ty, suffix: format!("{}._{name}", place.suffix), descriptor: None, presence: None, ..place })
     }
 }

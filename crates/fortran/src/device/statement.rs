@@ -4,7 +4,7 @@ use super::body::Body;
 use super::line_directive;
 use super::place::Place;
 use super::value::{Number, Value};
-use crate::symbols::{LOGICAL, Memory, Type};
+use crate::symbols::{LOGICAL, Memory, Type, Variable};
 use crate::syntax::{Argument, Control, Expr, Kind, Node, Statement};
 use crate::{Error, Step, unsupported};
 use std::ops::Range;
@@ -70,7 +70,7 @@ impl Body<'_, '_> {
         Ok(stem)
     }
 
-    fn innermost(&mut self, keyword: &str) -> Step<&mut Construct> {
+    pub fn innermost(&mut self, keyword: &str) -> Step<&mut Construct> {
         self.constructs
             .last_mut()
             .filter(|open| open.keyword == keyword)
@@ -85,12 +85,23 @@ impl Body<'_, '_> {
             _ => format!("}} }} {stem}_exit:;"),
         };
         self.constructs.pop();
+        match keyword {
+            "where" => drop(self.masks.pop()),
+            "forall" => drop(self.foralls.pop()),
+            _ => {}
+        }
         Ok(code)
     }
 
     fn statement(&mut self, at: usize, kind: &Kind) -> Step<String> {
         Ok(match kind {
-            Kind::Assign(left, right) => self.assignment(left, right)?,
+            Kind::Assign(left, right) => self.assignment(left, right, self.chosen_elements())?,
+            Kind::Where(mask, assignment) => {
+                self.declare_open_indices();
+                self.where_statement(at, mask, assignment.as_deref())?
+            }
+            Kind::ElseWhere(mask) => self.else_where(mask.as_ref())?,
+            Kind::Forall(indices, assignment) => self.forall(at, indices, assignment.as_deref())?,
             Kind::Call(_, Some(_), _) => return unsupported("launching a kernel from device code"),
             Kind::Call(callee, None, arguments) => match callee.name() {
                 Some(name) => self.subroutine(name, arguments)?,
@@ -133,16 +144,22 @@ impl Body<'_, '_> {
             {
                 return unsupported(format_args!("the `{keyword}` statement in device code"));
             }
-            Kind::Allocate(_) | Kind::Deallocate | Kind::Point(..) => {
-                return unsupported("allocation or pointers in device code");
-            }
+            Kind::Allocate(arguments) => self.allocate(arguments)?,
+            Kind::Deallocate(arguments) => self.deallocate(arguments)?,
+            Kind::Nullify(pointers) => self.nullify(pointers)?,
+            Kind::Point(left, right) => self.point(left, right)?,
+            // An inner OpenACC loop may run in order.
+            Kind::LoopKernel(.., Some(_)) => String::new(),
             Kind::LoopKernel(..) => return Err("`!$cuf kernel do` belongs in host code".into()),
+            Kind::Open(_) => return unsupported("files in device code"),
             Kind::Unknown(why) => return Err(why.clone()),
             _ => String::new(),
         })
     }
 
-    fn assignment(&mut self, left: &Expr, right: &Expr) -> Step<String> {
+    /// With a mask, only of the elements where that is true.
+    pub fn assignment(&mut self, left: &Expr, right: &Expr, mask: Option<Value>) -> Step<String> {
+        self.declare_open_indices();
         let name = left.root().name().unwrap_or_default();
         let variable = self.program.variable(self.scope, name);
         if matches!(&left.node, Node::Apply(base, _) if base.name().is_some())
@@ -152,32 +169,52 @@ impl Body<'_, '_> {
         }
         let (target, mut source) = (self.value(left)?, self.value(right)?);
         let is_fixed = variable.is_some_and(|it| it.is("parameter") || it.is("in") || it.memory == Memory::Constant);
+        if target.place.is_none() && target.is_array() && !is_fixed {
+            return unsupported("assigning through a vector subscript in device code");
+        }
         if target.place.is_none() || is_fixed {
             return Err(format!("`{name}` can't be assigned to here"));
         }
         if let Some(call) = self.defined_operation("assignment(=)", &[target.clone(), source.clone()])? {
+            if mask.is_some() || !self.foralls.is_empty() {
+                return unsupported("defined assignment in a `where` or a `forall` in device code");
+            }
             return self.for_each(&call, format!("{};", call.code));
+        }
+        if let Some(update) = self.reduction_in_array(name, &target, right)? {
+            return Ok(update);
         }
         if self.program.holds_arrays(target.ty) {
             return unsupported("assigning a type with allocatable or pointer components in device code");
+        }
+        if !self.foralls.is_empty() {
+            return self.for_all_indices(left, target, source, mask);
         }
         if source.is_array() && self.may_overlap(&target, &source, left, right) {
             let (ty, extents) = (source.ty, source.extents.clone());
             let copy = self.copy_of(source)?;
             source = self.held(ty, &copy, &extents);
         }
-        self.store(target, source)
+        self.store_where(target, source, mask)
     }
 
     /// Whether the source reads elements of the target other than the one being written.
-    fn may_overlap(&self, target: &Value, source: &Value, left: &Expr, right: &Expr) -> bool {
+    pub fn may_overlap(&self, target: &Value, source: &Value, left: &Expr, right: &Expr) -> bool {
         let is_alias = |expr: &Expr| {
             let variable = expr.name().and_then(|name| self.program.variable(self.scope, name));
             variable.is_some_and(|it| self.program.scopes[it.scope].is("associate"))
         };
         let base = target.place.as_ref().map_or("", |place| &place.base);
         let others = source.code.replace(&target.code, "");
-        others.contains(&format!("{base}[")) || left.any(&is_alias) || right.any(&is_alias)
+        let written = left.root().name().and_then(|name| self.program.variable(self.scope, name));
+        let may_be_same = |expr: &Expr| {
+            let read = expr.name().and_then(|name| self.program.variable(self.scope, name));
+            written.zip(read).is_some_and(|(written, read)| {
+                let points_at = |a: &Variable, b: &Variable| a.is("pointer") && (b.is("pointer") || b.is("target"));
+                written.name != read.name && (points_at(written, read) || points_at(read, written))
+            })
+        };
+        others.contains(&format!("{base}[")) || left.any(&is_alias) || right.any(&is_alias) || right.any(&may_be_same)
     }
 
     fn do_loop(&mut self, at: usize, last_label: Option<u32>, control: &Control) -> Step<String> {
@@ -185,6 +222,7 @@ impl Body<'_, '_> {
         let counter = match control {
             Control::Forever => return Ok("{ for (;;) { {".into()),
             Control::While(test) => return Ok(format!("{{ while ({}) {{ {{", self.scalar_of(test, LOGICAL)?)),
+            Control::Concurrent(indices) => return self.concurrent_loop(indices),
             Control::Counted(counter) => counter,
         };
         let Value { ty: ty @ Type::Integer(_), code: index, place: Some(_), .. } = self.value(&counter.variable)?
@@ -235,7 +273,7 @@ impl Body<'_, '_> {
                 }
                 Some(place) if !place.axes.is_empty() => {
                     code += &format!("const auto {alias} = {}; ", place.pointer());
-                    let mut place = Place { base: alias, offset: Number::Known(0), ..place };
+                    let mut place = Place { base: alias, offset: Number::Known(0), descriptor: None, ..place };
                     for number in
                         place.axes.iter_mut().flat_map(|axis| axis.extent.iter_mut().chain([&mut axis.stride]))
                     {

@@ -3,11 +3,13 @@
 use super::body::{Body, RESULT, local_name};
 use super::line_directive;
 use super::place::Place;
+use super::pointers::{descriptor_type, referent};
+use super::tables;
 use super::value::Number::{self, Code, Known};
 use super::value::Value;
 use crate::constant::element_count;
 use crate::symbols::{GLOBAL, Memory, Type, Variable, VariableId, limits};
-use crate::syntax::{Expr, Node};
+use crate::syntax::{Expr, Kind, Node};
 use crate::{Step, unsupported};
 
 type Shape = Vec<(Number, Option<Number>)>;
@@ -41,8 +43,8 @@ impl Body<'_, '_> {
 
     /// A scalar that has only an implicit type.
     pub fn undeclared(&mut self, name: &str) -> Step<Value> {
-        let ty = self.program.implicit_type(self.scope, name).ok_or_else(|| format!("`{name}` is not declared"))?;
         if !self.undeclared.contains_key(name) {
+            let ty = self.program.implicit_type(self.scope, name).ok_or_else(|| format!("`{name}` is not declared"))?;
             let place = if self.captures.is_some() {
                 self.capture_scalar(name, ty, Memory::Host)?
             } else {
@@ -79,12 +81,17 @@ impl Body<'_, '_> {
         }
         let ty = self.declared_type(variable)?;
         if scope.header.dummies.contains(&variable.name) {
-            return self.dummy(variable, name);
+            let presence = variable.is("optional").then(|| presence(variable, &name));
+            return Ok(Place { presence, ..self.dummy(variable, name)? });
         }
-        if variable.is_deferred() || variable.initial.is_some() || variable.is("save") {
+        if variable.is("pointer") && !variable.is("save") || variable.is("allocatable") && scope.is_procedure() {
+            return Ok(self.deferred_local(variable, &ty, name));
+        }
+        let is_saved = variable.initial.is_some() || variable.is("save");
+        if variable.is_deferred() || is_saved && (variable.memory == Memory::Shared || self.outlives_calls(variable)) {
+            let name = &variable.written;
             return unsupported(format_args!(
-                "`{}`, a saved, allocatable or pointer local, in device code",
-                variable.written
+                "`{name}`, a saved local that keeps a value between calls, in device code"
             ));
         }
         let is_shared = variable.memory == Memory::Shared;
@@ -98,10 +105,11 @@ impl Body<'_, '_> {
             if !variable.bounds.iter().any(|bound| bound.any(&varies)) {
                 return unsupported(format_args!("the constant expression in the bounds of `{}`", variable.written));
             }
-            if !is_shared {
-                return unsupported(format_args!("the local array `{}`, whose size is not constant", variable.written));
-            }
-            return self.dynamic_shared(variable, &ty, name);
+            return if is_shared {
+                self.dynamic_shared(variable, &ty, name)
+            } else {
+                self.automatic(variable, &ty, name)
+            };
         };
         let (declaration, base) = if scope.result_name() == Some(&variable.name) {
             let base = if bounds.is_empty() { RESULT.into() } else { format!("{RESULT}.at") };
@@ -112,8 +120,49 @@ impl Body<'_, '_> {
             (format!("{space}{ty} {name}{};", dimension(&bounds)?), name)
         };
         let place = Place::with_bounds(variable.ty, base, &bounds);
-        let defaults = if is_shared { String::new() } else { self.default_initialization(&place)? };
+        let defaults = match &variable.initial {
+            _ if is_shared => String::new(),
+            Some(initial) => self.value(initial).and_then(|initial| self.store(place.clone().value(), initial))?,
+            None => self.default_initialization(&place)?,
+        };
         self.add_to_prologue(variable, &(declaration + &defaults));
+        Ok(place)
+    }
+
+    /// Whether a saved local is assigned after it may have been read. Any other can be each thread's own.
+    fn outlives_calls(&self, variable: &Variable) -> bool {
+        let scope = &self.program.scopes[variable.scope];
+        let name = variable.name.as_str();
+        let kinds = self.program.statements[scope.first..scope.last].iter().map(|statement| &statement.kind);
+        let users: Vec<_> = kinds.filter(|kind| kind.expressions().iter().any(|expr| expr.mentions(name))).collect();
+        let assigns = |kind: &&Kind| matches!(kind.action(), Kind::Assign(left, _) if left.root().name() == Some(name));
+        let is_set_first = matches!(users.first(), Some(Kind::Assign(left, right)) if left.name() == Some(name) && !right.mentions(name));
+        users.iter().any(assigns) && !is_set_first
+    }
+
+    fn deferred_local(&mut self, variable: &Variable, ty: &str, name: String) -> Place {
+        let descriptor = descriptor_type(ty, variable.bounds.len());
+        let mut declaration = format!("{descriptor} {name}{{}};");
+        if variable.is("allocatable") {
+            declaration += &format!(" const ws::Owner<{descriptor}> {name}_owner{{{name}}};");
+        }
+        self.add_to_prologue(variable, &declaration);
+        referent(variable, name)
+    }
+
+    /// A local array whose size is known only on entry. As with nvfortran, it is on the device's heap.
+    fn automatic(&mut self, variable: &Variable, ty: &str, name: String) -> Step<Place> {
+        if variable.scope != self.owner {
+            return unsupported(format_args!("`{}`, whose size is not constant, in a `block`", variable.written));
+        }
+        let shape = self.shape(variable)?;
+        let extents: Option<Vec<_>> = shape.iter().map(|(_, extent)| Some(extent.as_ref()?.at_least_zero())).collect();
+        let extents =
+            extents.ok_or_else(|| format!("`{}` is not an argument, so it needs bounds", variable.written))?;
+        let place = Place { is_large: false, ..Place::dense(variable.ty, format!("{name}.at"), shape) };
+        let defaults = self.default_initialization(&place)?;
+        let count = Number::product(&extents);
+        self.add_to_prologue(variable, &format!("const ws::Automatic<{ty}> {name}({count}); {defaults}"));
         Ok(place)
     }
 
@@ -144,20 +193,17 @@ impl Body<'_, '_> {
         let Some(bounds) = self.program.constant_bounds(variable) else {
             return unsupported(format_args!("the bounds of the parameter `{}` in device code", variable.written));
         };
-        // A table of literals goes in global memory, so that indexing it needs no copy on each thread's stack.
-        let is_computed = |expr: &Expr| !matches!(expr.node, Node::Number(..) | Node::Unary(..) | Node::Binary(..));
-        if let Node::Constructor(None, items) = &initial.node
-            && matches!(variable.ty, Type::Integer(_) | Type::Real(_))
-            && element_count(&bounds) == Some(items.len() as i64)
-            && !items.iter().any(|item| item.any(&is_computed))
+        // A table goes in global memory, so that indexing it needs no copy on each thread's stack.
+        let elements = tables::elements(self.program, variable.scope, initial, variable.ty);
+        if let Some(elements) = elements.filter(|all| element_count(&bounds) == Some(all.len() as i64))
+            && !bounds.is_empty()
+            && !elements.is_empty()
         {
-            let items =
-                items.iter().map(|item| self.scalar_of(item, variable.ty)).collect::<Step<Vec<_>>>()?.join(", ");
-            if !items.contains("ws::") {
-                let table = format!("{name}_at_{}", self.device.declarations.len());
-                self.device.declarations += &format!("static __device__ const {ty} {table}[] = {{{items}}};\n");
-                return Ok(Place::with_bounds(variable.ty, table, &bounds));
-            }
+            let table = format!("{name}_at_{}", self.device.declarations.len());
+            let elements: Vec<_> = elements.iter().map(|element| format!("({ty}){element}")).collect();
+            self.device.declarations +=
+                &format!("static __device__ const {ty} {table}[] = {{{}}};\n", elements.join(", "));
+            return Ok(Place::with_bounds(variable.ty, table, &bounds));
         }
         let place = Place::with_bounds(variable.ty, name.clone(), &bounds);
         let initial = self.value(initial)?;
@@ -184,6 +230,13 @@ impl Body<'_, '_> {
     }
 
     fn dummy(&mut self, variable: &Variable, name: String) -> Step<Place> {
+        if variable.is_deferred() {
+            let is_copy = self.program.scopes[variable.scope].header.is_kernel();
+            return Ok(referent(variable, if is_copy { name } else { format!("(*{name})") }));
+        }
+        if variable.is("value") && variable.is("optional") {
+            return Ok(Place::new(variable.ty, format!("{name}.value"), Vec::new()));
+        }
         if variable.bounds.is_empty() {
             return Ok(Place::new(
                 variable.ty,
@@ -233,7 +286,13 @@ impl Body<'_, '_> {
                 self.variable(id)?;
             }
         }
-        let (shape, memory) = (self.shape(variable)?, self.device.kept_name(&variable.written));
+        // They all start at one address, so a report could not tell several symbols apart.
+        let is_dynamic = |array: &Variable| array.memory == Memory::Shared && array.shape.is_none();
+        let arrays = self.program.variables_of(variable.scope).filter(|(_, array)| is_dynamic(array));
+        let names: Vec<_> = arrays.map(|(_, array)| array.written.as_str()).collect();
+        let memory =
+            self.device.kept_name(&if names.is_empty() { variable.written.clone() } else { names.join("_or_") });
+        let shape = self.shape(variable)?;
         self.device.declarations +=
             &format!("namespace _dynamic {{ extern __shared__ __align__(16) char {memory}[]; }}\n");
         let start = format!("ws::aligned<{ty}>({})", self.dynamic_shared_end);
@@ -242,6 +301,15 @@ impl Body<'_, '_> {
             self.dynamic_shared_end = Code(format!("({start} + sizeof({ty}) * {})", Number::product(&extents)));
         }
         Ok(Place { is_large: false, ..Place::dense(variable.ty, name, shape) })
+    }
+}
+
+/// The test of whether an optional argument was passed.
+fn presence(dummy: &Variable, name: &str) -> String {
+    match () {
+        _ if dummy.is("value") => format!("{name}.is_present"),
+        _ if dummy.has_descriptor() && !dummy.is_deferred() => format!("({name}.data != nullptr)"),
+        _ => format!("({name} != nullptr)"),
     }
 }
 

@@ -39,6 +39,7 @@ impl Rewrite<'_> {
             Kind::Call(callee, Some(chevrons), arguments) => self.launch(callee, chevrons, arguments)?,
             Kind::Call(callee, None, arguments) => self.call(callee, arguments, true)?,
             Kind::Allocate(arguments) => self.allocate(arguments)?,
+            Kind::Open(arguments) => self.close_before_replacing(arguments),
             Kind::Point(left, right) => [left, right].into_iter().try_for_each(|side| self.refer(side))?,
             Kind::Associate(names) => {
                 self.scope = self.program.scopes[self.scope].parent.unwrap_or(self.scope);
@@ -62,6 +63,13 @@ impl Rewrite<'_> {
                 if !self.before.is_empty() {
                     return unsupported("device data in the condition of `else if`; copy it to the host first");
                 }
+            }
+            Kind::Where(_, Some(assignment)) if let Kind::Assign(left, _) = &**assignment => {
+                kind.expressions().into_iter().try_for_each(|expr| self.read(expr))?;
+                self.write(left)?;
+            }
+            Kind::Where(..) | Kind::ElseWhere(_) | Kind::Forall(..) if self.concerns_device() => {
+                return unsupported("device data in a `forall`, or a `where` construct, on the host");
             }
             Kind::Unknown(why) if self.concerns_device() => return Err(why.clone()),
             _ => kind.expressions().into_iter().try_for_each(|expr| self.read(expr))?,
@@ -93,9 +101,21 @@ impl Rewrite<'_> {
             let (name, flags) =
                 (self.written(&object.span), twin_flags(self.program, data.last.ty, data.memory, has_value)?);
             let exists = if data.last.is("pointer") { "associated" } else { "allocated" };
-            self.after.push(format!("if ({exists}({name})) call wsf_attach({name}, {flags}, -1)"));
+            self.after.push(format!("if ({exists}({name})) call wsf_attach({name}, {flags}, -1_8)"));
         }
         Ok(())
+    }
+
+    /// Tells the support library which of the statement's allocations are of `pinned` variables.
+    fn pin(&mut self, arguments: &[Argument]) {
+        let is_pinned =
+            |object: &Argument| self.program.data(self.scope, &object.value).is_some_and(|it| it.last.is("pinned"));
+        let objects = arguments.iter().filter(|argument| argument.keyword.is_none()).take(63).enumerate();
+        let bits: u64 = objects.filter(|(_, object)| is_pinned(object)).map(|(at, _)| 1 << at).sum();
+        if bits != 0 {
+            self.before.push(format!("call wsf_pin({bits}_8)"));
+            self.after.insert(0, "call wsf_pin(0_8)".into());
+        }
     }
 
     fn allocate(&mut self, arguments: &[Argument]) -> Step<()> {
@@ -115,6 +135,7 @@ impl Rewrite<'_> {
                 _ => {}
             }
         }
+        self.pin(arguments);
         Ok(())
     }
 
@@ -127,7 +148,15 @@ impl Rewrite<'_> {
         };
         let (name, status) = (self.written(&object.value.span), self.written(&status.span));
         let statement = match callee.name() {
+            _ if data.last.type_name.as_deref() == Some("c_devptr") && data.memory == Memory::Host => return Ok(false),
             Some("cudafree") => format!("deallocate({name}, stat={status})"),
+            Some("cudamallocpitch") if data.rank == 2 && rest.len() == 3 => {
+                let [pitch, width, height] = [0, 1, 2].map(|at| self.written(&rest[at].value.span));
+                let statement = format!("allocate({name}({pitch}, {height}), stat={status})");
+                self.before.push(format!("{pitch} = wsf_pitch(wsf_long({width}), storage_size({name}, kind=8) / 8)"));
+                self.attach(&object.value, false)?;
+                statement
+            }
             Some("cudamalloc" | "cudamallocmanaged") if rest.len() >= data.rank => {
                 let extents: Vec<_> = rest[..data.rank].iter().map(|it| self.written(&it.value.span)).collect();
                 let statement = format!("allocate({name}({}), stat={status})", extents.join(", "));

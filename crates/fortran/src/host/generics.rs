@@ -26,7 +26,8 @@ const TAGS: [Tag; 8] = [
 pub fn tags(program: &Program) -> BTreeMap<ScopeId, Tag> {
     let residence = |id| program.dummies(id).map(|(_, it)| it.memory != Memory::Host).collect::<Vec<_>>();
     let types = |id| program.dummies(id).map(|(_, it)| (it.ty, it.bounds.len())).collect::<Vec<_>>();
-    let (mut tags, mut residences) = (BTreeMap::new(), Vec::new());
+    let mut tags = BTreeMap::new();
+    let mut residences = Vec::new();
     for (id, scope) in program.scopes.iter().enumerate() {
         let declares =
             |entities: &[Entity]| entities.iter().any(|it| matches!(it, Entity::Specific(scope, _) if *scope == id));
@@ -36,6 +37,11 @@ pub fn tags(program: &Program) -> BTreeMap<ScopeId, Tag> {
             let looks_like_another = |&a: &ScopeId| specifics.iter().any(|&b| a != b && types(a) == types(b));
             if !specifics.iter().any(looks_like_another) {
                 continue;
+            }
+            // Every unit must give a procedure the same tag, whichever other modules it knows.
+            if program.is_unit {
+                residences.clear();
+                specifics.retain(|&specific| program.outermost(specific) == program.outermost(id));
             }
             for (specific, own) in
                 specifics.iter().map(|&it| (it, residence(it))).filter(|(_, own)| own.contains(&true))

@@ -47,18 +47,20 @@ impl Rewrite<'_> {
 
     pub fn launch(&mut self, callee: &Expr, chevrons: &Chevrons, arguments: &[Argument]) -> Step<()> {
         let (program, name) = (self.program, self.written(&callee.span).to_owned());
-        let mut kernels = program.procedures(self.scope, callee.name().unwrap_or_default());
+        let mut kernels = self.callees(callee.name().unwrap_or_default());
         kernels.retain(|&it| program.scopes[it].header.is_kernel());
-        let Some(&first) = kernels.first() else {
+        let is_in_other_unit = program.is_unit && callee.name().is_some_and(|name| self.callees(name).is_empty());
+        if kernels.is_empty() && !is_in_other_unit {
             return Err(format!(
                 "`{name}` is not a kernel known here: it needs `attributes(global)`, and a module or an interface"
             ));
-        };
-        if kernels.iter().any(|&it| program.definition(it).is_none() && program.foreign_name(it).is_none()) {
+        }
+        let is_undefined = |&kernel: &_| program.definition(kernel).is_none() && program.foreign_name(kernel).is_none();
+        if !program.is_unit && kernels.iter().any(is_undefined) {
             return Err(format!("no file defines `{name}`"));
         }
         let is_open = |it: &Argument| it.value.any(&|part| matches!(part.node, Node::Star));
-        let may_be_open = usize::from(program.scopes[first].header.has("grid_global"));
+        let may_be_open = usize::from(kernels.iter().any(|&kernel| program.scopes[kernel].header.has("grid_global")));
         if chevrons.arguments.len() < 2 || chevrons.arguments.iter().skip(may_be_open).any(is_open) {
             return Err("a launch needs the sizes of its grid and its block".into());
         }
@@ -79,8 +81,15 @@ impl Rewrite<'_> {
     }
 
     pub fn loop_launch(mut self, directive: &Statement, kernel: &LoopKernel) -> Step<Vec<String>> {
-        if let Kind::LoopKernel(_, chevrons) = &directive.kind {
+        if let Kind::LoopKernel(_, chevrons, _) = &directive.kind {
             self.configure(chevrons)?;
+        }
+        for name in &kernel.copied {
+            self.before.push(format!("call wsf_copy_in({name})"));
+            self.after.push(format!("call wsf_copy_out({name})"));
+        }
+        if matches!(directive.kind, Kind::LoopKernel(.., Some(_))) {
+            self.after.insert(0, "call wsf_wait()".into());
         }
         for (name, passing) in &kernel.arguments {
             self.before.push(match *passing {
@@ -106,6 +115,6 @@ impl Rewrite<'_> {
                 self.long(&counter.end)
             ));
         }
-        Ok([self.before, vec![format!("call wsf_launch({}, 0)", kernel.number)], self.after].concat())
+        Ok([self.before, vec![format!("call wsf_launch({}_8, 0)", kernel.key)], self.after].concat())
     }
 }

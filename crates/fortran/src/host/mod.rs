@@ -6,16 +6,20 @@
 
 mod actions;
 mod declarations;
+mod extensions;
+mod foreign;
 mod generics;
 mod launches;
+mod libraries;
+mod purity;
 mod transfers;
 
 use crate::device::Device;
 use crate::reader::Line;
-use crate::symbols::{GLOBAL, Program, ScopeId};
+use crate::symbols::{Program, ScopeId};
 use crate::syntax::{Kind, Span, Statement};
 use crate::{Error, GENERATED, Step, unsupported};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 pub const CUDAFOR: &str = include_str!("../../support/cudafor.F90");
 
@@ -26,13 +30,22 @@ struct Host<'a> {
     text: String,
     /// Scopes whose executable part has begun.
     started: HashSet<ScopeId>,
+    impure: BTreeSet<ScopeId>,
     binders: Vec<String>,
 }
+
+pub struct Half {
+    pub text: String,
+    /// The procedures that give modules' device data its twins.
+    pub binders: Vec<String>,
+    pub weak_procedures: Vec<String>,
+}
+
+const USE_SUPPORT: &str = "use wsf_support";
 
 /// One statement being rewritten.
 struct Rewrite<'a> {
     program: &'a Program,
-    device: &'a Device<'a>,
     tags: &'a BTreeMap<ScopeId, generics::Tag>,
     scope: ScopeId,
     text: &'a str,
@@ -41,44 +54,54 @@ struct Rewrite<'a> {
     after: Vec<String>,
 }
 
-pub fn translate(program: &Program, device: &Device) -> Result<String, Error> {
+pub fn translate(program: &Program, device: &Device) -> Result<Half, Error> {
     let tags = &generics::tags(program);
-    let mut host = Host { program, device, tags, text: String::new(), started: HashSet::new(), binders: Vec::new() };
-    let mut at = program.first_of_user;
+    let impure = purity::impure_procedures(program);
+    let mut host =
+        Host { program, device, tags, impure, text: String::new(), started: HashSet::new(), binders: Vec::new() };
+    let mut at = program.first_own;
     while let Some(statement) = program.statements.get(at) {
         at = 1 + host.statement(at, statement).map_err(|message| statement.line.error(message))?;
     }
     // A kernel in C++ has only an interface so far, and perhaps several.
-    let mut defined = HashSet::new();
-    for (id, scope) in device.kernels.keys().map(|&id| (id, &program.scopes[id])) {
-        if scope.is_interface_body && defined.insert(&scope.header.name) {
+    let mut weak_procedures = Vec::new();
+    for &id in &device.kernels {
+        let scope = &program.scopes[id];
+        if scope.is_interface_body && !weak_procedures.contains(&scope.header.name) {
             host.stub(id, true).map_err(|message| program.statements[scope.first].line.error(message))?;
+            weak_procedures.push(scope.header.name.clone());
         }
     }
-    host.generated("subroutine wsf_bind_modules() bind(c)");
-    for binder in host.binders.clone() {
-        host.generated(&format!(
-            "block; interface; subroutine {binder}() bind(c); end; end interface; call {binder}(); end block"
-        ));
+    let mut uses = USE_SUPPORT.to_owned();
+    // gfortran finds `c_ptr` ambiguous if it first meets it as a module's private type.
+    if !program.scopes.iter().any(|scope| scope.names.contains_key("c_ptr")) {
+        uses.insert_str(0, "use, intrinsic :: iso_c_binding, only: c_ptr; ");
     }
-    host.generated("end subroutine");
-    Ok(host.text)
+    // That module is large, and each module that uses it passes it on.
+    if host.text.contains("wsf_foreign_") || host.text.contains("wsf_library_") {
+        uses += "; use wsf_foreign";
+    }
+    let text = host.text.replace(&format!("\n{USE_SUPPORT}\n"), &format!("\n{uses}\n"));
+    Ok(Half { text, binders: host.binders, weak_procedures })
 }
 
 impl<'a> Host<'a> {
     fn write(&mut self, line: &Line, code: &str) {
+        let code = extensions::with_short_names(code);
         self.text += &format!("# {} \"{}\"\n{code}\n", line.number.max(1), line.file);
     }
 
     /// Writes code that reports must not take for the user's.
     fn generated(&mut self, code: &str) {
-        self.text += &format!("# 1 \"{GENERATED}/host.f90\"\n{code}\n");
+        let code = extensions::with_short_names(code);
+        // The number only has to be unique. By it, an error here is traced to the user's statement before it.
+        self.text += &format!("# {} \"{GENERATED}/host.f90\"\n{code}\n", self.text.len() + 1);
     }
 
     fn rewrite(&self, at: usize) -> Rewrite<'a> {
-        let (program, device, tags) = (self.program, self.device, self.tags);
+        let (program, tags) = (self.program, self.tags);
         let (scope, text) = (program.scope_of[at], &program.statements[at].line.text);
-        Rewrite { program, device, tags, scope, text, before: Vec::new(), edits: Vec::new(), after: Vec::new() }
+        Rewrite { program, tags, scope, text, before: Vec::new(), edits: Vec::new(), after: Vec::new() }
     }
 
     /// Returns the last statement that it has dealt with.
@@ -90,26 +113,38 @@ impl<'a> Host<'a> {
             self.stub(id, !scope.is_interface_body)?;
             return Ok(scope.last);
         }
-        let outermost = self.program.enclosing(id).find(|&it| self.program.scopes[it].parent == Some(GLOBAL));
+        let outermost = self.program.outermost(id);
         if !matches!(statement.kind, Kind::Header(_)) && outermost.is_some_and(|it| self.program.scopes[it].first == at)
         {
-            self.generated("use wsf_support");
+            self.generated(USE_SUPPORT);
+        }
+        if matches!(statement.kind, Kind::Hint | Kind::IgnoredChecks(_)) {
+            return Ok(at);
         }
         self.before_statement(at, statement)?;
         if let Some(kernel) = self.device.loops.get(&at) {
+            let outermost = kernel.loops.last().copied().unwrap_or(at + 1);
+            for before in at + 1..outermost {
+                self.statement(before, &self.program.statements[before])?;
+            }
             for code in self.rewrite(at).loop_launch(statement, kernel)? {
                 self.write(line, &code);
             }
-            return self.end_of_kernel_loop(at, kernel.last);
+            return self.end_of_kernel_loop(outermost, kernel.last);
         }
         let mut rewrite = self.rewrite(at);
+        if let Some(prefix) = scope.header.prefix("pure").filter(|_| scope.first == at && self.impure.contains(&id)) {
+            rewrite.edits.push((prefix.span.clone(), "impure".into()));
+        }
+        rewrite.standardize_names();
+        rewrite.standardize(&statement.kind);
         let lines = match rewrite.specification(&statement.kind) {
             true => vec![rewrite.edited(0)],
             false => rewrite.executable(&statement.kind)?,
         };
         self.write_labelled(at, lines)?;
         if matches!(statement.kind, Kind::Header(_)) && outermost == Some(id) {
-            self.generated("use wsf_support");
+            self.generated(USE_SUPPORT);
         }
         Ok(at)
     }
@@ -122,8 +157,8 @@ impl<'a> Host<'a> {
     }
 
     /// A loop around the kernel's may end at the same label.
-    fn end_of_kernel_loop(&mut self, directive: usize, last: usize) -> Step<usize> {
-        let (first, end) = (&self.program.statements[directive + 1].line, &self.program.statements[last].line);
+    fn end_of_kernel_loop(&mut self, outermost: usize, last: usize) -> Step<usize> {
+        let (first, end) = (&self.program.statements[outermost].line, &self.program.statements[last].line);
         if first.label.is_some() {
             return unsupported("a label on the `do` of a kernel loop");
         }
@@ -158,13 +193,17 @@ impl Rewrite<'_> {
         &self.text[span.clone()]
     }
 
+    fn insert(&mut self, at: usize, text: &str) {
+        self.edits.push((at..at, text.into()));
+    }
+
     /// The statement from `start` on, with the edits made there.
     fn edited(&mut self, start: usize) -> String {
         self.edited_part(start..self.text.len())
     }
 
     fn edited_part(&mut self, part: Span) -> String {
-        self.edits.sort_by_key(|(span, _)| span.start);
+        self.edits.sort_by_key(|(span, _)| (span.start, !span.is_empty()));
         let (mut text, mut at) = (String::new(), part.start);
         for (span, replacement) in &self.edits {
             if span.start >= at && span.end <= part.end {

@@ -1,7 +1,7 @@
 //! Finds the device data that a host statement reads and writes, and copies it.
 
 use super::{CUDAFOR, Rewrite};
-use crate::symbols::{Memory, ScopeId, Type, Variable};
+use crate::symbols::{Memory, ScopeId, Variable};
 use crate::syntax::{Argument, Expr, Node};
 use crate::token::{Token, tokens};
 use crate::{Step, unsupported};
@@ -13,7 +13,7 @@ const INQUIRIES: &str = "size shape lbound ubound allocated associated present k
 
 static CUDAFOR_WORDS: LazyLock<Vec<Token>> = LazyLock::new(|| CUDAFOR.lines().flat_map(tokens).collect());
 
-impl Rewrite<'_> {
+impl<'a> Rewrite<'a> {
     fn is_remote(&self, expr: &Expr) -> bool {
         self.program.data(self.scope, expr).is_some_and(|data| data.memory.is_remote() && !data.last.is("value"))
     }
@@ -66,19 +66,6 @@ impl Rewrite<'_> {
         }
         match &expr.node {
             Node::Apply(callee, arguments) => self.call(callee, arguments, false),
-            Node::Constructor(None, items) => {
-                // nvfortran converts the items to the type of the first, as in `[0.5, 1]`.
-                if let Some(Type::Real(kind)) =
-                    items.first().and_then(|first| self.program.simple_type(self.scope, first))
-                {
-                    let differs =
-                        |it: &&Expr| matches!(self.program.simple_type(self.scope, it), Some(Type::Integer(_)));
-                    for item in items.iter().filter(differs) {
-                        self.edits.push((item.span.clone(), format!("1.0_{kind} * ({})", self.written(&item.span))));
-                    }
-                }
-                items.iter().try_for_each(|item| self.read(item))
-            }
             Node::ImpliedDo(items, counter) => {
                 counter.limits().try_for_each(|limit| self.read(limit))?;
                 items.iter().try_for_each(|item| self.read_for_every(item, counter.variable.name().unwrap_or_default()))
@@ -135,7 +122,7 @@ impl Rewrite<'_> {
         if known.is_empty() { self.program.externals.get(name).copied().into_iter().collect() } else { known }
     }
 
-    pub fn dummy(&self, procedure: ScopeId, at: usize, argument: &Argument) -> Option<&Variable> {
+    pub fn dummy(&self, procedure: ScopeId, at: usize, argument: &Argument) -> Option<&'a Variable> {
         let name = argument.keyword.as_ref().or(self.program.scopes[procedure].header.dummies.get(at))?;
         self.program.variable(procedure, name)
     }
@@ -145,9 +132,19 @@ impl Rewrite<'_> {
         let (mut callees, variable) = (self.callees(name), program.variable(self.scope, name));
         self.choose_by_residence(&mut callees, arguments);
         let is_own = callees.is_empty() && program.lookup(self.scope, name).is_empty();
-        if is_own && name.starts_with("cuda") {
+        if is_own && name.starts_with("cuda") && !is_subroutine || is_own && name.starts_with("cudaprofiler") {
             return self.runtime_call(callee, arguments);
         }
+        if is_own && self.library_call(callee, arguments, is_subroutine)? {
+            return Ok(());
+        }
+        if is_own && name == "random_number" {
+            return arguments.iter().try_for_each(|harvest| self.write(&harvest.value));
+        }
+        if is_own && name == "c_f_pointer" {
+            self.point_at_device(arguments);
+        }
+        let foreign = self.foreign_key(name, &callees, is_subroutine);
         if !callees.is_empty()
             && callees.iter().all(|&it| !program.scopes[it].header.runs_on_host())
             && program.derived_type(self.scope, name).is_none()
@@ -170,21 +167,20 @@ impl Rewrite<'_> {
                 self.edits.push((arguments[at - 1].span.end..argument.span.end, String::new()));
                 continue;
             }
-            let (value, dummies) = (&argument.value, || callees.iter().filter_map(|&it| self.dummy(it, at, argument)));
+            let value = &argument.value;
+            let dummies: Vec<_> = callees.iter().filter_map(|&callee| self.dummy(callee, at, argument)).collect();
             let is_inquiry = is_own
                 && INQUIRIES.split(' ').any(|it| it == name)
                 && (at == 0 || ["associated", "move_alloc", "c_f_pointer"].contains(&name));
-            let is_pointer =
-                program.data(self.scope, value).is_some_and(|it| it.last.type_name.as_deref() == Some("c_devptr"));
-            let is_foreign = !is_indirect
-                && callees.iter().all(|&it| program.definition(it).is_none())
-                && (is_subroutine || !callees.is_empty());
-            if is_foreign && !is_inquiry && (self.is_remote(value) || is_pointer) {
-                return unsupported(format_args!("passing device data to `{name}`, which no Fortran file defines"));
+            if let Some(key) = foreign.filter(|_| !is_inquiry)
+                && self.pass_address(argument, &dummies, key)?
+            {
+                continue;
             }
-            if is_inquiry || is_indirect && callees.is_empty() || dummies().any(|dummy| dummy.memory != Memory::Host) {
+            let takes_device = dummies.iter().any(|dummy| dummy.memory != Memory::Host || dummy.is("any memory"));
+            if is_inquiry || is_indirect && callees.is_empty() || takes_device {
                 self.refer(value)?;
-            } else if self.is_remote(value) && dummies().any(|dummy| !dummy.is("value") && !dummy.is("in")) {
+            } else if self.is_remote(value) && dummies.iter().any(|dummy| !dummy.is("value") && !dummy.is("in")) {
                 return Err(format!(
                     "`{}` is device data, and `{name}` takes host data there",
                     self.written(&value.span)
@@ -196,14 +192,27 @@ impl Rewrite<'_> {
         Ok(())
     }
 
+    /// A device pointer that has been given a device address must point at the variable whose twin is there.
+    fn point_at_device(&mut self, arguments: &[Argument]) {
+        let Some(pointer) = arguments.get(1).map(|argument| &argument.value) else { return };
+        if let Some(data) = self.program.data(self.scope, pointer).filter(|data| data.memory.is_remote()) {
+            let name = self.written(&pointer.span);
+            let shape = if data.rank == 0 { String::new() } else { format!(", shape({name}, kind=8)") };
+            self.after.push(format!("call c_f_pointer(wsf_mirror({name}), {name}{shape})"));
+        }
+    }
+
     fn runtime_call(&mut self, callee: &Expr, arguments: &[Argument]) -> Step<()> {
         if !CUDAFOR_WORDS.iter().any(|word| Some(word.text.as_str()) == callee.name()) {
             return unsupported(format_args!("this call of `{}`", self.written(&callee.span)));
         }
         for argument in arguments {
             let kernels = argument.value.name().map(|name| self.callees(name)).unwrap_or_default();
-            match kernels.first().and_then(|&it| self.device.kernels.get(&self.program.definition(it).unwrap_or(it))) {
-                Some(number) => self.edits.push((argument.value.span.clone(), format!("wsf_kernel({number})"))),
+            match kernels.first().filter(|&&kernel| self.program.scopes[kernel].header.is_kernel()) {
+                Some(&kernel) => {
+                    let address = format!("wsf_kernel({}_8)", self.program.scope_key(kernel));
+                    self.edits.push((argument.value.span.clone(), address));
+                }
                 None => self.refer(&argument.value)?,
             }
         }

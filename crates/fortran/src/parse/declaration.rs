@@ -12,7 +12,7 @@ const PASSED_OVER: &str =
     "import common data equivalence namelist format sequence enum intrinsic procedure generic final bind";
 
 impl Parser {
-    fn is_one_of(&self, words: &str) -> bool {
+    pub(super) fn is_one_of(&self, words: &str) -> bool {
         words.split(' ').any(|word| self.is(word))
     }
 
@@ -49,6 +49,8 @@ impl Parser {
             Kind::Procedures(self.list(Self::name)?)
         } else if let Some(names) = self.attempt(Self::plain_procedures) {
             Kind::Procedures(names)
+        } else if let Some(declaration) = self.attempt(Self::procedure_declaration) {
+            Kind::Declaration(declaration)
         } else if self.eat("interface") || self.eat_pair("abstract", "interface") {
             Kind::Interface(if self.is_done() { None } else { Some(self.generic_name()?) })
         } else if self.is("type") && !self.is_at(1, "(") && !(self.is_at(1, "is") && self.is_at(2, "(")) {
@@ -82,8 +84,35 @@ impl Parser {
         self.finish().map(|()| names)
     }
 
+    /// `procedure(interface), pointer :: name`
+    fn procedure_declaration(&mut self) -> Step<Declaration> {
+        if !self.is("procedure") || !self.is_at(1, "(") {
+            return self.expected("`procedure(`");
+        }
+        let mut attributes = vec![self.attribute(true)?];
+        attributes.extend(self.attributes()?);
+        let names = self.list(Self::declared)?;
+        self.finish().map(|()| Declaration { ty: None, attributes, names })
+    }
+
+    /// A submodule's only dummy is its module.
+    fn submodule_header(&mut self) -> Step<Header> {
+        self.expect("(")?;
+        let dummies = vec![self.name()?];
+        if self.eat(":") {
+            self.name()?;
+        }
+        self.expect(")")?;
+        let name = self.name()?;
+        let name_span = self.span_from(self.at - 1);
+        Ok(Header { keyword: "submodule".into(), name, name_span, dummies, ..Header::default() })
+    }
+
     fn header(&mut self) -> Step<Option<Header>> {
         let (start, mut header) = (self.at, Header::default());
+        if self.eat("submodule") {
+            return self.submodule_header().map(Some);
+        }
         if self.eat_pair("block", "data") {
             self.skip_rest();
             return Ok(Some(Header { keyword: "blockdata".into(), ..header }));

@@ -1,16 +1,17 @@
 //! A recursive-descent parser for one statement at a time.
 
 mod declaration;
+mod directive;
 mod expression;
 mod statement;
 
-use crate::reader::{self, Include, Line};
+use crate::reader::{self, Directives, Include, Line};
 use crate::syntax::{Kind, Span, Statement};
 use crate::token::{Class, Token, tokens};
 use crate::{Error, File, Step};
 
-pub(crate) fn file(file: &File, include: Include) -> Result<Vec<Statement>, Error> {
-    Ok(reader::read(file, include)?.into_iter().map(statement).collect())
+pub(crate) fn file(file: &File, directives: Directives, include: Include) -> Result<Vec<Statement>, Error> {
+    Ok(reader::read(file, directives, include)?.into_iter().map(statement).collect())
 }
 
 /// Never fails: what can't be parsed is `Kind::Unknown`.

@@ -1,7 +1,7 @@
 //! Statements that do things.
 
 use super::Parser;
-use crate::syntax::{Chevrons, Control, Expr, Kind, Node};
+use crate::syntax::{Chevrons, Control, Counter, Expr, Indices, Kind, Node};
 use crate::{Step, unsupported};
 
 const ENDED: &str = "program module subroutine function type interface do if select block associate where forall enum \
@@ -37,8 +37,11 @@ impl Parser {
             self.expect("then")?;
             self.name().ok();
             Kind::ElseIf(test)
-        } else if self.is("else") && !self.is_at(1, "where") {
-            self.at += 1;
+        } else if self.eat_pair("else", "where") {
+            let mask = if self.is("(") { Some(self.condition()?) } else { None };
+            self.name().ok();
+            Kind::ElseWhere(mask)
+        } else if self.eat("else") {
             self.name().ok();
             Kind::Else
         } else if self.eat_pair("do", "while") {
@@ -82,7 +85,7 @@ impl Parser {
         Some(Kind::End(what.into()))
     }
 
-    fn condition(&mut self) -> Step<Expr> {
+    pub(super) fn condition(&mut self) -> Step<Expr> {
         self.expect("(")?;
         let test = self.expression()?;
         self.expect(")").map(|()| test)
@@ -95,13 +98,44 @@ impl Parser {
             Control::Forever
         } else if self.is_at(1, "=") {
             Control::Counted(self.counter()?.into())
-        } else if self.is("concurrent") {
-            return unsupported("`do concurrent` here");
+        } else if self.eat("concurrent") {
+            let indices = self.indices()?;
+            // Each iteration runs by itself, so it is no matter which variables are `local`.
+            self.skip_rest();
+            Control::Concurrent(indices)
         } else {
             self.expect("while")?;
             Control::While(self.condition()?)
         };
         Ok(Kind::Do(label, control))
+    }
+
+    /// `(i = 1:n, j = 1:m:2, mask)`
+    fn indices(&mut self) -> Step<Indices> {
+        self.expect("(")?;
+        self.attempt(|parser| parser.type_name().and_then(|_| parser.expect(":")).and_then(|()| parser.expect(":")));
+        let mut indices = Indices::default();
+        while self.is_at(1, "=") {
+            let variable = self.name_expression()?;
+            self.at += 1;
+            let Node::Range([Some(start), Some(end), step]) = self.subscript()?.node else {
+                return Err("expected a range such as `1:n`".into());
+            };
+            indices.counters.push(Counter { variable, start: *start, end: *end, step: step.map(|step| *step) });
+            self.eat(",");
+        }
+        if !self.is(")") {
+            indices.mask = Some(self.expression()?);
+        }
+        self.expect(")").map(|()| indices)
+    }
+
+    /// The assignment of a one-line `where` or `forall`.
+    fn masked_assignment(&mut self) -> Step<Option<Box<Kind>>> {
+        if self.is_done() {
+            return Ok(None);
+        }
+        self.assignment().unwrap_or_else(|| self.expected("an assignment")).map(|kind| Some(kind.into()))
     }
 
     /// What may follow a one-line `if`, other than an assignment.
@@ -121,7 +155,11 @@ impl Parser {
             "continue" => Kind::Continue,
             "return" => Kind::Return,
             "allocate" => Kind::Allocate(self.arguments()?),
-            "deallocate" | "nullify" => self.arguments().map(|_| Kind::Deallocate)?,
+            "deallocate" => Kind::Deallocate(self.arguments()?),
+            "open" => Kind::Open(self.arguments()?),
+            "nullify" => Kind::Nullify(self.arguments()?),
+            "where" => Kind::Where(self.condition()?, self.masked_assignment()?),
+            "forall" => Kind::Forall(self.indices()?, self.masked_assignment()?),
             "print" | "write" => {
                 let control = if keyword == "print" { vec![self.argument()?] } else { self.arguments()? };
                 self.eat(",");
@@ -143,25 +181,11 @@ impl Parser {
         })
     }
 
-    fn chevrons(&mut self) -> Step<Chevrons> {
+    pub(super) fn chevrons(&mut self) -> Step<Chevrons> {
         let first = self.at;
         self.expect("<<<")?;
         let arguments = self.list(Self::argument)?;
         self.expect(">>>")?;
         Ok(Chevrons { arguments, span: self.span_from(first) })
-    }
-
-    fn directive(&mut self) -> Step<Kind> {
-        ["$", "cuf", "kernel", "do"].iter().try_for_each(|word| self.expect(word))?;
-        let loops = if self.is("(") { Some(self.condition()?) } else { None };
-        let chevrons = if self.is("<<<") { self.chevrons()? } else { Chevrons::default() };
-        // Reductions are found from the statements themselves, so these clauses add nothing.
-        while self.eat("reduce") || self.eat("reduction") {
-            while !self.is_done() && !self.eat(")") {
-                self.at += 1;
-            }
-            self.eat(",");
-        }
-        Ok(Kind::LoopKernel(loops, chevrons))
     }
 }
