@@ -7,6 +7,7 @@ use warpsight_report::{Finding, Location, words};
 use warpsight_runtime::Call;
 use warpsight_sass::Site;
 use warpsight_sass::isa::{Action, MemoryOp, Space};
+use warpsight_source::Language;
 
 pub const CALLER: &str = "called from here";
 
@@ -47,11 +48,22 @@ impl Scene<'_> {
         self.location(site, label).into_iter().chain(callers).collect()
     }
 
-    /// "thread 5 of block (1,2)"
+    /// "thread 5 of block (1,2)". In Fortran, whose indices start at 1, "thread x=6 of block x=2,y=3".
     pub fn thread(&self, block: u64, thread: u32) -> String {
+        let first_line = self.launch.program.code.sites.iter().find_map(Site::line);
+        if first_line.is_some_and(|at| Language::of(&at.file) == Language::Fortran) {
+            let thread = fortran_indices(self.launch.block.coordinates(thread.into()));
+            return format!("thread {thread} of block {}", fortran_indices(self.launch.grid.coordinates(block)));
+        }
         let thread = words::coordinates(self.launch.block.coordinates(thread.into()));
         format!("thread {thread} of block {}", words::coordinates(self.launch.grid.coordinates(block)))
     }
+}
+
+fn fortran_indices(coordinates: [u32; 3]) -> String {
+    let shown = coordinates.iter().rposition(|&index| index > 0).unwrap_or(0) + 1;
+    let named = ["x", "y", "z"].iter().zip(coordinates).map(|(axis, index)| format!("{axis}={}", index + 1));
+    named.take(shown).collect::<Vec<_>>().join(",")
 }
 
 pub fn memory_op(site: &Site) -> Option<MemoryOp> {

@@ -14,6 +14,7 @@ mod clocks;
 mod copies;
 mod deferred;
 mod detector;
+mod element;
 mod polls;
 mod report;
 mod runs;

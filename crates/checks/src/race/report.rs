@@ -124,20 +124,7 @@ fn within_launch(scene: &Scene, race: Race, sources: &mut Sources) -> Finding {
     let bytes = ops.iter().flatten().map(|op| u64::from(op.bytes)).min().unwrap_or(4);
     let writer = if ops[0].is_some_and(|op| op.writes()) { pair.site } else { other };
     let written = written_variable(scene, writer, sources);
-    let (variable, element) = if pair.shared {
-        let variable = scene.launch.program.shared_variable_at(address as u32);
-        let start = variable.map_or(scene.launch.shared_range().start, |it| it.start);
-        let name = variable.map(|it| it.name.clone()).or(written);
-        (
-            name,
-            format!(
-                "both touch element {} (counting {bytes}-byte elements from 0)",
-                address.saturating_sub(start.into()) / bytes
-            ),
-        )
-    } else {
-        (written, format!("both touch the {bytes} bytes {}", scene.history.describe(scene.call, address, bytes)))
-    };
+    let (variable, element) = super::element::describe(scene, writer, written, (pair.shared, address, bytes), sources);
     let variable =
         variable.map_or(if pair.shared { "shared memory" } else { "global memory" }.into(), |name| format!("`{name}`"));
 
