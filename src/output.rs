@@ -34,8 +34,10 @@ impl Outputs {
     pub fn prepare(&self, inputs: &[PathBuf]) -> Result<PendingOutputs> {
         let formats: [(_, _, Render); _] = [
             (&self.json, Format::Json, |report| Ok(serde_json::to_string(report)?)),
-            (&self.html, Format::Html, |report| Ok(page(report, &explanation))),
-            (&self.sarif, Format::Sarif, |report| Ok(sarif(report, &explanation, &repository_root()?))),
+            (&self.html, Format::Html, |report| Ok(page(report, &|kind| explanation(report, kind)))),
+            (&self.sarif, Format::Sarif, |report| {
+                Ok(sarif(report, &|kind| explanation(report, kind), &repository_root()?))
+            }),
             (&self.trace, Format::Trace, |report| Ok(trace(report))),
         ];
         let mut files: Vec<(PendingFile, _)> = Vec::new();
@@ -66,8 +68,9 @@ impl PendingOutputs {
 }
 
 /// A kind's page, without its title.
-fn explanation(kind: &str) -> Option<String> {
-    Some(manual::page(kind).ok()?.split_once("\n\n")?.1.into())
+fn explanation(report: &Report, kind: &str) -> Option<String> {
+    let mut of_kind = report.findings.iter().filter(|finding| finding.kind == kind);
+    manual::explanation(kind, of_kind.all(warpsight_advice::is_in_fortran))
 }
 
 /// That of the Git checkout around the current folder, or else the current folder.

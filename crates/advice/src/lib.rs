@@ -3,13 +3,16 @@
 mod case;
 mod deleted;
 mod edits;
+mod fortran;
 mod gain;
 mod host;
 pub mod manual;
 mod measured;
+mod mpi;
 mod race_repairs;
 mod rules;
 
+pub use fortran::is_in_fortran;
 pub use measured::{advise_measured, is_found_by_measuring};
 
 use case::Case;
@@ -27,6 +30,7 @@ const WORTH_MENDING: f64 = 0.04;
 pub fn advise(report: &mut Report, gpu: &Gpu) {
     let sources: BTreeMap<_, _> =
         report.sources.iter().map(|(path, text)| (path.clone(), Source::parse(path, text.clone()))).collect();
+    fortran::name_dynamic_arrays(report, &sources);
     let mut findings = std::mem::take(&mut report.findings);
     for kernel in &report.kernels {
         let case = Case { report, kernel, gpu, sources: &sources };
@@ -47,11 +51,17 @@ pub fn advise(report: &mut Report, gpu: &Gpu) {
             }
         }
     }
-    findings.extend(host::check(report));
+    let is_about_our_calls = |finding: &Finding| {
+        finding.kind != "short-launches" && fortran::is_on_a_launch(finding, &sources)
+            || mpi::is_on_a_call(finding, &sources)
+    };
+    findings.extend(host::check(report).into_iter().filter(|finding| !is_about_our_calls(finding)));
     let saved = |finding: &Finding| finding.gain.map_or(0.0, |gain| gain.nanoseconds);
     findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(saved(b).total_cmp(&saved(a))));
     // Without a timing model, a gain is good enough only to grade and to rank by.
     findings.iter_mut().filter(|_| !gpu.has_timing_model()).for_each(|finding| finding.gain = None);
+    findings.iter_mut().filter(|finding| is_in_fortran(finding)).for_each(fortran::reword);
+    findings.iter_mut().for_each(|finding| mpi::reword(finding, &sources));
     report.findings = findings;
     report.drop_allowed_findings();
 }

@@ -1,11 +1,12 @@
 //! The pages of `warpsight explain`. `docs/reference.md` is the same text.
 
-use crate::rules;
+use crate::{fortran, rules};
 use warpsight_metrics::{Metric, Origin};
 use warpsight_report::stalls::{DATA_REQUEST, Group, Reason};
 
 const ERRORS: &str = include_str!("../pages/errors.md");
 const DOUBTS: &str = include_str!("../pages/doubts.md");
+const FORTRAN_EXAMPLES: &str = include_str!("../pages/fortran.md");
 const METRICS: &str = include_str!("../pages/metrics.md");
 
 struct Page {
@@ -31,6 +32,37 @@ fn findings() -> Vec<Page> {
     sections(ERRORS).into_iter().chain(advice).chain(of_the_run).collect()
 }
 
+fn fortran_example(kind: &str) -> Option<String> {
+    let example = sections(FORTRAN_EXAMPLES).into_iter().find(|example| example.name == kind)?;
+    Some(format!("```fortran\n{}\n```", example.text))
+}
+
+/// The page before its example, the example, and the rest.
+fn around_example(text: &str) -> Option<[&str; 3]> {
+    let start = text.find("```cuda")?;
+    let end = start + text[start..].find("\n```")? + "\n```".len();
+    Some([&text[..start], &text[start..end], &text[end..]])
+}
+
+fn in_both_languages(page: Page) -> Page {
+    match around_example(&page.text).zip(fortran_example(page.name)) {
+        Some(([before, cpp, after], fortran)) => Page { text: format!("{before}{cpp}\n\n{fortran}{after}"), ..page },
+        None => page,
+    }
+}
+
+/// The page of a kind of finding, without its title, for a reader of one language.
+pub fn explanation(kind: &str, is_for_fortran: bool) -> Option<String> {
+    let text = findings().into_iter().find(|page| page.name == kind)?.text;
+    if !is_for_fortran {
+        return Some(text);
+    }
+    Some(fortran::reworded(&match around_example(&text) {
+        Some([before, _, after]) => format!("{before}{}{after}", fortran_example(kind).unwrap_or_default()),
+        None => text,
+    }))
+}
+
 fn reason_text(reason: Reason) -> String {
     format!("Warps wait {}. {}", reason.brief(), reason.explanation())
 }
@@ -44,7 +76,8 @@ fn stall_groups() -> Vec<Page> {
 }
 
 fn chapters() -> [(&'static str, Vec<Page>); 3] {
-    [("Findings", findings()), ("Stall reasons", stall_groups()), ("Common doubts", sections(DOUBTS))]
+    let findings = findings().into_iter().map(in_both_languages).collect();
+    [("Findings", findings), ("Stall reasons", stall_groups()), ("Common doubts", sections(DOUBTS))]
 }
 
 /// Every kind of finding.

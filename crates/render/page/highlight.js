@@ -57,7 +57,7 @@ const PYTHON = language({
 const SASS = language({ builtin: /^@\S+/, keyword: /(?<=^|^@\S+ +)[A-Z][\w.]*/, literal: NUMBER });
 const LANGUAGES = [
   [/\.py$/i, PYTHON],
-  [/\.(f|for)$/i, fortran(/!.*|^[c*].*/)],
+  [/\.(f|for|ftn)$/i, fortran(/!.*|^[c*].*/)],
   [/\.(cuf|f\d+)$/i, fortran(/!.*/)],
 ];
 const languageOf = path => LANGUAGES.find(([ending]) => ending.test(path))?.[1] ?? CPP;

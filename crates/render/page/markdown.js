@@ -24,6 +24,7 @@ function markdown(page) {
       );
     return h("p", prose(part));
   };
+  const language = page.includes("```fortran") ? languageOf(".cuf") : CPP;
   const section = (part, index) =>
     index % 2
       ? h(
@@ -31,7 +32,7 @@ function markdown(page) {
           part
             .trimEnd()
             .split("\n")
-            .map(line => [colouredText(line, CPP), "\n"]),
+            .map(line => [colouredText(line, language), "\n"]),
         )
       : part
           .split("\n\n")
