@@ -13,6 +13,7 @@ use warpsight_report::words::counted;
 use warpsight_report::{Analysis, Exit, Finding, Gap, Kernel, Report, Severity};
 use warpsight_runtime::{Assembly, Compiler, machine_code, stand_in_sources};
 use warpsight_sass::names;
+use warpsight_source::Language;
 use warpsight_toolchain::{Binary, Cache, Job, Lease, Library, LibraryStandIn, Search, Toolkit, is_machine_listing};
 use warpsight_values::why::Inquiry;
 
@@ -165,7 +166,9 @@ impl<'a> Session<'a> {
         ensure!(!self.is_interrupted(), "interrupted");
         let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &signals::new_interrupt());
         let (mut report, snapshots) = profiled.context("can't run the program")?;
-        if self.job.has_fortran() && settings.analyses != [Analysis::Checks] && !report.launches.is_empty() {
+        let has_fortran =
+            self.job.has_fortran() || report.sources.keys().any(|file| Language::of(file) == Language::Fortran);
+        if has_fortran && settings.analyses != [Analysis::Checks] && !report.launches.is_empty() {
             let message = "memory access patterns are the program's own, while instruction counts and times are those \
                            of warpsight's translation of CUDA Fortran, not nvfortran's";
             let (kind, message) = ("fortran-translation".into(), message.into());
