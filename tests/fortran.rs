@@ -134,6 +134,7 @@ fn mistakes_are_shown_at_the_users_line() {
     for (from, to, place, message) in [
         ("h = d", "h = d + missing(", "wrong.cuf:14", "expected an expression"),
         ("print '(4i3)', h", "h = 'text' // 1", "wrong.cuf:15", "concatenation"),
+        ("h = d", "h = d + Twice(1, b=2)", "wrong.cuf:14", "procedure `Twice`\n    h = d + Twice(1, b=2)"),
         ("integer :: a(4)", "integer :: a(4, 1)", "wrong.cuf:5", "rank 2 has 1 subscripts"),
     ] {
         let folder = files("fortran-mistakes", &[("wrong.cuf", SQUARES.replace(from, to).as_bytes())]);
@@ -176,4 +177,61 @@ fn without_gfortran_only_fortran_is_refused() {
     let doctor = finish(command(TOOL).env("PATH", &folder).arg("doctor"));
     assert!(doctor.status == Some(0) && doctor.stdout.contains("apt install gfortran"), "{}", doctor.stdout);
     finish(command(TOOL).env("PATH", &folder).arg("run").arg(folder.join("a.cuf"))).says("apt install gfortran");
+}
+
+#[test]
+fn masks_pointers_optional_arguments_and_sections_compute_what_gfortran_does() {
+    let run = run("tests/fortran/constructs.CUF", &["--only", "checks"]);
+    assert_eq!(run.stdout, " 110  13\n", "{}", run.stderr);
+    assert!(run.report().findings.is_empty(), "{}", run.stderr);
+}
+
+#[test]
+fn nvfortrans_dialect_and_directives_work() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = folder.path().join("output");
+    let flags = ["-acc", "-mp", "-traceback", "-ta=tesla:cc60", "-lnvToolsExt", "--", output.to_str().unwrap()];
+    let run = run("tests/fortran/dialect.CUF", &flags);
+    assert_eq!(run.stdout, " 2\n", "{}", run.stderr);
+    assert!(run.errors().is_empty() && run.report().launches.iter().all(|launch| launch.ranges == ["all\\"]));
+}
+
+#[test]
+fn the_library_modules_reach_their_libraries() {
+    let run = run("tests/fortran/libraries.cuf", &["--only", "checks"]);
+    assert_eq!(run.stdout, " T   7.   9.  21.  44.   6.\n  10.   0.  -2.   2.\n T T\n", "{}", run.stderr);
+    assert!(run.errors().is_empty(), "{}", run.stderr);
+}
+
+#[test]
+fn a_module_that_gfortran_compiled_can_be_used() {
+    let program = SQUARES.replace("  use m\n", "  use m\n  use plain\n").replace("', h", "', h + offset");
+    let folder = files("fortran-foreign", &[("a.cuf", program.as_bytes())]);
+    let printed = |offset: u32| {
+        std::fs::write(folder.join("plain.f90"), format!("module plain\ninteger, parameter :: offset = {offset}\nend"))
+            .unwrap();
+        finish(command("gfortran").current_dir(&folder).args(["-c", "plain.f90"]));
+        run(folder.join("a.cuf"), &["--only", "counters"]).stdout
+    };
+    assert_eq!(printed(1), "  2  5 10 17\n");
+    assert_eq!(printed(2), "  3  6 11 18\n");
+}
+
+#[test]
+fn shared_arrays_that_are_sized_at_run_time_are_told_apart() {
+    let folder = tempfile::tempdir().unwrap();
+    let page = folder.path().join("page.html");
+    let run = run("tests/fortran/dynamic_arrays.cuf", &["--html", page.to_str().unwrap()]);
+    run.says("a write of `first` races").says("write by thread x=1 of block x=1").says("each store of `second`");
+    let page = std::fs::read_to_string(page).unwrap();
+    assert!(page.contains("b(i) = row(i + 1)") && !page.contains("row[i + 1]"));
+}
+
+#[test]
+fn reading_a_pinned_array_before_its_copy_is_done_is_a_race() {
+    let early = "use cudafor\ninteger, device :: d(64)\ninteger, pinned, allocatable :: h(:)\ninteger(8) :: stream\n\
+                 allocate(h(64))\nd = 1\ni = cudaStreamCreate(stream)\ni = cudaMemcpyAsync(h, d, 64, stream)\nprint *, sum(h)\nend\n";
+    let run = run(files("fortran-pinned", &[("a.cuf", early.as_bytes())]).join("a.cuf"), &["--only", "checks"]);
+    let errors: Vec<_> = run.errors().into_iter().map(|error| (error.kind, error.locations[0].line)).collect();
+    assert_eq!(errors, [("host-race".to_owned(), 9)], "{}", run.stderr);
 }

@@ -17,6 +17,8 @@ mod gpus;
 mod host;
 mod libraries;
 mod measure;
+mod mpi;
+mod nvfortran;
 mod page;
 mod processes;
 mod projects;

@@ -20,7 +20,7 @@ const PACKAGES: [&str; 11] = [
 ];
 
 /// A virtual environment with the packages.
-static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| environment("python", &PACKAGES));
+pub static PYTHON: LazyLock<PathBuf> = LazyLock::new(|| environment("python", &PACKAGES));
 
 pub fn environment(name: &str, packages: &[&str]) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
