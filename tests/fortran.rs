@@ -235,3 +235,13 @@ fn reading_a_pinned_array_before_its_copy_is_done_is_a_race() {
     let errors: Vec<_> = run.errors().into_iter().map(|error| (error.kind, error.locations[0].line)).collect();
     assert_eq!(errors, [("host-race".to_owned(), 9)], "{}", run.stderr);
 }
+
+#[test]
+fn each_device_has_its_own_module_data() {
+    let text = "module m\ninteger, constant :: c\nend\nuse m\nuse cudafor\ninteger, device, allocatable :: d(:)\nc = 1\n\
+                do k = 1, 0, -1\ni = cudaSetDevice(k)\nif (k == 1) c = 2\nallocate(d(1))\n!$cuf kernel do\n\
+                do i = 1, 1; d(i) = c; end do\nprint '(i2)', d\ndeallocate(d)\nend do\nend\n";
+    let program = files("fortran-devices", &[("a.cuf", text.as_bytes())]).join("a.cuf");
+    let run = run(program, &["--devices", "2", "--only", "checks"]);
+    assert_eq!(run.stdout, " 2\n 1\n", "{}", run.stderr);
+}

@@ -75,7 +75,7 @@ module cudafor
     RUNTIME(cudaPeekAtLastError, (), 'cudaPeekAtLastError'); end
     RUNTIME(cudaGetDeviceCount, (count), 'cudaGetDeviceCount'); INT :: count; end
     RUNTIME(cudaGetDevice, (device), 'cudaGetDevice'); INT :: device; end
-    RUNTIME(cudaSetDevice, (device), 'cudaSetDevice'); INT, value :: device; end
+    RUNTIME(cudaSetDevice, (device), 'wsf_set_device'); INT, value :: device; end
     RUNTIME(cudaSetDeviceFlags, (flags), 'cudaSetDeviceFlags'); INT, value :: flags; end
     RUNTIME(cudaDriverGetVersion, (version), 'cudaDriverGetVersion'); INT :: version; end
     RUNTIME(cudaRuntimeGetVersion, (version), 'cudaRuntimeGetVersion'); INT :: version; end

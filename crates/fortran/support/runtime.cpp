@@ -311,6 +311,17 @@ void wsf_collect(const Data *total, int operation, int real_parts) {
 int wsf_allocate(void **address, const Data *bytes) { return cudaMalloc(address, bytes->number()); }
 int wsf_allocate_pinned(void **address, const Data *bytes) { return cudaMallocHost(address, bytes->number()); }
 int wsf_allocate_host(void **address, const Data *bytes, int flags) { return cudaHostAlloc(address, bytes->number(), flags); }
+int wsf_set_device(int device) {
+    int previous = 0;
+    cudaGetDevice(&previous);
+    const cudaError_t status = cudaSetDevice(device);
+    if (status == cudaSuccess && device != previous) {
+        twins().change_device(previous, device);
+        bound_views.clear();
+    }
+    return status;
+}
+
 int wsf_synchronize() { return cudaDeviceSynchronize(); }
 int wsf_set_limit(cudaLimit limit, const Data *bytes) { return cudaDeviceSetLimit(limit, bytes->number()); }
 int wsf_stream_synchronize(const Data *stream) { return cudaStreamSynchronize(stream_of(stream)); }

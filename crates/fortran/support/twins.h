@@ -54,6 +54,8 @@ struct Twin {
     cudaStream_t stream = nullptr;
     // A copy that an OpenACC loop made of host data.
     bool is_temporary = false;
+    // Each device has its own copy of a module's data of fixed size.
+    bool is_module_data = false;
 };
 
 // A statement has no status to return, so a failure ends the program, as it does with nvfortran.
@@ -69,7 +71,9 @@ inline void require(cudaError_t status, const char *what) {
 class Twins {
     std::recursive_mutex mutex;
     bool has_bound_modules = false;
+    bool is_binding = false;
     std::vector<void (*)()> binders;
+    std::map<int, std::vector<Twin>> of_other_devices;
 
 public:
     std::map<char *, Twin> by_host;
@@ -93,7 +97,20 @@ public:
     void bind_modules() {
         std::lock_guard lock(mutex);
         has_bound_modules = true;
+        is_binding = true;
         for (const auto binder : binders) binder();
+        is_binding = false;
+    }
+
+    void change_device(int from, int to) {
+        std::lock_guard lock(mutex);
+        for (auto entry = by_host.begin(); entry != by_host.end();) {
+            if (entry->second.is_module_data) of_other_devices[from].push_back(entry->second);
+            entry = entry->second.is_module_data ? by_host.erase(entry) : std::next(entry);
+        }
+        for (const Twin &twin : of_other_devices[to]) by_host[twin.host] = twin;
+        of_other_devices.erase(to);
+        has_bound_modules = false;
     }
 
     // The address for code that uses it on the device, such as a library's.
@@ -136,8 +153,12 @@ public:
     void add(const Twin &twin) {
         std::lock_guard lock(mutex);
         by_host[twin.host] = twin;
+        by_host[twin.host].is_module_data = is_binding;
         // Fortran frees a program's variables for it, so what is left at the end is no leak.
         [[maybe_unused]] static const int registered = std::atexit([] {
+            for (const auto &[device, twins] : all().of_other_devices)
+                for (const Twin &other : twins)
+                    if (!other.is_borrowed) cudaFree(other.device);
             while (!all().by_host.empty()) all().forget(all().by_host.begin()->first);
         });
     }
