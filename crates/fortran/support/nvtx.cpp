@@ -29,11 +29,19 @@ struct nvtxEventAttributes_t;
 
 #define ENTRY extern "C" __attribute__((weak))
 
-ENTRY int nvtxRangePushA(const char *name) { return FORWARD(int, RangePushA(name)); }
-ENTRY int nvtxRangePushEx(const nvtxEventAttributes_t *event) { return FORWARD(int, RangePushEx(event)); }
-ENTRY int nvtxRangePop() { return FORWARD(int, RangePop()); }
-ENTRY uint64_t nvtxRangeStartA(const char *name) { return FORWARD(uint64_t, RangeStartA(name)); }
-ENTRY uint64_t nvtxRangeStartEx(const nvtxEventAttributes_t *event) { return FORWARD(uint64_t, RangeStartEx(event)); }
-ENTRY void nvtxRangeEnd(uint64_t range) { FORWARD(void, RangeEnd(range)); }
-ENTRY void nvtxMarkA(const char *name) { FORWARD(void, MarkA(name)); }
-ENTRY void nvtxMarkEx(const nvtxEventAttributes_t *event) { FORWARD(void, MarkEx(event)); }
+ENTRY
+int nvtxRangePushA(const char *name) { return FORWARD(int, RangePushA(name)); }
+ENTRY
+int nvtxRangePushEx(const nvtxEventAttributes_t *event) { return FORWARD(int, RangePushEx(event)); }
+ENTRY
+int nvtxRangePop() { return FORWARD(int, RangePop()); }
+ENTRY
+uint64_t nvtxRangeStartA(const char *name) { return FORWARD(uint64_t, RangeStartA(name)); }
+ENTRY
+uint64_t nvtxRangeStartEx(const nvtxEventAttributes_t *event) { return FORWARD(uint64_t, RangeStartEx(event)); }
+ENTRY
+void nvtxRangeEnd(uint64_t range) { FORWARD(void, RangeEnd(range)); }
+ENTRY
+void nvtxMarkA(const char *name) { FORWARD(void, MarkA(name)); }
+ENTRY
+void nvtxMarkEx(const nvtxEventAttributes_t *event) { FORWARD(void, MarkEx(event)); }
