@@ -134,9 +134,13 @@ T number(double real, double imaginary) {
         options = numbered("", {flag});                                                                            \
         CALL(cublas##P##rotm, M, a, 2, c, 1, parameters)                                                           \
     }                                                                                                              \
-    FOR_TRIANGLES{CALL(cublas##P##sbmv, uplo, M, 2, &alpha, a, LD, b, 2, &beta, c, 1) CALL(                        \
-        cublas##P##spmv, uplo, M, &alpha, a, b, 2, &beta, c, 1) CALL(cublas##P##spr, uplo, M, &alpha, a, 2, c)     \
-                      CALL(cublas##P##spr2, uplo, M, &alpha, a, 2, b, 1, c)} {                                     \
+    FOR_TRIANGLES {                                                                                                \
+        CALL(cublas##P##sbmv, uplo, M, 2, &alpha, a, LD, b, 2, &beta, c, 1)                                        \
+        CALL(cublas##P##spmv, uplo, M, &alpha, a, b, 2, &beta, c, 1)                                               \
+        CALL(cublas##P##spr, uplo, M, &alpha, a, 2, c)                                                             \
+        CALL(cublas##P##spr2, uplo, M, &alpha, a, 2, b, 1, c)                                                      \
+    }                                                                                                              \
+    {                                                                                                              \
         Buffer a(type, SIZE, 1), b(type, SIZE, 2), c(type, SIZE, 3);                                               \
         const cublasOperation_t ops[] = {CUBLAS_OP_N, CUBLAS_OP_T};                                                \
         const int m[] = {M, K}, n[] = {N, 2}, k[] = {K, M}, ld[] = {LD, 6}, sizes[] = {2, 1};                      \
@@ -147,34 +151,37 @@ T number(double real, double imaginary) {
              c);                                                                                                   \
     }
 
-#define COMPLEX(P, p, R, r)                                                                                         \
-    using Real = decltype(T::x);                                                                                    \
-    const Real real_alpha = 1.25, real_beta = -0.5;                                                                 \
-    FOR_INCREMENTS{                                                                                                 \
-        RESULT(alignas(16) Real, cublas##P##dotu, M, a, inc, b, 3, (T *)result)                                     \
-            RESULT(alignas(16) Real, cublas##P##dotc, M, a, inc, b, 3, (T *)result) RESULT(                         \
-                Real, cublas##R##p##nrm2, M, a, inc, result) RESULT(Real, cublas##R##p##asum, M, a, inc, result)    \
-                RESULT(int, cublasI##p##amax, 40, a, inc, result) RESULT(int, cublasI##p##amin, 40, a, inc, result) \
-                    CALL(cublas##P##r##scal, M, &real_alpha, c, inc)                                                \
-                        CALL(cublas##P##rot, M, a, inc, c, 3, &real_alpha, &beta)                                   \
-                            CALL(cublas##P##r##rot, M, a, inc, c, 3, &real_alpha, &real_beta)                       \
-                                CALL(cublas##P##geru, M, N, &alpha, a, inc, b, 2, c, LD)                            \
-                                    CALL(cublas##P##gerc, M, N, &alpha, a, inc, b, 2, c,                            \
-                                         LD)} CALL(cublas##P##gemm3m, CUBLAS_OP_C, CUBLAS_OP_N, M, N, K, &alpha, a, \
-                                                   LD, b, LD, &beta, c, LD) FOR_TRIANGLES {                         \
-        const auto side = uplo ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;                                              \
-        const auto op = uplo ? CUBLAS_OP_C : CUBLAS_OP_N;                                                           \
-        CALL(cublas##P##hemv, uplo, M, &alpha, a, LD, b, 2, &beta, c, 1)                                            \
-        CALL(cublas##P##hbmv, uplo, M, 2, &alpha, a, LD, b, 2, &beta, c, 1)                                         \
-        CALL(cublas##P##hpmv, uplo, M, &alpha, a, b, 2, &beta, c, 1)                                                \
-        CALL(cublas##P##her, uplo, M, &real_alpha, a, 2, c, LD)                                                     \
-        CALL(cublas##P##hpr, uplo, M, &real_alpha, a, 2, c)                                                         \
-        CALL(cublas##P##her2, uplo, M, &alpha, a, 2, b, 1, c, LD)                                                   \
-        CALL(cublas##P##hpr2, uplo, M, &alpha, a, 2, b, 1, c)                                                       \
-        CALL(cublas##P##hemm, side, uplo, M, N, &alpha, a, LD, b, LD, &beta, c, LD)                                 \
-        CALL(cublas##P##herk, uplo, op, M, K, &real_alpha, a, LD, &real_beta, c, LD)                                \
-        CALL(cublas##P##her2k, uplo, op, M, K, &alpha, a, LD, b, LD, &real_beta, c, LD)                             \
-        CALL(cublas##P##herkx, uplo, op, M, K, &alpha, a, LD, a, LD, &real_beta, c, LD)                             \
+#define COMPLEX(P, p, R, r)                                                                        \
+    using Real = decltype(T::x);                                                                   \
+    const Real real_alpha = 1.25, real_beta = -0.5;                                                \
+    FOR_INCREMENTS {                                                                               \
+        RESULT(alignas(16) Real, cublas##P##dotu, M, a, inc, b, 3, (T *)result)                    \
+        RESULT(alignas(16) Real, cublas##P##dotc, M, a, inc, b, 3, (T *)result)                    \
+        RESULT(Real, cublas##R##p##nrm2, M, a, inc, result)                                        \
+        RESULT(Real, cublas##R##p##asum, M, a, inc, result)                                        \
+        RESULT(int, cublasI##p##amax, 40, a, inc, result)                                          \
+        RESULT(int, cublasI##p##amin, 40, a, inc, result)                                          \
+        CALL(cublas##P##r##scal, M, &real_alpha, c, inc)                                           \
+        CALL(cublas##P##rot, M, a, inc, c, 3, &real_alpha, &beta)                                  \
+        CALL(cublas##P##r##rot, M, a, inc, c, 3, &real_alpha, &real_beta)                          \
+        CALL(cublas##P##geru, M, N, &alpha, a, inc, b, 2, c, LD)                                   \
+        CALL(cublas##P##gerc, M, N, &alpha, a, inc, b, 2, c, LD)                                   \
+    }                                                                                              \
+    CALL(cublas##P##gemm3m, CUBLAS_OP_C, CUBLAS_OP_N, M, N, K, &alpha, a, LD, b, LD, &beta, c, LD) \
+    FOR_TRIANGLES {                                                                                \
+        const auto side = uplo ? CUBLAS_SIDE_LEFT : CUBLAS_SIDE_RIGHT;                             \
+        const auto op = uplo ? CUBLAS_OP_C : CUBLAS_OP_N;                                          \
+        CALL(cublas##P##hemv, uplo, M, &alpha, a, LD, b, 2, &beta, c, 1)                           \
+        CALL(cublas##P##hbmv, uplo, M, 2, &alpha, a, LD, b, 2, &beta, c, 1)                        \
+        CALL(cublas##P##hpmv, uplo, M, &alpha, a, b, 2, &beta, c, 1)                               \
+        CALL(cublas##P##her, uplo, M, &real_alpha, a, 2, c, LD)                                    \
+        CALL(cublas##P##hpr, uplo, M, &real_alpha, a, 2, c)                                        \
+        CALL(cublas##P##her2, uplo, M, &alpha, a, 2, b, 1, c, LD)                                  \
+        CALL(cublas##P##hpr2, uplo, M, &alpha, a, 2, b, 1, c)                                      \
+        CALL(cublas##P##hemm, side, uplo, M, N, &alpha, a, LD, b, LD, &beta, c, LD)                \
+        CALL(cublas##P##herk, uplo, op, M, K, &real_alpha, a, LD, &real_beta, c, LD)               \
+        CALL(cublas##P##her2k, uplo, op, M, K, &alpha, a, LD, b, LD, &real_beta, c, LD)            \
+        CALL(cublas##P##herkx, uplo, op, M, K, &alpha, a, LD, a, LD, &real_beta, c, LD)            \
     }
 
 void single_precision() {

@@ -73,17 +73,13 @@ macro_rules! complex_number {
                 self.im.into()
             }
 
-                                    #[rustfmt::skip]
             unsafe fn multiply([m, k, n]: [usize; 3], a: Factor<Self>, b: Factor<Self>, out: *mut Self) {
-                                        // SAFETY: the caller vouches for the sizes, and a `Complex` is laid out as an array of two.
-                                        unsafe {
-                                            matrixmultiply::$gemm(
-                                                Standard, Standard, m, k, n,
-                                                [1.0, 0.0], a.0.cast(), a.1, a.2, b.0.cast(), b.1, b.2,
-                                                [0.0, 0.0], out.cast(), 1, m as isize,
-                                            )
-                                        }
-                                    }
+                let gemm = matrixmultiply::$gemm;
+                let (plain, one, zero) = (Standard, [1.0, 0.0], [0.0, 0.0]);
+                let (left, right, out) = (a.0.cast(), b.0.cast(), out.cast());
+                // SAFETY: the caller vouches for the sizes, and a `Complex` is laid out as an array of two.
+                unsafe { gemm(plain, plain, m, k, n, one, left, a.1, a.2, right, b.1, b.2, zero, out, 1, m as isize) }
+            }
         }
     };
 }
