@@ -245,3 +245,27 @@ fn each_device_has_its_own_module_data() {
     let run = run(program, &["--devices", "2", "--only", "checks"]);
     assert_eq!(run.stdout, " 2\n 1\n", "{}", run.stderr);
 }
+
+#[test]
+fn a_forall_reads_its_own_subscripts_first_and_a_mask_is_not_taken_for_a_dimension() {
+    let ran = |statement: &str| {
+        let text = format!(
+            "module m\ncontains\nattributes(global) subroutine k(b)\ninteger :: b(3)\n{statement}\nend\nend\n\
+             use m\ninteger, device :: d(3)\ninteger :: h(3)\nd = [2, 3, 1]\ncall k<<<1, 1>>>(d)\nh = d\nprint '(3i2)', h\nend\n"
+        );
+        run(files("fortran-forall", &[("a.cuf", text.as_bytes())]).join("a.cuf"), &["--only", "checks"])
+    };
+    assert_eq!(ran("forall (i = 1:3) b(b(i)) = i").stdout, " 3 1 2\n");
+    ran("b(1:1) = maxloc(b, b < 3)").says("with a mask");
+}
+
+#[test]
+fn managed_data_that_a_library_writes_through_a_device_dummy_reaches_the_host() {
+    let text = "module m\nuse cufft\ncontains\nsubroutine back(plan, c, x)\ninteger :: plan\ncomplex(8), device :: c(:)\n\
+                real(8), device :: x(:)\ni = cufftExecZ2D(plan, c, x)\nend\nend\nuse m\nuse cudafor\ninteger :: plan\n\
+                real(8), managed, allocatable :: x(:)\ncomplex(8), device :: c(3)\nallocate(x(4))\nx = -1\n\
+                c = (0d0, 0d0)\nc(1) = (5d0, 0d0)\ni = cufftPlan1d(plan, 4, CUFFT_Z2D, 1)\ncall back(plan, c, x)\n\
+                i = cudaDeviceSynchronize()\nprint '(4f3.0)', x\nend\n";
+    let run = run(files("fortran-stale", &[("a.cuf", text.as_bytes())]).join("a.cuf"), &["--only", "checks"]);
+    assert_eq!(run.stdout, " 5. 5. 5. 5.\n", "{}", run.stderr);
+}

@@ -26,6 +26,8 @@ int main() {
     cublasSgemm(blas, N, N, 8, 8, 4, &one, a, 32, b, 4, &zero, c, 8);   // expect: out-of-bounds
     cublasSgemm(blas, N, N, 8, 8, 4, &one, a, 8, b, 4, &one, sums, 8);  // expect: uninit-global
     cublasSgemm(blas, N, N, 8, 8, 4, a, a, 8, b, 4, &zero, c, 8);       // expect: api-error
+    cublasSgemm(blas, N, N, 4, 4, 4, &one, a, 4, b, 4, &zero, a, 4);    // expect: global-race
+    cublasSscal(blas, 4, &one, (float *)((char *)a + 2), 1);            // expect: api-error
 
     // Only the triangle is written, and only that is read.
     float *triangle = floats(64, false);

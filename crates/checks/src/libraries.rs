@@ -3,6 +3,7 @@
 use crate::calls::host_locations;
 use crate::stream_ordered::Use;
 use crate::{Checker, race, uninit};
+use std::collections::HashSet;
 use warpsight_report::words::counted;
 use warpsight_report::{Finding, kind};
 use warpsight_runtime::{Call, LibraryAccess, LibraryCall, Order, Region};
@@ -48,8 +49,25 @@ impl Checker {
                 has_read_unwritten = self.check_initialized(call, access);
             }
         }
+        if self.tools.races {
+            self.check_product_in_place(call, library);
+        }
         library.writes().for_each(|region| self.mark_written(call, region));
         self.findings.note_origin(call);
+    }
+
+    /// The host loads the factors first, which a GPU does not.
+    fn check_product_in_place(&mut self, call: Call, library: &LibraryCall) {
+        if !call.api.to_ascii_lowercase().contains("gemm") && call.api != "cublasLtMatmul" {
+            return;
+        }
+        let written: HashSet<_> = library.writes().map(|region| region.start).collect();
+        let mut factors = library.accesses.iter().filter(|access| matches!(access.operand, "A" | "B"));
+        if let Some(access) = factors.find(|it| library.is_in_bounds(it) && written.contains(&it.footprint.start)) {
+            let message =
+                format!("{} writes its result over `{}`, which it is still reading", call.api, access.operand);
+            self.findings.add(finding(call, kind::GLOBAL_RACE, message, access));
+        }
     }
 
     fn mark_written(&mut self, call: Call, region: Region) {

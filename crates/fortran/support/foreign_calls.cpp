@@ -117,6 +117,8 @@ int call_library(const char *signature, const Arguments &arguments, void *result
     if (has_scalars) call("cublasSetPointerMode_v2", words[0], has_device_scalar ? DEVICE_POINTERS : HOST_POINTERS);
     const int status =
         call_with(library_function(name), words.data(), reals.data(), std::make_index_sequence<MOST_WORDS>());
+    // A `device` dummy may be managed data, which the translator can't know.
+    Twins::all().take_back();
     if (*letters == 'H') last_blas_status = status;
     return status;
 }

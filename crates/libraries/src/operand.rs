@@ -181,6 +181,10 @@ impl Operand {
         if self.rows.max(1).saturating_mul(self.columns.max(1)) > most {
             return Err(Refusal::Unsupported(format!("an operand of {} by {} elements", self.rows, self.columns)));
         }
+        let alignment = self.ty.real_part().bytes().max(1);
+        if !self.is_empty() && !self.address.is_multiple_of(alignment) {
+            return Err(crate::blas::invalid(format!("`{}` is not aligned to {alignment} bytes", self.name)));
+        }
         Ok(self)
     }
 

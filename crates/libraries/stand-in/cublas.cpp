@@ -217,7 +217,11 @@ STAND_IN(int, cublasDestroy_v2)(Handle *handle) {
     }
     // The library is documented to wait for the device here.
     cudaDeviceSynchronize();
-    cudaFree(handle->result);
+    // A reset of the device has freed it already.
+    cudaPointerAttributes result{};
+    if (handle->result && !cudaPointerGetAttributes(&result, handle->result) && result.type == cudaMemoryTypeDevice) {
+        cudaFree(handle->result);
+    }
     handle->mark = 0;
     free(handle);
     return cublas::SUCCESS;

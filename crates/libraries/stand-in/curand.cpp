@@ -69,6 +69,11 @@ static int generate(const char *function, int (*on_host)(void *, T *, size_t, Pa
     if (!device) {
         return reported(function, on_host(generator, out, count, parameters...));
     }
+    // Each replay would bring the same numbers.
+    cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+    if (!cudaStreamIsCapturing(device->stream, &capture) && capture != cudaStreamCaptureStatusNone) {
+        return unsupported(function, INTERNAL_ERROR, "random numbers in a captured graph");
+    }
     T *numbers = static_cast<T *>(calloc(count ? count : 1, sizeof(T)));
     if (!numbers) {
         return ALLOCATION_FAILED;
@@ -116,6 +121,14 @@ STAND_IN(int, curandSetStream)(void *generator, cudaStream_t stream) {
         device->stream = stream;
     }
     return curand::SUCCESS;
+}
+
+// The host's generators lack the dynamic order, whose sequence depends on the GPU anyway.
+ORIGINAL(curandSetGeneratorOrdering, void *, int)
+STAND_IN(int, curandSetGeneratorOrdering)(void *generator, int order) {
+    constexpr int DEFAULT = 101, DYNAMIC = 104;
+    order = order == DYNAMIC && curand::find(generator) ? DEFAULT : order;
+    return curand::reported(THIS_CALL, warpsight_original_curandSetGeneratorOrdering(generator, order));
 }
 
 #define NO_PARAMETERS(name, T)                                                                \

@@ -113,7 +113,7 @@ impl Caveat {
             Caveat::WaitsForBlocks => "May be too low: blocks wait for each other, and that wait is not modelled.",
             Caveat::Printf => "May be far too low: on a GPU, calls of printf from many threads queue.",
             Caveat::UnevenBlocks => {
-                "May be too low: a few blocks have most of the work, and a GPU may put several of them on one SM."
+                "May be far off: a few blocks have most of the work, and they may not be traced, or may share an SM."
             }
             Caveat::LongCode => "May be too low: the code outgrows the instruction caches.",
         }

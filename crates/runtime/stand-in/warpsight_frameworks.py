@@ -116,7 +116,11 @@ def set_up_cupy(cupy: Any) -> None:
     plain_kernel: Any = cupy.RawKernel
     plain_module: Any = cupy.RawModule
 
-    class RawKernel(plain_kernel):  # type: ignore[misc]
+    class AnyKernel(type):
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, plain_kernel)
+
+    class RawKernel(plain_kernel, metaclass=AnyKernel):  # type: ignore[misc]
         def __init__(self, code: str, name: str, options: Any = (), *arguments: Any, **others: Any) -> None:
             if code and (placed := with_its_place(code)):
                 code, options = placed, (*options, "-lineinfo")
@@ -128,6 +132,7 @@ def set_up_cupy(cupy: Any) -> None:
                 code, options = placed, (*options, "-lineinfo")
             super().__init__(code=code, options=options, **others)
 
+    RawKernel.__module__, RawKernel.__qualname__ = "cupy", "RawKernel"
     cupy.RawKernel = RawKernel
     cupy.RawModule = RawModule
 

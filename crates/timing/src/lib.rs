@@ -6,7 +6,8 @@
 //!
 //! The SM obeys the compiler's stall counts and scoreboards. Its figures are those of the GPU's description, read
 //! from the programs in `microbenchmarks/`. Unlike a full simulator it does not play all SMs together: each gets
-//! a share of the rates of L2 and DRAM, and its misses from one L2 that all blocks play on a sample of its lines. So it can miss what comes of SMs getting in each other's way or waiting for each other.
+//! a share of the rates of L2 and DRAM, and its misses from one L2 that all blocks play on a sample of its lines.
+//! So it can miss what comes of SMs getting in each other's way or waiting for each other.
 //! `docs/timing.md` has its accuracy and its limits.
 
 mod balance;

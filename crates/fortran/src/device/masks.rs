@@ -3,7 +3,7 @@
 use super::body::Body;
 use super::value::{Number, Value};
 use crate::symbols::{INTEGER, LOGICAL, Type};
-use crate::syntax::{Expr, Indices, Kind};
+use crate::syntax::{Expr, Indices, Kind, Node};
 use crate::{Step, unsupported};
 
 /// An open `where` construct.
@@ -164,7 +164,9 @@ impl Body<'_, '_> {
         let read = [&heads, &source.setup, &source.code, condition].concat().replace(&target.code, "");
         let array = target.place.as_ref().map_or("", |place| place.base.split('[').next().unwrap_or_default());
         let is_aliased = self.program.variable(self.scope, name).is_some_and(|it| it.is("pointer") || it.is("target"));
-        if !is_aliased && !read.contains(array) {
+        let subscripts_itself =
+            matches!(&left.node, Node::Apply(_, subscripts) if subscripts.iter().any(|it| it.value.mentions(name)));
+        if !is_aliased && !read.contains(array) && !subscripts_itself {
             return Ok(format!("{{ {kept}{heads}{} }}", self.store_where(target, source, mask)?));
         }
         let ty = self.device.type_name(target.ty)?;

@@ -124,6 +124,9 @@ impl Body<'_, '_> {
         if rank == 0 || !matches!(array.ty, Type::Integer(_) | Type::Real(_)) {
             return Err(format!("`{name}` needs an array of integers or reals"));
         }
+        if dim.is_some_and(|dim| self.program.constant(self.scope, dim).is_none()) {
+            return unsupported(format_args!("`{name}` with a mask, or a `dim` that is not constant, in device code"));
+        }
         if dim.is_some() && rank > 1 {
             return unsupported(format_args!("`{name}` along one dimension of several in device code"));
         }

@@ -6,7 +6,7 @@ use crate::{Step, unsupported};
 
 /// Clauses that hold however the loop is spread over threads, and whenever its data is copied.
 const WITHOUT_EFFECT: &str = "gang worker vector num_gangs num_workers vector_length tile async wait default present \
-    deviceptr firstprivate";
+    deviceptr";
 /// A loop's host arrays are copied in and out, which these only narrow.
 const COPYING: &str = "copy copyin copyout create pcopy pcopyin pcopyout pcreate";
 
@@ -92,7 +92,7 @@ impl Parser {
                 "seq" => is_sequential = true,
                 "independent" => is_independent = true,
                 "collapse" => loops = Some(self.condition()?),
-                "private" => clauses.private.extend(self.in_parentheses(Self::variable_name)?),
+                "private" | "firstprivate" => clauses.private.extend(self.in_parentheses(Self::variable_name)?),
                 "reduction" => {
                     self.expect("(")?;
                     self.at += usize::from(!self.is_done());

@@ -72,6 +72,8 @@ pub fn in_users_words(output: &str, host: &str) -> String {
     if !errors.iter().all(is_about_ours) {
         errors.retain(|error| !is_about_ours(error));
     }
+    // gfortran marks the first of two places with a message of its own.
+    errors.retain(|error| error.message != "(1)");
     // A module with an error leaves no file for its users.
     if errors.len() > 1 {
         errors.retain(|error| !error.message.starts_with("Cannot open module file"));
