@@ -105,6 +105,10 @@ fn outcome(program: &Path, flags: &[&str]) -> (String, Report) {
     if std::fs::read_to_string(program).unwrap().contains("std::thread") {
         // The host's threads issue their work in any order.
         report.timeline = Default::default();
+        for call in &mut report.host_calls {
+            (call.overhead, call.waits, call.waited, call.savings) = Default::default();
+        }
+        report.host_calls.sort_by_cached_key(|call| format!("{call:?}"));
         report.launches.sort_by_cached_key(|launch| format!("{launch:?}"));
     }
     (ran.stdout, report)
