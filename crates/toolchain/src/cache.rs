@@ -1,6 +1,7 @@
 //! A per-user store of things named by their content. An entry appears whole or not at all, and is verified on each use.
 
 use crate::manifest;
+use crate::tool::wait_for_lock;
 use anyhow::{Context, Result};
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -74,6 +75,21 @@ impl Cache {
         let draft = self.draft(shelf)?;
         make(draft.path())?;
         self.publish(shelf, key, draft)
+    }
+
+    /// As [`Cache::entry`], but runs that start together wait for one build.
+    pub(crate) fn entry_made_once(
+        &self,
+        shelf: &str,
+        key: &Key,
+        make: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        if let Some(found) = self.existing(shelf, key) {
+            return Ok(found);
+        }
+        let lock = File::create(self.shelf(shelf)?.join(key.name()).with_extension("lock"))?;
+        wait_for_lock(&lock)?;
+        self.entry(shelf, key, make)
     }
 
     /// `None` also for a damaged entry, which publishing a new one replaces.

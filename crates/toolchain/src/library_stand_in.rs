@@ -1,7 +1,7 @@
 //! Builds the stand-ins for the closed libraries, and has programs load them.
 
 use crate::cache::Key;
-use crate::tool::{scratch_folder, wait_for_lock};
+use crate::tool::scratch_folder;
 use crate::{Toolkit, host_compiler, run};
 use anyhow::{Context, Result};
 use object::{Object, ObjectSymbol};
@@ -47,17 +47,8 @@ impl Toolkit {
         let key = Key::default().with_stamp(&self.runtime_library()).with_stamp(&host_compiler()?);
         let key = key.with(include_str!("library_stand_in.rs"));
         let key = sources.iter().fold(key, |key, (name, text)| key.with(name).with(text));
-        let built = match self.cache.existing("runtimes", &key) {
-            Some(built) => built,
-            None => {
-                // Runs that start together wait for one build.
-                let lock = self.cache.shelf("runtimes")?.join(key.name()).with_extension("lock");
-                let lock = std::fs::File::create(lock)?;
-                wait_for_lock(&lock)?;
-                let built = self.cache.entry("runtimes", &key, |folder| self.build_library_stand_in(sources, folder));
-                built.context("can't build the stand-ins for cuBLAS and the other libraries")?
-            }
-        };
+        let built = self.cache.entry_made_once("runtimes", &key, |folder| self.build_library_stand_in(sources, folder));
+        let built = built.context("can't build the stand-ins for cuBLAS and the other libraries")?;
         let links = tempfile::Builder::new().prefix("warpsight").tempdir_in("/tmp").or_else(|_| scratch_folder())?;
         let [toolkits, fetched] = self.closed_library_folders();
         let folders = [("toolkit", toolkits), ("stubs", fetched.join("stubs")), ("fetched", fetched), ("built", built)];

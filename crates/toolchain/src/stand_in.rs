@@ -7,7 +7,6 @@
 
 use crate::cache::Key;
 use crate::entry_points::EntryPoints;
-use crate::tool::wait_for_lock;
 use crate::{Toolkit, host_compiler, run};
 use anyhow::{Context, Result};
 use object::{Object, ObjectSymbol};
@@ -32,13 +31,7 @@ impl Toolkit {
         let key = Key::default().with_stamp(&self.runtime_library()).with_stamp(&host_compiler()?);
         let key = key.with(include_str!("stand_in.rs")).with(include_str!("entry_points.rs"));
         let key = sources.iter().fold(key, |key, (name, text)| key.with(name).with(text));
-        if let Some(built) = self.cache.existing("runtimes", &key) {
-            return Ok(built);
-        }
-        // Runs that start together wait for one build.
-        let lock = std::fs::File::create(self.cache.shelf("runtimes")?.join(key.name()).with_extension("lock"))?;
-        wait_for_lock(&lock)?;
-        let built = self.cache.entry("runtimes", &key, |folder| self.build_stand_in(sources, folder));
+        let built = self.cache.entry_made_once("runtimes", &key, |folder| self.build_stand_in(sources, folder));
         built.context("can't build the stand-in for the CUDA runtime")
     }
 
