@@ -156,7 +156,8 @@ fn the_stand_in_builds_optimised_with_no_warning() {
     let whole: String = parts.map(|(name, _)| format!("#include \"{name}\"\n")).collect();
     let all = sources.iter().copied().chain([("whole.cpp", whole.as_str())]);
     let folder = files("stand-in", &all.map(|(name, text)| (name, text.as_bytes())).collect::<Vec<_>>());
-    for source in ["-std=c++17 whole.cpp", "redirect.c"] {
+    // Requests leave their later fields at their defaults.
+    for source in ["-Xcompiler -Wextra,-Wno-missing-field-initializers -std=c++17 whole.cpp", "redirect.c"] {
         let built =
             in_folder(&folder, &format!("env nvcc -c -o /dev/null -O2 -Xcompiler -fPIC,-Wall,-Werror {source}"));
         assert_eq!(built.status, Some(0), "{}", built.stderr);
