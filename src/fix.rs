@@ -8,18 +8,19 @@ use crate::trials::Trials;
 use crate::{output, signals};
 use anyhow::Result;
 use std::collections::BTreeSet;
-use warpsight_report::metric::{FP64_CONVERSIONS, FP64_INSTRUCTIONS, GLOBAL_SECTORS, INSTRUCTIONS, WAVEFRONTS};
-use warpsight_report::timing::DURATION;
 use warpsight_report::words::{counted, number, place};
-use warpsight_report::{Analysis, Finding, Report, Safety, Severity};
+use warpsight_report::{Analysis, Finding, Metric, Report, Safety, Severity};
 
 /// Each costs a build and a run.
 const MOST_TRIALS: usize = 40;
 /// A change of a kernel's modelled time or its counters by less than this share is no change.
 const NOISE: f64 = 0.01;
 const OUT_OF_TIME: &str = "the budget ran out before every repair was tried";
-const COUNTERS: [(&str, &str); 3] =
-    [("instructions", INSTRUCTIONS), ("shared-memory passes", WAVEFRONTS), ("global sectors", GLOBAL_SECTORS)];
+const COUNTERS: [(&str, Metric); 3] = [
+    ("instructions", Metric::Instructions),
+    ("shared-memory passes", Metric::Wavefronts),
+    ("global sectors", Metric::GlobalSectors),
+];
 
 pub fn fix(arguments: &Fix) -> Result<u8> {
     anyhow::ensure!(!arguments.program.gpu.contains(','), "`fix` takes one GPU, not {}", arguments.program.gpu);
@@ -158,9 +159,9 @@ fn modelled(finding: &Finding, old: &Report, new: &Report) -> Verdict {
     let Some(own) = own.filter(|_| finding.severity != Severity::Error) else { return Ok(None) };
     // An edit to a template or a helper reaches other kernels too.
     let change = |metric| (new.totals.get(metric) - old.totals.get(metric)) / own.metrics.get(metric).max(1.0);
-    let does_less = COUNTERS.iter().any(|(_, metric)| change(metric) < -NOISE);
-    let helps = change(DURATION) < -NOISE || change(DURATION) < NOISE && does_less;
-    let why = || format!("it does not help: the modelled time changes by {:+.1}%", 100.0 * change(DURATION));
+    let does_less = COUNTERS.into_iter().any(|(_, metric)| change(metric) < -NOISE);
+    let helps = change(Metric::Duration) < -NOISE || change(Metric::Duration) < NOISE && does_less;
+    let why = || format!("it does not help: the modelled time changes by {:+.1}%", 100.0 * change(Metric::Duration));
     helps.then_some(None).ok_or_else(why)
 }
 
@@ -175,7 +176,7 @@ fn timed(
     let pairs = trials[0].report.kernels.iter().zip(&trials[1].report.kernels);
     let changed = pairs.filter(|(old, new)| {
         Some(&old.kernel) == finding.kernel.as_ref()
-            || COUNTERS.iter().any(|(_, it)| old.metrics.get(it) != new.metrics.get(it))
+            || COUNTERS.into_iter().any(|(_, it)| old.metrics.get(it) != new.metrics.get(it))
     });
     let race = stopwatch.race(&session.job, drafts, &changed.map(|(_, new)| &*new.name).collect())?;
     let objection = race.objection(NOISE).filter(|_| finding.severity != Severity::Error);
@@ -186,15 +187,15 @@ fn compare(before: &Trial, after: &Trial, trials: &Trials) {
     let basis = if trials.run_whole_program() { "counted" } else { "sampled" };
     for (old, new) in before.report.kernels.iter().zip(&after.report.kernels) {
         let both = |metric| [old, new].map(|kernel| kernel.metrics.get(metric));
-        if COUNTERS.iter().all(|(_, metric)| both(metric)[0] == both(metric)[1]) {
+        if COUNTERS.into_iter().all(|(_, metric)| both(metric)[0] == both(metric)[1]) {
             continue;
         }
         eprintln!("\n{:<28}{:>15}{:>15}", new.name, "before", "after");
-        for (label, metric) in COUNTERS.into_iter().filter(|(_, metric)| both(metric) != [0.0; 2]) {
+        for (label, metric) in COUNTERS.into_iter().filter(|&(_, metric)| both(metric) != [0.0; 2]) {
             let [old, new] = both(metric).map(|count| number(count as u64));
             eprintln!("  {label:<26}{old:>15}{new:>15}  {basis}");
         }
-        let [old, new] = both(DURATION).map(|nanoseconds| nanoseconds / 1e3);
+        let [old, new] = both(Metric::Duration).map(|nanoseconds| nanoseconds / 1e3);
         if new > 0.0 {
             eprintln!("  {:<26}{old:>15.1}{new:>15.1}  modelled, {:.2}x", "microseconds", old / new);
         }
@@ -204,8 +205,9 @@ fn compare(before: &Trial, after: &Trial, trials: &Trials) {
     for difference in before.snapshots.differences(&after.snapshots).filter(|it| named.insert(it.buffer.clone())) {
         let kernel = after.report.kernels.iter().find(|kernel| kernel.kernel == difference.kernel);
         let floats = errors(&before.report).next().is_none();
-        let doubles =
-            kernel.is_some_and(|it| it.metrics.get(FP64_INSTRUCTIONS) > 0.0 && it.metrics.get(FP64_CONVERSIONS) == 0.0);
+        let doubles = kernel.is_some_and(|it| {
+            it.metrics.get(Metric::Fp64Instructions) > 0.0 && it.metrics.get(Metric::Fp64Conversions) == 0.0
+        });
         eprintln!(
             "after launch {}, in {}: {}",
             difference.launch + 1,

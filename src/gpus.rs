@@ -10,10 +10,7 @@ use std::process::Stdio;
 use warpsight_gpu::{BlockNeeds, Gpu, OLDEST_ARCHITECTURE};
 use warpsight_metrics::Origin;
 use warpsight_profile::Settings;
-use warpsight_report::metric::{
-    BARRIERS, DYNAMIC_SHARED, PREFERRED_CARVEOUT, REGISTERS, STATIC_SHARED, THEORETICAL_OCCUPANCY,
-};
-use warpsight_report::{Analysis, Basis, Finding, Gap, Report, Severity};
+use warpsight_report::{Analysis, Basis, Finding, Gap, Metric, Report, Severity};
 use warpsight_toolchain::Job;
 
 const OLDER_GPU: &str = "older-gpu";
@@ -98,20 +95,20 @@ pub fn first(names: &str, analyses: Vec<Analysis>) -> Result<(Gpu, Vec<Analysis>
 /// Adds what follows from the GPU's description.
 pub fn describe(gpu: &Gpu, report: &mut Report) {
     report.capability = gpu.capability();
-    for launch in report.launches.iter_mut().filter(|launch| launch.metrics.get(THEORETICAL_OCCUPANCY) == 0.0) {
+    for launch in report.launches.iter_mut().filter(|launch| launch.metrics.get(Metric::TheoreticalOccupancy) == 0.0) {
         let (get, threads) = (|name| launch.metrics.get(name) as u32, launch.block.iter().product());
-        let shared_bytes = get(STATIC_SHARED) + get(DYNAMIC_SHARED);
+        let shared_bytes = get(Metric::StaticShared) + get(Metric::DynamicShared);
         let needs = BlockNeeds {
             threads,
-            registers_per_thread: get(REGISTERS),
+            registers_per_thread: get(Metric::Registers),
             shared_bytes,
-            barriers: get(BARRIERS),
-            carveout: Some(get(PREFERRED_CARVEOUT)).filter(|&percent| percent > 0),
+            barriers: get(Metric::Barriers),
+            carveout: Some(get(Metric::PreferredCarveout)).filter(|&percent| percent > 0),
         };
         let blocks = gpu.occupancy(needs).blocks();
         let percent = f64::from(100 * blocks * threads.div_ceil(32)) / f64::from(gpu.max_warps_per_sm());
-        launch.metrics.add(THEORETICAL_OCCUPANCY, percent);
-        report.basis.entry(THEORETICAL_OCCUPANCY.into()).or_insert(Basis::Counted);
+        launch.metrics.add(Metric::TheoreticalOccupancy, percent);
+        report.basis.entry(Metric::TheoreticalOccupancy.into()).or_insert(Basis::Counted);
     }
     if gpu.has_timing_model() {
         return;

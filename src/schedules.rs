@@ -5,9 +5,8 @@ use anyhow::Result;
 use std::collections::BTreeSet;
 use std::path::Path;
 use warpsight_profile::{Difference, Settings};
-use warpsight_report::metric::WAVEFRONTS;
 use warpsight_report::words::{counted, number};
-use warpsight_report::{Access, AccessKind, Analysis, Finding, Kernel, Report, Severity, kind};
+use warpsight_report::{Access, AccessKind, Analysis, Finding, Kernel, Metric, Report, Severity, kind};
 
 /// Every other schedule is compared with this one.
 const FIRST_SEED: u64 = 1;
@@ -28,7 +27,7 @@ pub fn compare(session: &Session, executable: &Path, count: u64, report: &Report
         settings.engine.seed = Some(seed);
         session.trial(executable, &settings)
     };
-    let wavefronts_of = |trial: &Trial| trial.report.totals.get(WAVEFRONTS) as u64;
+    let wavefronts_of = |trial: &Trial| trial.report.totals.get(Metric::Wavefronts) as u64;
     let first = trial(FIRST_SEED)?;
     let mut wavefronts = BTreeSet::from([wavefronts_of(&first)]);
     let mut culprits = Vec::new();

@@ -5,9 +5,8 @@ use anyhow::Result;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use warpsight_profile::{Budget, Policy, Settings};
-use warpsight_report::metric::THEORETICAL_OCCUPANCY;
 use warpsight_report::words::counted;
-use warpsight_report::{Ending, Report};
+use warpsight_report::{Ending, Metric, Report};
 
 /// A run of the original may take this share of the budget, which leaves time to try a few repairs.
 const ORIGINALS_SHARE: f64 = 0.2;
@@ -69,7 +68,7 @@ impl<'a> Trials<'a> {
     /// A sample fills an SM, so its blocks depend on the occupancy.
     pub fn ran_same_blocks(&self, old: &Report, new: &Report) -> bool {
         let occupancies = |report: &Report| -> Vec<f64> {
-            report.launches.iter().map(|launch| launch.metrics.get(THEORETICAL_OCCUPANCY)).collect()
+            report.launches.iter().map(|launch| launch.metrics.get(Metric::TheoreticalOccupancy)).collect()
         };
         self.run_whole_program() || occupancies(old) == occupancies(new)
     }

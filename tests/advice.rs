@@ -2,8 +2,7 @@
 
 use crate::common::{ROOT, Run, assert_marked, files, programs, run, score, warpsight};
 use std::path::PathBuf;
-use warpsight_report::metric::{IDEAL_WAVEFRONTS, INSTRUCTIONS, WAVEFRONTS};
-use warpsight_report::{Finding, Severity};
+use warpsight_report::{Finding, Metric, Severity};
 
 const SLOW: &str = "tests/programs/slow.cu";
 
@@ -56,7 +55,7 @@ fn fix_pads_a_tile() {
         fix.stdout
     );
     let totals = run(copy, &["--only", "counters"]).report().totals;
-    assert_eq!(totals.get(WAVEFRONTS), totals.get(IDEAL_WAVEFRONTS));
+    assert_eq!(totals.get(Metric::Wavefronts), totals.get(Metric::IdealWavefronts));
 }
 
 #[test]
@@ -98,7 +97,7 @@ fn fix_composes_math_rewrites_and_halves_the_instructions() {
     let program = "conformance/questions/hidden_branches.cu";
     let (_, copy) = repaired(program, &["--allow-rounding"]);
     let [before, after] = [program.into(), copy].map(|program: PathBuf| run(program, &["--only", "counters"]));
-    let instructions = |run: &Run| run.report().kernels[0].metrics.get(INSTRUCTIONS);
+    let instructions = |run: &Run| run.report().kernels[0].metrics.get(Metric::Instructions);
     assert!(2.0 * instructions(&after) <= instructions(&before), "{}", after.stderr);
     assert_eq!(before.stdout, after.stdout);
 }
@@ -113,13 +112,14 @@ fn deny_fails_the_run_on_its_kinds_only() {
 fn explain_knows_every_kind_reason_and_metric_of_a_report() {
     let report = run(SLOW, &[]).report();
     let doubts = ["volatile", "Memory Throttle", "stall_inst_fetch", "long_scoreboard", "data-request"];
-    for name in report.basis.keys().chain(report.findings.iter().map(|it| &it.kind)).map(|name| &**name).chain(doubts) {
+    let metrics: Vec<_> = report.basis.keys().map(Metric::to_string).collect();
+    for name in metrics.iter().chain(report.findings.iter().map(|it| &it.kind)).map(|name| &**name).chain(doubts) {
         let page = warpsight(&["explain", name]);
         assert!(page.status == Some(0) && page.stdout.lines().count() > 2, "{}", page.stderr);
         assert!(
             report
                 .basis
-                .get(name)
+                .get(&Metric::named(name))
                 .is_none_or(|basis| !page.stdout.contains("(counted)") || format!("{basis:?}") == "Counted"),
             "{name}"
         );

@@ -1,8 +1,7 @@
 //! Programs that would not end in time: `--budget`, `--kill`, and endless kernels.
 
 use crate::common::{Run, run, warpsight};
-use warpsight_report::metric::{BLOCKS_LEFT_OUT, BLOCKS_SAMPLED, WAVEFRONTS};
-use warpsight_report::{Basis, Ending};
+use warpsight_report::{Basis, Ending, Metric};
 
 const TOO_LONG: &str = "tests/programs/too_long.cu";
 
@@ -14,11 +13,11 @@ fn too_long(flags: &[&str], name: &str) -> Run {
 fn a_launch_that_does_not_fit_is_extrapolated_and_what_depends_on_it_is_marked() {
     let ran = too_long(&["--budget", "60"], "huge");
     let report = ran.says("the program's output is not valid from launch 1 (`choose`) on").report();
-    assert_eq!((report.short_cuts.invalid_from_launch, report.basis[WAVEFRONTS]), (Some(1), Basis::Sampled));
+    assert_eq!((report.short_cuts.invalid_from_launch, report.basis[&Metric::Wavefronts]), (Some(1), Basis::Sampled));
 
     let (metrics, blocks) = (&report.launches[0].metrics, f64::from(1 << 28));
-    assert_eq!(metrics.get(BLOCKS_SAMPLED) + metrics.get(BLOCKS_LEFT_OUT), blocks);
-    assert!((metrics.get(WAVEFRONTS) / (32.0 * blocks) - 1.0).abs() < 0.01);
+    assert_eq!(metrics.get(Metric::BlocksSampled) + metrics.get(Metric::BlocksLeftOut), blocks);
+    assert!((metrics.get(Metric::Wavefronts) / (32.0 * blocks) - 1.0).abs() < 0.01);
 
     let marked: Vec<_> = report.launches.iter().map(|launch| launch.on_invalid_data).collect();
     assert_eq!(marked, [false, true, false]);

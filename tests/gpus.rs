@@ -9,7 +9,7 @@ const OFFSET_DOUBLES: &str = "conformance/questions/offset_doubles.cu";
 const TWO_STORES: &str = "tests/programs/two_stores.cu";
 
 fn by_launch(run: &Run, metric: &str) -> Vec<f64> {
-    run.report().launches.iter().map(|launch| launch.metrics.get(metric)).collect()
+    run.report().launches.iter().map(|launch| launch.metrics.get(warpsight_report::Metric::named(metric))).collect()
 }
 
 #[test]

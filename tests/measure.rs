@@ -5,9 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
-use warpsight_report::metric::{INSTRUCTIONS, WAVEFRONTS};
-use warpsight_report::timing::DURATION;
-use warpsight_report::{Basis, Report, Severity};
+use warpsight_report::{Basis, Metric, Report, Severity};
 
 const EXAMPLE: &str = "examples/transpose.cu";
 
@@ -90,11 +88,11 @@ fn measurements_stand_beside_the_simulation_and_an_import_finds_the_same() {
     let times = &report.measured.as_ref().unwrap().times;
     let times_of = |it: &warpsight_report::measured::KernelTimes| (it.as_run.total, it.cold.unwrap().total);
     assert_eq!(times.iter().map(times_of).collect::<Vec<_>>(), [(19_841, 41_984), (7_872, 8_672), (4_000, 5_344)]);
-    let passes = times[1].comparisons.iter().find(|it| it.metric == WAVEFRONTS).unwrap();
+    let passes = times[1].comparisons.iter().find(|it| it.metric == Metric::Wavefronts.name()).unwrap();
     assert_eq!((passes.simulated, passes.measured), (1_081_344.0, 1_081_344.0));
     let disagreeing: Vec<_> =
         report.findings.iter().filter(|it| it.kind == "model-disagrees").map(|it| &it.kernel).collect();
-    assert_eq!((disagreeing, report.basis[DURATION]), (vec![&Some("_Z5naivePfPKf".into())], Basis::Modelled));
+    assert_eq!((disagreeing, report.basis[&Metric::Duration]), (vec![&Some("_Z5naivePfPKf".into())], Basis::Modelled));
     let calls = std::fs::read_to_string(machine.path("ncu.log")).unwrap();
     assert!(calls.starts_with("--clock-control none ") && calls.contains("--cache-control all"), "{calls}");
 
@@ -105,10 +103,10 @@ fn measurements_stand_beside_the_simulation_and_an_import_finds_the_same() {
         let imported = run.says("3 launches of 3 kernels on a real NVIDIA H100").report();
         assert_eq!(memory_findings(&imported), memory_findings(&report), "{}", run.stderr);
         assert_eq!(
-            (imported.totals.get(INSTRUCTIONS), imported.basis[DURATION]),
-            (report.totals.get(INSTRUCTIONS), Basis::Measured)
+            (imported.totals.get(Metric::Instructions), imported.basis[&Metric::Duration]),
+            (report.totals.get(Metric::Instructions), Basis::Measured)
         );
-        assert!((19e3..22e3).contains(&imported.launches[0].metrics.get(DURATION)));
+        assert!((19e3..22e3).contains(&imported.launches[0].metrics.get(Metric::Duration)));
         assert_eq!(imported.sources.values().next().unwrap().trim(), report.sources.values().next().unwrap().trim());
     }
 }
@@ -135,7 +133,9 @@ fn an_export_with_less_in_it_gives_what_it_can_and_other_files_are_refused() {
     import(&["é lines.csv"]).says("warning[bank-conflict]").says("transpose.cu:17");
     import(&["sass.csv", "raw.csv"]).says("warning[bank-conflict]").says("tiled.sass:").says("LDS");
     let details = import(&["details.csv"]).says("compute capability 9.0").report();
-    assert!(details.kernels[0].name == "naive" && (19e3..22e3).contains(&details.kernels[0].metrics.get(DURATION)));
+    assert!(
+        details.kernels[0].name == "naive" && (19e3..22e3).contains(&details.kernels[0].metrics.get(Metric::Duration))
+    );
     for (file, why) in [
         ("cut.csv", "middle of a row"),
         ("other.csv", "neither a report"),

@@ -8,8 +8,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use warpsight_report::metric::INSTRUCTIONS;
-use warpsight_report::{Basis, Exit, Report};
+use warpsight_report::{Basis, Exit, Metric, Report};
 
 const PROGRAM: &str = "tests/programs/interrupted.cu";
 const CTRL_C: u8 = 3;
@@ -127,8 +126,8 @@ fn twenty_interrupts_from_a_terminal_give_twenty_reports() {
 
         let report = scene.report_after(Signal::INT, &mut run);
         assert!(report.launches.iter().map(|launch| launch.incomplete).eq([false, true]));
-        assert!(report.launches[1].metrics.get(INSTRUCTIONS) > 0.0);
-        assert_eq!(report.basis[INSTRUCTIONS], Basis::Counted);
+        assert!(report.launches[1].metrics.get(Metric::Instructions) > 0.0);
+        assert_eq!(report.basis[&Metric::Instructions], Basis::Counted);
         assert!(!socket.parent().unwrap().exists());
     }
 }

@@ -4,11 +4,10 @@ use crate::common::{ROOT, files, programs, run, score};
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use warpsight_report::stalls::Reason;
-use warpsight_report::timing::{Bound, CYCLES, Caveat, DURATION, Limiter, Timing, Unit};
-use warpsight_report::{Basis, Kernel, Report};
+use warpsight_report::timing::{Bound, Caveat, Limiter, Timing, Unit};
+use warpsight_report::{Basis, Kernel, Metric, Report};
 
 const STALLS: [&str; 2] = ["--only", "stalls"];
-const BYTES_READ: &str = "dram__bytes_read.sum";
 
 fn kernel<'a>(report: &'a Report, name: &str) -> (&'a Kernel, &'a Timing) {
     let kernel = report.kernels.iter().find(|kernel| kernel.name == name).expect(name);
@@ -61,7 +60,7 @@ fn assert_matches_microbenchmarks(name: &str, launches: &str, error: f64) {
         let start = format!("{} cycles=", kernel.name.replace(' ', ""));
         let figures = recorded.lines().find_map(|line| line.strip_prefix(&start)).expect(&start);
         let measured: f64 = figures.split(' ').next().unwrap().parse().unwrap();
-        let modelled = kernel.metrics.get(CYCLES);
+        let modelled = kernel.metrics.get(Metric::Cycles);
         assert!((modelled / measured - 1.0).abs() <= error, "{start}{measured}, modelled {modelled}");
     }
 }
@@ -115,7 +114,7 @@ int main() {
 #[test]
 fn a_grid_with_room_to_spare_takes_as_long_as_its_longest_block() {
     let report = run(program("uneven", UNEVEN), &STALLS).report();
-    let time = |name| kernel(&report, name).0.metrics.get(DURATION);
+    let time = |name| kernel(&report, name).0.metrics.get(Metric::Duration);
     for name in ["first_is_long", "triangle", "oversized"] {
         assert!((0.9..1.15).contains(&(time(name) / time("alone"))), "{name}: {} for {}", time(name), time("alone"));
     }
@@ -172,7 +171,7 @@ fn a_time_says_what_it_leans_on_that_the_model_gets_wrong() {
     // `mapped_write_32_mib` took 665 µs.
     let (mapped, timing) = kernel(&report, "mapped");
     assert_eq!(timing.bound, Bound::Throughput(Unit::HostLink));
-    assert!((640e3..690e3).contains(&mapped.metrics.get(DURATION)), "{}", mapped.metrics.get(DURATION));
+    assert!((640e3..690e3).contains(&mapped.metrics.get(Metric::Duration)), "{}", mapped.metrics.get(Metric::Duration));
 }
 
 #[test]
@@ -196,15 +195,18 @@ fn each_reason_is_blamed_on_its_line() {
         kernel
             .lines
             .iter()
-            .for_each(|it| *caused.entry(it.line).or_default() += it.metrics.get(reason.caused_metric()));
+            .for_each(|it| *caused.entry(it.line).or_default() += it.metrics.get(Metric::StallCyclesCaused(reason)));
         let worst = caused.iter().max_by(|a, b| a.1.total_cmp(b.1)).unwrap();
         assert!(cause.is_none() || *worst.0 == cause, "{name}: {caused:?}");
-        let blamed = caused.values().sum::<f64>() / kernel.metrics.get(reason.waiting_metric());
+        let blamed = caused.values().sum::<f64>() / kernel.metrics.get(Metric::StallCycles(reason));
         assert!((blamed - 1.0).abs() < 0.001, "{name}: {blamed} of the waiting is blamed");
     }
     assert_eq!(kernel(&report, "pipe_busy").1.bound, Bound::Throughput(Unit::Fp64));
     assert_eq!(kernel(&report, "execution_dependency").1.bound, Bound::Latency(Reason::Wait));
-    assert_eq!((report.basis[DURATION], report.basis["inst_executed"]), (Basis::Modelled, Basis::Counted));
+    assert_eq!(
+        (report.basis[&Metric::Duration], report.basis[&Metric::named("inst_executed")]),
+        (Basis::Modelled, Basis::Counted)
+    );
     ran.says("Memory Throttle")
         .says("lg_throttle")
         .says("Bound by the double-precision pipe")
@@ -215,8 +217,8 @@ fn each_reason_is_blamed_on_its_line() {
 fn what_is_in_l2_comes_from_all_blocks() {
     let report = run("conformance/core/sgemm.cu", &["--only", "stalls", "-k", "tiled"]).report();
     let metrics = &report.launches[0].metrics;
-    assert!((1.1e6..1.4e6).contains(&metrics.get(BYTES_READ)), "{metrics:?}");
-    assert!(32.0 * metrics.get("lts__t_sectors_srcunit_tex.sum") > 50e6, "{metrics:?}");
+    assert!((1.1e6..1.4e6).contains(&metrics.get(Metric::BytesRead)), "{metrics:?}");
+    assert!(32.0 * metrics.get(Metric::named("lts__t_sectors_srcunit_tex.sum")) > 50e6, "{metrics:?}");
 }
 
 const TIMED: &str = r#"
@@ -238,13 +240,13 @@ fn events_read_modelled_time_and_caches_can_be_kept() {
     let [cold, warm] = ["all", "none"].map(|mode| {
         let ran = run(&source, &["--only", "stalls", "--cache-control", mode]);
         let (report, printed) = (ran.report(), ran.stdout.parse::<f64>().unwrap());
-        assert!((printed - report.kernels[0].metrics.get(DURATION)).abs() <= 1.0, "{printed}");
+        assert!((printed - report.kernels[0].metrics.get(Metric::Duration)).abs() <= 1.0, "{printed}");
         (
             printed,
             report
                 .launches
                 .iter()
-                .map(|it| it.metrics.get(BYTES_READ) / f64::from(1 << 20))
+                .map(|it| it.metrics.get(Metric::BytesRead) / f64::from(1 << 20))
                 .map(f64::round)
                 .collect::<Vec<_>>(),
         )
@@ -283,17 +285,20 @@ int main() {
 fn launches_of_every_shape_get_a_time_and_a_bound() {
     let report = run(program("shapes", SHAPES), &STALLS).report();
     assert_eq!(kernel(&report, "tiny").1.bound, Bound::Launch);
-    assert_eq!(kernel(&report, "tiny").0.metrics.get(DURATION), 2000.0 * report.launches[0].metrics.get(DURATION));
+    assert_eq!(
+        kernel(&report, "tiny").0.metrics.get(Metric::Duration),
+        2000.0 * report.launches[0].metrics.get(Metric::Duration)
+    );
     let occupancy = kernel(&report, "hungry").1.occupancy;
     assert_eq!((occupancy.limiter, occupancy.theoretical), (Limiter::SharedMemory, 0.125));
     assert!((0.1..=0.125).contains(&occupancy.achieved), "{occupancy:?}");
     assert_eq!(kernel(&report, "contended").1.bound, Bound::Throughput(Unit::Atomics));
     assert_eq!(kernel(&report, "asleep").1.bound, Bound::Latency(Reason::Sleeping));
-    assert!(kernel(&report, "stray").0.metrics.get(DURATION) > 0.0);
+    assert!(kernel(&report, "stray").0.metrics.get(Metric::Duration) > 0.0);
     // The larger launch of each is far beyond what is traced.
     for name in ["lengthy", "wide"] {
         let launches = report.launches.iter().filter(|launch| launch.kernel.contains(name));
-        let times: Vec<_> = launches.map(|launch| launch.metrics.get(DURATION) - 2000.0).collect();
+        let times: Vec<_> = launches.map(|launch| launch.metrics.get(Metric::Duration) - 2000.0).collect();
         assert!((9.0..11.0).contains(&(times[1] / times[0])), "{name}: {times:?}");
     }
 }

@@ -4,11 +4,9 @@ use std::collections::BTreeMap;
 use warpsight_gpu::rules::Rules;
 use warpsight_gpu::{BlockNeeds, Gpu};
 use warpsight_lanes::{Mask, Row, mask_where};
-use warpsight_report::metric::{
-    BARRIERS, DYNAMIC_SHARED, EIGHT_BYTE_LAUNCHES, IDEAL_WAVEFRONTS, PREFERRED_CARVEOUT, REGISTERS, STATIC_SHARED,
-    WAVEFRONTS,
+use warpsight_report::{
+    Access, AccessKind, Finding, Gain, Kernel, LanePattern, Launch, Location, Metric, Report, Space,
 };
-use warpsight_report::{Access, AccessKind, Finding, Gain, Kernel, LanePattern, Launch, Location, Report, Space};
 use warpsight_source::{Expr, Language, Source, Span};
 
 pub struct Case<'a> {
@@ -107,7 +105,7 @@ impl<'a> Case<'a> {
     }
 
     /// A metric of a line, with the subroutines that it calls.
-    pub fn metric(&self, place: Place, name: &str) -> f64 {
+    pub fn metric(&self, place: Place, name: Metric) -> f64 {
         self.lines(place).map(|line| line.metrics.get(name)).sum()
     }
 
@@ -133,10 +131,11 @@ impl<'a> Case<'a> {
 
     /// Those of the launch with the most bank conflicts.
     pub fn rules(&self) -> Rules {
-        let conflicts =
-            |launch: &&Launch| (launch.metrics.get(WAVEFRONTS) - launch.metrics.get(IDEAL_WAVEFRONTS)) as u64;
-        let has_choice = self.kernel.metrics.get(EIGHT_BYTE_LAUNCHES) > 0.0;
-        let is_wide = |launch: &Launch| launch.metrics.get(EIGHT_BYTE_LAUNCHES) > 0.0;
+        let conflicts = |launch: &&Launch| {
+            (launch.metrics.get(Metric::Wavefronts) - launch.metrics.get(Metric::IdealWavefronts)) as u64
+        };
+        let has_choice = self.kernel.metrics.get(Metric::EightByteLaunches) > 0.0;
+        let is_wide = |launch: &Launch| launch.metrics.get(Metric::EightByteLaunches) > 0.0;
         self.gpu.rules(has_choice && self.launches().max_by_key(conflicts).is_none_or(is_wide))
     }
 
@@ -146,10 +145,10 @@ impl<'a> Case<'a> {
         let metric = |name| launch.map_or(0, |launch| launch.metrics.get(name) as u32);
         BlockNeeds {
             threads: self.kernel.block.iter().product(),
-            registers_per_thread: metric(REGISTERS),
-            shared_bytes: metric(STATIC_SHARED) + metric(DYNAMIC_SHARED),
-            barriers: metric(BARRIERS),
-            carveout: Some(metric(PREFERRED_CARVEOUT)).filter(|&percent| percent > 0),
+            registers_per_thread: metric(Metric::Registers),
+            shared_bytes: metric(Metric::StaticShared) + metric(Metric::DynamicShared),
+            barriers: metric(Metric::Barriers),
+            carveout: Some(metric(Metric::PreferredCarveout)).filter(|&percent| percent > 0),
         }
     }
 }

@@ -5,23 +5,27 @@
 //! `warpsight fix` does better: it models the repaired kernel. A GPU with no timing model goes by weighted counts.
 
 use crate::case::{Case, Place, Traffic};
-use warpsight_report::metric::{CONSTANT_PASSES, GLOBAL_SECTORS, INSTRUCTIONS, LOCAL_SECTORS, WAVEFRONTS};
 use warpsight_report::stalls::Reason;
-use warpsight_report::timing::{DURATION, Unit};
-use warpsight_report::{Gain, Space};
+use warpsight_report::timing::Unit;
+use warpsight_report::{Gain, Metric, Space};
 
 /// No repair removes a kernel.
 const MOST: f64 = 0.95;
 /// Four instructions can issue while one pass, or four sectors, go through the memory pipeline.
-const WEIGHTS: [(&str, f64); 5] =
-    [(INSTRUCTIONS, 1.0), (WAVEFRONTS, 4.0), (CONSTANT_PASSES, 4.0), (GLOBAL_SECTORS, 1.0), (LOCAL_SECTORS, 1.0)];
+const WEIGHTS: [(Metric, f64); 5] = [
+    (Metric::Instructions, 1.0),
+    (Metric::Wavefronts, 4.0),
+    (Metric::ConstantPasses, 4.0),
+    (Metric::GlobalSectors, 1.0),
+    (Metric::LocalSectors, 1.0),
+];
 
 /// The part of a line's cost that a repair touches.
 #[derive(Clone, Copy)]
 pub struct Part {
     units: &'static [Unit],
     reasons: &'static [Reason],
-    counter: &'static str,
+    counter: Metric,
 }
 
 impl Part {
@@ -36,7 +40,7 @@ impl Part {
             Reason::NoInstruction,
             Reason::DispatchStall,
         ],
-        counter: INSTRUCTIONS,
+        counter: Metric::Instructions,
     };
 
     pub fn memory(space: Space) -> Part {
@@ -56,16 +60,17 @@ impl Case<'_> {
     /// If each of these lines lost that fraction of this part of its cost.
     pub fn gain<'p>(&self, part: Part, savings: impl IntoIterator<Item = (Place<'p>, f64)>) -> Gain {
         let savings: Vec<_> = savings.into_iter().collect();
-        let saved =
-            |metric: &str| savings.iter().map(|&(place, fraction)| fraction * self.metric(place, metric)).sum::<f64>();
-        let total = |metric: &str| self.kernel.lines.iter().map(|line| line.metrics.get(metric)).sum::<f64>();
+        let saved = |metric: Metric| {
+            savings.iter().map(|&(place, fraction)| fraction * self.metric(place, metric)).sum::<f64>()
+        };
+        let total = |metric: Metric| self.kernel.lines.iter().map(|line| line.metrics.get(metric)).sum::<f64>();
         let Some(timing) = &self.kernel.timing else {
-            let spared = WEIGHTS.iter().filter(|(it, _)| *it == part.counter).map(|(it, weight)| weight * saved(it));
+            let spared = WEIGHTS.iter().filter(|(it, _)| *it == part.counter).map(|(it, weight)| weight * saved(*it));
             return self.gain_of(spared.sum::<f64>() / self.weighted_counts().max(1.0));
         };
 
-        let left = |(unit, used): (&Unit, &f64)| match part.units.contains(unit) {
-            true => used * (1.0 - saved(unit.busy_metric()) / total(unit.busy_metric()).max(f64::MIN_POSITIVE)),
+        let left = |(&unit, used): (&Unit, &f64)| match part.units.contains(&unit) {
+            true => used * (1.0 - saved(Metric::Busy(unit)) / total(Metric::Busy(unit)).max(f64::MIN_POSITIVE)),
             false => *used,
         };
         let busiest = timing.busiest_unit().map_or(0.0, |(_, used)| used);
@@ -73,9 +78,10 @@ impl Case<'_> {
 
         // Waiting for a turn, or at a barrier, only mirrors what other warps do.
         let own = Reason::ALL.into_iter().filter(|reason| !matches!(reason, Reason::NotSelected | Reason::Barrier));
-        let life = own.map(|reason| total(reason.caused_metric())).sum::<f64>() + total(INSTRUCTIONS);
-        let spared = part.reasons.iter().map(|reason| saved(reason.caused_metric())).sum::<f64>()
-            + if part.counter == INSTRUCTIONS { saved(INSTRUCTIONS) } else { 0.0 };
+        let life =
+            own.map(|reason| total(Metric::StallCyclesCaused(reason))).sum::<f64>() + total(Metric::Instructions);
+        let spared = part.reasons.iter().map(|&reason| saved(Metric::StallCyclesCaused(reason))).sum::<f64>()
+            + if part.counter == Metric::Instructions { saved(Metric::Instructions) } else { 0.0 };
         // A unit that the repair leaves as it is still needs its time.
         let ceiling = 1.0 - (busiest - by_throughput);
         self.gain_of(by_throughput.max((spared / life.max(1.0)).min(ceiling)))
@@ -89,14 +95,17 @@ impl Case<'_> {
     }
 
     fn weighted_counts(&self) -> f64 {
-        WEIGHTS.iter().map(|(metric, weight)| weight * self.kernel.metrics.get(metric)).sum()
+        WEIGHTS.iter().map(|(metric, weight)| weight * self.kernel.metrics.get(*metric)).sum()
     }
 
     pub fn gain_of(&self, share: f64) -> Gain {
         let (share, overhead) =
             (share.clamp(0.0, MOST), self.kernel.timing.as_ref().map_or(0.0, |timing| timing.launch_overhead));
-        let time =
-            if self.kernel.timing.is_some() { self.kernel.metrics.get(DURATION) } else { self.weighted_counts() };
+        let time = if self.kernel.timing.is_some() {
+            self.kernel.metrics.get(Metric::Duration)
+        } else {
+            self.weighted_counts()
+        };
         Gain { share, nanoseconds: (share * (1.0 - overhead) * time).round() }
     }
 }

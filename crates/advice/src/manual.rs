@@ -122,8 +122,9 @@ pub fn page(name: &str) -> Result<String, String> {
     let matches = |known: &&str| known.strip_suffix('*').map_or(name == *known, |start| name.starts_with(start));
     if let Some(page) = pages.iter().find(|page| plain(page.name) == plain(name)) {
         Ok(format!("{}\n\n{}\n", page.name, page.text))
-    } else if let Some(reason) =
-        Reason::ALL.into_iter().find(|it| plain(it.name()) == plain(name) || it.ratio_metric() == name)
+    } else if let Some(reason) = Reason::ALL
+        .into_iter()
+        .find(|it| plain(it.name()) == plain(name) || warpsight_report::Metric::StallRatio(*it).name() == name)
     {
         Ok(format!("{} (in the classic group {})\n\n{}\n", reason.name(), reason.group().name(), reason_text(reason)))
     } else if let Some((_, basis, meaning)) = metrics().find(|(names, ..)| names.iter().any(matches)) {

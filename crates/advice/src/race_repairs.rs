@@ -2,9 +2,7 @@
 
 use crate::case::{Case, Place};
 use crate::edits::fix;
-use warpsight_report::{
-    AccessKind, BARRIER_IS_NO_HELP, BETWEEN_STREAMS, Finding, Fix, Safety, Severity, Space, UNAWAITED_COPY, kind,
-};
+use warpsight_report::{AccessKind, Finding, Fix, RaceCause, Safety, Severity, Space, kind};
 use warpsight_source::{Expr, ExprKind, Language, Operator, Source, Statement, StatementKind};
 
 pub fn attach(case: &Case, finding: &mut Finding) {
@@ -17,14 +15,8 @@ pub fn attach(case: &Case, finding: &mut Finding) {
     let places: Vec<_> = places.filter(|&place| case.accesses(space).any(|(it, _)| it == place)).collect();
     let writes = |place: Place| case.accesses(space).any(|(it, access)| it == place && access.kind != AccessKind::Load);
     let repair = match places[..] {
-        _ if finding.severity != Severity::Error
-            || finding
-                .notes
-                .iter()
-                .any(|note| [UNAWAITED_COPY, BARRIER_IS_NO_HELP, BETWEEN_STREAMS].contains(&&**note)) =>
-        {
-            None
-        }
+        _ if finding.severity != Severity::Error => None,
+        _ if !matches!(finding.cause, Some(RaceCause::Unordered | RaceCause::UnorderedVolatile)) => None,
         [only] if let Some(fix) = make_atomic(only) => Some(("make the update atomic".to_owned(), fix)),
         _ if space == Space::Shared || case.kernel.grid == [1; 3] => barrier(&places, writes),
         _ => None,

@@ -4,7 +4,6 @@ use crate::{Caused, Counters, Counts, SiteCounts, Traffic, older};
 use std::collections::{BTreeMap, BTreeSet};
 use warpsight_engine::{Launch, Sample, Share};
 use warpsight_report::Metrics;
-use warpsight_report::metric::margin;
 
 /// A margin is this many standard errors, which holds the true figure about 19 times in 20.
 const STANDARD_ERRORS: f64 = 2.0;
@@ -79,7 +78,7 @@ impl Counts {
         self.settle(launch);
         let unknown = |metrics: Metrics| {
             let mut margins = Metrics::default();
-            metrics.iter().for_each(|(name, value)| margins.add(margin(name), value));
+            metrics.iter().for_each(|(name, value)| margins.add(name.margin(), value));
             margins
         };
         let by_site = self.by_site(launch.program).map(|(site, metrics)| (site, unknown(metrics))).collect();
@@ -111,14 +110,16 @@ fn variance(seen: &[Metrics], taken: u64, size: u64) -> Metrics {
         let mean = seen.iter().map(|metrics| metrics.get(name)).sum::<f64>() / taken;
         let squares = seen.iter().map(|metrics| (metrics.get(name) - mean).powi(2)).sum::<f64>()
             + (taken - seen.len() as f64) * mean * mean;
-        variances.add(name.to_owned(), size * (size - taken) / taken * squares / (taken - 1.0).max(1.0));
+        variances.add(name, size * (size - taken) / taken * squares / (taken - 1.0).max(1.0));
     }
     variances
 }
 
 fn margins(variances: &Metrics) -> Metrics {
     let mut margins = Metrics::default();
-    variances.iter().for_each(|(name, variance)| margins.add(margin(name), (STANDARD_ERRORS * variance.sqrt()).ceil()));
+    variances
+        .iter()
+        .for_each(|(name, variance)| margins.add(name.margin(), (STANDARD_ERRORS * variance.sqrt()).ceil()));
     margins
 }
 

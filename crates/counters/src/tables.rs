@@ -3,27 +3,28 @@
 use crate::{Counts, SPACES, SiteCounts};
 use std::collections::BTreeMap;
 use warpsight_engine::Program;
-use warpsight_report::metric::*;
-use warpsight_report::{Access, AccessKind, Branch, Space};
+use warpsight_report::{Access, AccessKind, Branch, MemoryCount, MemoryOperation, Metric, Metrics, Space};
 use warpsight_sass::isa::{self, Action, ConvertOp, FloatOp, Format, MemoryOp, Op, Reg, Rounding, Update};
 
 impl SiteCounts {
     /// The metrics that count only some kinds of instruction.
-    fn count_by_kind(&self, op: &Op, mut count: impl FnMut(&'static str, u64)) {
+    fn count_by_kind(&self, op: &Op, mut count: impl FnMut(Metric, u64)) {
         if self.partly_predicated > 0 && !matches!(op, Op::Control(_)) {
-            count(PARTLY_PREDICATED, self.partly_predicated);
+            count(Metric::PartlyPredicated, self.partly_predicated);
         }
         if let Op::Matrix(isa::MatrixOp::GroupMultiply(op)) = op {
             let (actual, ideal) = Space::Shared.metrics();
             [actual, ideal].into_iter().for_each(|name| count(name, self.executed * u64::from(op.passes())));
         }
         let name = match op {
-            Op::Float(FloatOp::Double { .. } | FloatOp::Compare { double: true, .. }) => FP64_INSTRUCTIONS,
+            Op::Float(FloatOp::Double { .. } | FloatOp::Compare { double: true, .. }) => Metric::Fp64Instructions,
             Op::Convert(
                 ConvertOp::Resize { to: Format::F64, from: Format::F32, .. }
                 | ConvertOp::Resize { to: Format::F32, from: Format::F64, .. },
-            ) => FP64_CONVERSIONS,
-            Op::Convert(ConvertOp::FromInteger { rounding: Rounding::Up, to: Format::F32, .. }) => INTEGER_DIVISIONS,
+            ) => Metric::Fp64Conversions,
+            Op::Convert(ConvertOp::FromInteger { rounding: Rounding::Up, to: Format::F32, .. }) => {
+                Metric::IntegerDivisions
+            }
             _ => return,
         };
         count(name, self.executed);
@@ -31,18 +32,18 @@ impl SiteCounts {
 
     fn metrics(&self) -> Metrics {
         let mut metrics = Metrics::default();
-        metrics.count(INSTRUCTIONS, self.executed);
-        metrics.count(ACTIVE_THREADS, self.active);
-        metrics.count(ENABLED_THREADS, self.active.saturating_sub(self.predicated_off));
-        metrics.count(INSTRUCTIONS_DIVERGED, self.executed_diverged);
-        metrics.count(WAITING_THREADS, self.waiting);
-        metrics.count(DIVERGENT_BRANCHES, self.divergent);
+        metrics.count(Metric::Instructions, self.executed);
+        metrics.count(Metric::ActiveThreads, self.active);
+        metrics.count(Metric::EnabledThreads, self.active.saturating_sub(self.predicated_off));
+        metrics.count(Metric::InstructionsDiverged, self.executed_diverged);
+        metrics.count(Metric::WaitingThreads, self.waiting);
+        metrics.count(Metric::DivergentBranches, self.divergent);
         for (space, traffic) in SPACES.iter().zip(&self.traffic) {
             let (actual, ideal) = space.metrics();
             metrics.count(actual, traffic.actual);
             metrics.count(ideal, traffic.ideal);
-            metrics.count(GLOBAL_TAGS, traffic.tags);
-            metrics.count(WAVEFRONTS_IN_OTHER_MODE, traffic.older.passes_in_other_mode);
+            metrics.count(Metric::GlobalTags, traffic.tags);
+            metrics.count(Metric::WavefrontsInOtherMode, traffic.older.passes_in_other_mode);
         }
         metrics
     }
@@ -96,10 +97,12 @@ impl Counts {
             sum.add(counts);
             for (space, traffic) in counts.traffic.iter().enumerate().filter(|(_, traffic)| traffic.requests > 0) {
                 let operation = match memory_op(program, site, SPACES[space]).map(|op| op.action) {
-                    Some(Action::Store { .. }) => "st",
-                    Some(Action::Atomic { dst: Reg::Zero, .. }) if SPACES[space] == Space::Global => "red",
-                    Some(Action::Atomic { .. }) => "atom",
-                    _ => "ld",
+                    Some(Action::Store { .. }) => MemoryOperation::Store,
+                    Some(Action::Atomic { dst: Reg::Zero, .. }) if SPACES[space] == Space::Global => {
+                        MemoryOperation::Reduction
+                    }
+                    Some(Action::Atomic { .. }) => MemoryOperation::Atomic,
+                    _ => MemoryOperation::Load,
                 };
                 by_operation.entry((SPACES[space], operation)).or_default().add(traffic);
             }
@@ -107,42 +110,31 @@ impl Counts {
         let mut metrics = sum.metrics();
         metrics.add_all(&self.margins.total);
 
-        // There are many sites and few names, so a short list is quicker to search than the metrics.
-        let mut by_kind: Vec<(&str, u64)> = Vec::new();
         for (counts, site) in self.sites.iter().zip(&program.code.sites) {
-            counts.count_by_kind(&site.instruction.op, |name, count| {
-                match by_kind.iter_mut().find(|(known, _)| std::ptr::eq(*known, name)) {
-                    Some((_, sum)) => *sum += count,
-                    None => by_kind.push((name, count)),
-                }
-            });
+            counts.count_by_kind(&site.instruction.op, |metric, count| metrics.count(metric, count));
         }
-        by_kind.into_iter().for_each(|(name, sum)| metrics.count(name, sum));
-        metrics.count("smsp__inst_executed.sum", sum.executed);
-        metrics.count("smsp__thread_inst_executed.sum", sum.active);
-        metrics.count("smsp__sass_branch_targets_threads_divergent.sum", sum.divergent);
-        metrics.count(EIGHT_BYTE_LAUNCHES, self.eight_byte_banks.into());
+        metrics.count(Metric::LaunchInstructions, sum.executed);
+        metrics.count(Metric::LaunchActiveThreads, sum.active);
+        metrics.count(Metric::LaunchDivergentBranches, sum.divergent);
+        metrics.count(Metric::EightByteLaunches, self.eight_byte_banks.into());
         let branches = self.sites.iter().zip(&program.code.sites).filter(|(_, site)| is_branch(&site.instruction.op));
-        metrics.count(BRANCHES, branches.map(|(counts, _)| counts.executed).sum());
+        metrics.count(Metric::Branches, branches.map(|(counts, _)| counts.executed).sum());
         for ((space, operation), traffic) in by_operation {
-            metrics.count(format!("warpsight__bytes_requested_{space}_op_{operation}"), traffic.bytes);
-            metrics.count(format!("warpsight__transactions_{space}_op_{operation}"), traffic.older.transactions);
+            let metric = |count| Metric::Memory(count, space, operation);
+            metrics.count(metric(MemoryCount::BytesRequested), traffic.bytes);
+            metrics.count(metric(MemoryCount::Transactions), traffic.older.transactions);
             match space {
                 Space::Shared => {
-                    metrics.count(format!("warpsight__requests_shared_op_{operation}"), traffic.requests);
-                    for suffix in [format!("_op_{operation}"), String::new()] {
-                        metrics
-                            .count(format!("l1tex__data_pipe_lsu_wavefronts_mem_shared{suffix}.sum"), traffic.actual);
-                        metrics.count(
-                            format!("l1tex__data_bank_conflicts_pipe_lsu_mem_shared{suffix}.sum"),
-                            traffic.actual - traffic.ideal,
-                        );
-                    }
+                    let conflicts = traffic.actual - traffic.ideal;
+                    metrics.count(metric(MemoryCount::Requests), traffic.requests);
+                    metrics.count(metric(MemoryCount::Wavefronts), traffic.actual);
+                    metrics.count(metric(MemoryCount::BankConflicts), conflicts);
+                    metrics.count(Metric::LaunchWavefronts, traffic.actual);
+                    metrics.count(Metric::LaunchBankConflicts, conflicts);
                 }
                 Space::Global | Space::Local => {
-                    metrics
-                        .count(format!("l1tex__t_requests_pipe_lsu_mem_{space}_op_{operation}.sum"), traffic.requests);
-                    metrics.count(format!("l1tex__t_sectors_pipe_lsu_mem_{space}_op_{operation}.sum"), traffic.actual);
+                    metrics.count(metric(MemoryCount::Requests), traffic.requests);
+                    metrics.count(metric(MemoryCount::Sectors), traffic.actual);
                 }
                 Space::Constant => {}
             }

@@ -3,10 +3,9 @@
 use crate::ending;
 use std::collections::BTreeSet;
 use warpsight_report::measured::{Comparison, KernelTimes, Measured, duration};
-use warpsight_report::metric::{DIVERGENT_BRANCHES, GLOBAL_SECTORS, INSTRUCTIONS, LOCAL_SECTORS, WAVEFRONTS};
-use warpsight_report::timing::{Bound, DURATION};
+use warpsight_report::timing::Bound;
 use warpsight_report::words::{counted, number};
-use warpsight_report::{Analysis, Finding, Kernel, Launch, Report, Severity, stalls::Reason};
+use warpsight_report::{Analysis, Finding, Kernel, Launch, Metric, Report, Severity, stalls::Reason};
 
 /// About three times the model's mean error.
 const TIME_TOLERANCE: f64 = 0.25;
@@ -15,12 +14,12 @@ const TIME_SLACK: f64 = 1500.0;
 /// Diverged lanes rejoin in varying order, and Nsight only estimates the passes of wide loads.
 const COUNT_TOLERANCE: f64 = 0.1;
 const SHARE_TOLERANCE: f64 = 0.25;
-const COUNTS: [(&str, &str); 5] = [
-    (INSTRUCTIONS, "warp instructions"),
-    (DIVERGENT_BRANCHES, "divergent branches"),
-    (WAVEFRONTS, "shared-memory passes"),
-    (GLOBAL_SECTORS, "global 32-byte sectors"),
-    (LOCAL_SECTORS, "local-memory sectors"),
+const COUNTS: [(Metric, &str); 5] = [
+    (Metric::Instructions, "warp instructions"),
+    (Metric::DivergentBranches, "divergent branches"),
+    (Metric::Wavefronts, "shared-memory wavefronts"),
+    (Metric::GlobalSectors, "global 32-byte sectors"),
+    (Metric::LocalSectors, "local-memory sectors"),
 ];
 
 /// `real` is a report of measurements alone. Its findings are kept where the simulation has nothing to say.
@@ -86,7 +85,12 @@ fn compare(report: &Report, real: &Report, kernel: &Kernel, times: &KernelTimes)
     if kernel.timing.is_some() {
         let label = if times.cold.is_some() { "time, from empty caches" } else { "time" };
         let allowed = TIME_TOLERANCE * time.total as f64 + TIME_SLACK * time.launches as f64;
-        rows.push(row(DURATION, label, [sum(|it| it.metrics.get(DURATION)), time.total as f64], allowed));
+        rows.push(row(
+            &Metric::Duration.name(),
+            label,
+            [sum(|it| it.metrics.get(Metric::Duration)), time.total as f64],
+            allowed,
+        ));
     }
     let is_own = |launch: &&Launch| launch.kernel == kernel.kernel;
     let counted = real.launches.iter().filter(is_own).find(|it| !it.instructions.is_empty());
@@ -97,13 +101,15 @@ fn compare(report: &Report, real: &Report, kernel: &Kernel, times: &KernelTimes)
     };
     for (metric, label) in COUNTS.into_iter().filter(|_| report.analyses.contains(&Analysis::Counters)) {
         let counts = both.map(|launch| launch.metrics.get(metric));
-        rows.extend((counts != [0.0; 2]).then(|| row(metric, label, counts, COUNT_TOLERANCE * counts[1])));
+        rows.extend((counts != [0.0; 2]).then(|| row(&metric.name(), label, counts, COUNT_TOLERANCE * counts[1])));
     }
     let timing = real.kernels.iter().find(|it| it.kernel == kernel.kernel).and_then(|it| it.timing.as_ref());
     let top = timing.filter(|it| it.bound != Bound::Launch && kernel.timing.is_some()).and_then(|it| it.top_stall());
     if let Some((reason, _)) = top {
-        let all = |launch: &Launch| Reason::ALL.iter().map(|it| launch.metrics.get(it.ratio_metric())).sum::<f64>();
-        let shares = both.map(|launch| launch.metrics.get(reason.ratio_metric()) / all(launch).max(f64::MIN_POSITIVE));
+        let all =
+            |launch: &Launch| Reason::ALL.into_iter().map(|it| launch.metrics.get(Metric::StallRatio(it))).sum::<f64>();
+        let shares =
+            both.map(|launch| launch.metrics.get(Metric::StallRatio(reason)) / all(launch).max(f64::MIN_POSITIVE));
         rows.push(row(reason.name(), &format!("top stall, {}", reason.name()), shares, SHARE_TOLERANCE));
     }
     rows
@@ -111,9 +117,9 @@ fn compare(report: &Report, real: &Report, kernel: &Kernel, times: &KernelTimes)
 
 fn disagreement(kernel: &Kernel, times: &KernelTimes) -> Option<Finding> {
     let describe = |it: &Comparison| {
-        let [simulated, measured] = [it.simulated, it.measured].map(|value| match &*it.metric {
-            DURATION => duration(value),
-            reason if Reason::named(reason).is_some() => format!("{:.0}%", 100.0 * value),
+        let [simulated, measured] = [it.simulated, it.measured].map(|value| match Metric::named(&it.metric) {
+            Metric::Duration => duration(value),
+            _ if Reason::named(&it.metric).is_some() => format!("{:.0}%", 100.0 * value),
             _ => number(value as u64),
         });
         format!("{}: {simulated} simulated, {measured} measured", it.label)

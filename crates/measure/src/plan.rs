@@ -12,9 +12,7 @@ use std::process::Command;
 use warpsight_gpu::Gpu;
 use warpsight_profile::Filter;
 use warpsight_report::measured::{KernelTimes, Measured, Times};
-use warpsight_report::metric::{DYNAMIC_SHARED, REGISTERS, STATIC_SHARED};
-use warpsight_report::timing::DURATION;
-use warpsight_report::{Kernel, Launch, Report};
+use warpsight_report::{Kernel, Launch, Metric, Report};
 
 /// Nsight Compute replays a launch some 16 times, so it gets one launch of each of the longest kernels.
 const MOST_KERNELS_PROFILED: usize = 20;
@@ -93,7 +91,7 @@ fn summary(runs: &Runs, counted: Option<&Launch>, gpu: &Gpu) -> Kernel {
     let all: f64 = runs.launches.iter().map(|(_, it)| threads(it.grid) * threads(it.block)).sum();
     let counts = counted.map(|it| kernel::summary(&[it], all / (threads(it.grid) * threads(it.block)), gpu));
     let (mut counts, (_, &Operation { grid, block, .. })) = (counts.unwrap_or_default(), runs.launches[runs.typical()]);
-    counts.metrics.set(DURATION, runs.times.total as f64);
+    counts.metrics.set(Metric::Duration, runs.times.total as f64);
     Kernel {
         kernel: runs.kernel.into(),
         name: readable(runs.kernel),
@@ -107,9 +105,13 @@ fn summary(runs: &Runs, counted: Option<&Launch>, gpu: &Gpu) -> Kernel {
 fn launch(kernel: &str, run: &Operation, counted: Option<&Launch>) -> Launch {
     let mut launch =
         Launch { kernel: kernel.into(), grid: run.grid, block: run.block, ..counted.cloned().unwrap_or_default() };
-    let needs = [(REGISTERS, run.registers), (STATIC_SHARED, run.shared[0]), (DYNAMIC_SHARED, run.shared[1])];
+    let needs = [
+        (Metric::Registers, run.registers),
+        (Metric::StaticShared, run.shared[0]),
+        (Metric::DynamicShared, run.shared[1]),
+    ];
     needs.into_iter().for_each(|(name, count)| launch.metrics.set(name, count.into()));
-    launch.metrics.set(DURATION, run.duration() as f64);
+    launch.metrics.set(Metric::Duration, run.duration() as f64);
     launch
 }
 
@@ -124,7 +126,10 @@ fn count(meter: &Meter, program: &Command, plan: &Plan, kernels: &[Runs]) -> Res
     let numbers: BTreeSet<_> = kernels.iter().map(|runs| typical(runs).0).collect();
     let names = kernels.iter().map(|runs| regex_lite::escape(runs.kernel)).collect::<Vec<_>>().join("|");
     let id = format!("::regex:^({names})$:^({})$", numbers.iter().map(u64::to_string).collect::<Vec<_>>().join("|"));
-    let (metrics, caches) = (kernel::wanted_metrics().join(","), if plan.is_cold { "all" } else { "none" });
+    let (metrics, caches) = (
+        kernel::wanted_metrics().into_iter().map(Metric::name).collect::<Vec<_>>().join(","),
+        if plan.is_cold { "all" } else { "none" },
+    );
     let flags = ["--kernel-name-base", "mangled", "--kernel-id", &id, "--metrics", &metrics, "--cache-control", caches];
     let flags = flags.into_iter().chain(SECTIONS.into_iter().flat_map(|section| ["--section", section]));
     let mut profile = nsight.profile(meter, program, &flags.map(String::from).collect::<Vec<_>>())?;

@@ -5,8 +5,7 @@ use crate::{Device, Profile, kernel};
 use std::collections::{BTreeMap, BTreeSet};
 use warpsight_gpu::Gpu;
 use warpsight_report::measured::{KernelTimes, Measured, Times};
-use warpsight_report::timing::DURATION;
-use warpsight_report::{Analysis, Basis, FORMAT, Launch, Report};
+use warpsight_report::{Analysis, Basis, FORMAT, Launch, Metric, Report};
 
 /// It also returns the limits of the GPU on which the profile was taken.
 pub fn imported(profile: Profile) -> (Report, Gpu) {
@@ -24,7 +23,7 @@ pub fn imported(profile: Profile) -> (Report, Gpu) {
         let mut own: Vec<_> = indices.iter().map(|&index| std::mem::take(&mut launches[index])).collect();
         complete(&mut own, &mut report);
         let (kernel, mut as_run) = (kernel::summary(&own.iter().collect::<Vec<_>>(), 1.0, &gpu), Times::default());
-        own.iter().for_each(|launch| as_run.add(launch.metrics.get(DURATION).round() as u64));
+        own.iter().for_each(|launch| as_run.add(launch.metrics.get(Metric::Duration).round() as u64));
         measured.times.push(KernelTimes {
             kernel: kernel.kernel.clone(),
             name: kernel.name.clone(),
@@ -85,12 +84,10 @@ pub fn finish(mut report: Report, mut measured: Measured, device: &Device, is_ex
     let sums = lines().map(|line| &line.metrics).chain([&report.totals]).map(|metrics| (metrics, is_extrapolated));
     for (metrics, is_extrapolated) in sums.chain(report.launches.iter().map(|launch| (&launch.metrics, false))) {
         for (name, _) in metrics.iter() {
-            let is_estimate =
-                name.contains("pcsamp") || name.contains("warpsight__stall") || name.contains("warpsight__busy");
-            let is_sampled = is_estimate || is_extrapolated && name != DURATION;
-            if !report.basis.contains_key(name) {
-                report.basis.insert(name.into(), if is_sampled { Basis::Sampled } else { Basis::Measured });
-            }
+            let is_estimate = matches!(name, Metric::StallCycles(_) | Metric::StallCyclesCaused(_) | Metric::Busy(_))
+                || name.name().contains("pcsamp");
+            let is_sampled = is_estimate || is_extrapolated && name != Metric::Duration;
+            report.basis.entry(name).or_insert(if is_sampled { Basis::Sampled } else { Basis::Measured });
         }
     }
     let analyses = [

@@ -3,8 +3,7 @@
 use crate::{Metric, Origin, Unit};
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
-use warpsight_report::metric::THEORETICAL_OCCUPANCY;
-use warpsight_report::timing::DURATION;
+use warpsight_report::Metric as Stored;
 use warpsight_report::words::number;
 use warpsight_report::{Analysis, Launch, Report};
 
@@ -115,8 +114,8 @@ pub fn profiler_log(report: &Report, counters: &[&Metric]) -> String {
     let mut text = format!("# CUDA_PROFILE_LOG_VERSION 2.0\n# CUDA_DEVICE 0 {}\n# CUDA_CONTEXT 1\n", report.gpu);
     let _ = writeln!(text, "{}", columns.join(","));
     for launch in &report.launches {
-        let time = is_timed.then(|| format!("{:.3}", launch.metrics.get(DURATION) / 1e3));
-        let occupancy = format!("{:.3}", launch.metrics.get(THEORETICAL_OCCUPANCY) / 100.0);
+        let time = is_timed.then(|| format!("{:.3}", launch.metrics.get(Stored::Duration) / 1e3));
+        let occupancy = format!("{:.3}", launch.metrics.get(Stored::TheoreticalOccupancy) / 100.0);
         let figures = counters.iter().map(|metric| as_nvprof(metric, metric.value(report, launch)));
         let values = [launch.kernel.clone()].into_iter().chain(time).chain([occupancy]).chain(figures);
         text.extend(columns.iter().zip(values).map(|(name, value)| format!("{name}=[ {value} ] ")));

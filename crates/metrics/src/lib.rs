@@ -8,7 +8,7 @@ pub use formats::{Process, nsight_csv, nvprof_table, profiler_log};
 
 use std::ops::Range;
 use std::sync::LazyLock;
-use warpsight_report::timing::{CYCLES, DURATION};
+use warpsight_report::Metric as Stored;
 use warpsight_report::{Analysis, Basis, Launch, Report};
 
 /// Compute capabilities, as 35 for 3.5.
@@ -38,8 +38,8 @@ struct Sample<'a> {
 }
 
 impl Sample<'_> {
-    fn get(&self, name: &str) -> f64 {
-        self.launch.metrics.get(name)
+    fn get(&self, metric: Stored) -> f64 {
+        self.launch.metrics.get(metric)
     }
 }
 
@@ -91,6 +91,11 @@ impl Metric {
         Metric { basis: Basis::Modelled, gpus: MODELLED_GPUS, ..self }
     }
 
+    /// Its key in a report.
+    fn stored(&self) -> Stored {
+        Stored::named(&self.name)
+    }
+
     pub fn basis_name(&self) -> &'static str {
         if self.basis == Basis::Modelled { "modelled" } else { "counted" }
     }
@@ -114,8 +119,9 @@ impl Metric {
     pub fn obstacle(&self, report: &Report) -> Option<String> {
         let (name, gpu) = (&self.name, &report.gpu);
         if report.is_measured_alone() {
-            let were_all_counted = || report.launches.iter().all(|it| it.metrics.get(CYCLES) > 0.0);
-            let is_known = name == DURATION || report.basis.contains_key(name) && were_all_counted();
+            let were_all_counted = || report.launches.iter().all(|it| it.metrics.get(Stored::Cycles) > 0.0);
+            let is_known =
+                self.stored() == Stored::Duration || report.basis.contains_key(&self.stored()) && were_all_counted();
             return (!is_known).then(|| format!("`{name}` was not measured for every launch"));
         }
         match (self.exists_on(report.capability), self.basis) {
@@ -134,7 +140,7 @@ impl Metric {
 
     fn value(&self, report: &Report, launch: &Launch) -> f64 {
         if report.is_measured_alone() {
-            return launch.metrics.get(&self.name);
+            return launch.metrics.get(self.stored());
         }
         (self.formula)(&Sample { launch, capability: report.capability })
     }
@@ -144,9 +150,9 @@ impl Metric {
         if self.obstacle(report).is_none() && !report.launches.is_empty() && !report.is_measured_alone() {
             for launch in &mut report.launches {
                 let value = (self.formula)(&Sample { launch, capability: report.capability });
-                launch.metrics.set(&*self.name, value);
+                launch.metrics.set(self.stored(), value);
             }
-            report.basis.entry(self.name.clone()).or_insert(self.basis);
+            report.basis.entry(self.stored()).or_insert(self.basis);
         }
     }
 }

@@ -4,20 +4,21 @@ use crate::Origin::{NvprofEvent, NvprofMetric};
 use crate::nsight::{SCHEDULERS, issue_rate};
 use crate::{EVERY_GPU, Metric, Sample, Unit, ratio};
 use std::ops::Range;
-use warpsight_report::metric::*;
+use warpsight_report::MemoryOperation::*;
+use warpsight_report::Metric as Stored;
 use warpsight_report::stalls::{Group, Reason};
-use warpsight_report::timing::{ACHIEVED_OCCUPANCY, ACTIVE_CYCLES, CYCLES};
+use warpsight_report::{MemoryCount, MemoryOperation, Space};
 
 const TESLA: Range<u32> = 10..20;
 /// Only these issued an instruction again for each further pass or transaction.
 const REPLAYING: Range<u32> = 20..50;
 const SINCE_MAXWELL: Range<u32> = 50..EVERY_GPU.end;
 /// As our metrics and nvprof's names have them, then as its descriptions do.
-const OPERATIONS: [(&str, &str, &str); 2] = [("ld", "load", "Load"), ("st", "store", "Store")];
+const OPERATIONS: [(MemoryOperation, &str, &str); 2] = [(Load, "load", "Load"), (Store, "store", "Store")];
 
 impl Sample<'_> {
     fn per_instruction(&self, count: f64) -> f64 {
-        ratio(count, self.get(INSTRUCTIONS))
+        ratio(count, self.get(Stored::Instructions))
     }
 
     fn warps(&self) -> f64 {
@@ -25,24 +26,24 @@ impl Sample<'_> {
         count(self.launch.grid) * (count(self.launch.block) / 32.0).ceil()
     }
 
-    fn requested_bytes(&self, space: &str, op: &str) -> f64 {
-        self.get(&format!("warpsight__bytes_requested_{space}_op_{op}"))
+    fn requested_bytes(&self, space: Space, op: MemoryOperation) -> f64 {
+        self.get(Stored::Memory(MemoryCount::BytesRequested, space, op))
     }
 
-    pub(crate) fn shared_requests(&self, op: &str) -> f64 {
-        self.get(&format!("warpsight__requests_shared_op_{op}"))
+    pub(crate) fn shared_requests(&self, op: MemoryOperation) -> f64 {
+        self.get(Stored::Memory(MemoryCount::Requests, Space::Shared, op))
     }
 
-    fn shared_passes(&self, op: &str) -> f64 {
-        self.get(&format!("l1tex__data_pipe_lsu_wavefronts_mem_shared_op_{op}.sum"))
+    fn shared_passes(&self, op: MemoryOperation) -> f64 {
+        self.get(Stored::Memory(MemoryCount::Wavefronts, Space::Shared, op))
     }
 
-    fn conflicts(&self, op: &str) -> f64 {
-        self.get(&format!("l1tex__data_bank_conflicts_pipe_lsu_mem_shared_op_{op}.sum"))
+    fn conflicts(&self, op: MemoryOperation) -> f64 {
+        self.get(Stored::Memory(MemoryCount::BankConflicts, Space::Shared, op))
     }
 
     /// Kepler also replays an access that is only too wide for one pass.
-    fn shared_replays(&self, op: &str) -> f64 {
+    fn shared_replays(&self, op: MemoryOperation) -> f64 {
         if self.is_kepler() { self.shared_passes(op) - self.shared_requests(op) } else { self.conflicts(op) }
     }
 
@@ -50,39 +51,39 @@ impl Sample<'_> {
         self.capability / 10 == 3
     }
 
-    fn requests(&self, space: &str, op: &str) -> f64 {
-        self.get(&format!("l1tex__t_requests_pipe_lsu_mem_{space}_op_{op}.sum"))
+    fn requests(&self, space: Space, op: MemoryOperation) -> f64 {
+        self.get(Stored::Memory(MemoryCount::Requests, space, op))
     }
 
-    pub(crate) fn sectors(&self, space: &str, op: &str) -> f64 {
-        self.get(&format!("l1tex__t_sectors_pipe_lsu_mem_{space}_op_{op}.sum"))
+    pub(crate) fn sectors(&self, space: Space, op: MemoryOperation) -> f64 {
+        self.get(Stored::Memory(MemoryCount::Sectors, space, op))
     }
 
-    fn transactions(&self, op: &str) -> f64 {
+    fn transactions(&self, op: MemoryOperation) -> f64 {
         match SINCE_MAXWELL.contains(&self.capability) {
-            true => self.sectors("global", op),
-            false => self.get(&format!("warpsight__transactions_global_op_{op}")),
+            true => self.sectors(Space::Global, op),
+            false => self.get(Stored::Memory(MemoryCount::Transactions, Space::Global, op)),
         }
     }
 
-    fn global_replays(&self, op: &str) -> f64 {
-        self.transactions(op) - self.requests("global", op)
+    fn global_replays(&self, op: MemoryOperation) -> f64 {
+        self.transactions(op) - self.requests(Space::Global, op)
     }
 
-    pub(crate) fn global_efficiency(&self, op: &str) -> f64 {
-        100.0 * ratio(self.requested_bytes("global", op), 32.0 * self.sectors("global", op))
+    pub(crate) fn global_efficiency(&self, op: MemoryOperation) -> f64 {
+        100.0 * ratio(self.requested_bytes(Space::Global, op), 32.0 * self.sectors(Space::Global, op))
     }
 
     fn branch_efficiency(&self) -> f64 {
-        100.0 * (1.0 - ratio(self.get(DIVERGENT_BRANCHES), self.get(BRANCHES))).max(0.0)
+        100.0 * (1.0 - ratio(self.get(Stored::DivergentBranches), self.get(Stored::Branches))).max(0.0)
     }
 
-    fn both(&self, figure: fn(&Self, &str) -> f64) -> f64 {
-        figure(self, "ld") + figure(self, "st")
+    fn both(&self, figure: fn(&Self, MemoryOperation) -> f64) -> f64 {
+        figure(self, Load) + figure(self, Store)
     }
 
     fn stalls(&self, reasons: impl Iterator<Item = Reason>) -> f64 {
-        reasons.map(|reason| self.get(reason.ratio_metric())).sum()
+        reasons.map(|reason| self.get(Stored::StallRatio(reason))).sum()
     }
 }
 
@@ -102,13 +103,13 @@ fn metric(
 
 #[rustfmt::skip]
 pub fn events() -> Vec<Metric> {
-    let serialized = |s: &Sample| s.get(WAVEFRONTS) - s.get(IDEAL_WAVEFRONTS) + s.get(CONSTANT_PASSES) - s.get(IDEAL_CONSTANT_PASSES);
+    let serialized = |s: &Sample| s.get(Stored::Wavefronts) - s.get(Stored::IdealWavefronts) + s.get(Stored::ConstantPasses) - s.get(Stored::IdealConstantPasses);
     let mut events = vec![
-        event("branch", "Branch instructions that warps ran: jumps, calls, returns, exits and the points where lanes rejoin", |s| s.get(BRANCHES)),
-        event("divergent_branch", "Splits of a warp at a branch", |s| s.get(DIVERGENT_BRANCHES)),
+        event("branch", "Branch instructions that warps ran: jumps, calls, returns, exits and the points where lanes rejoin", |s| s.get(Stored::Branches)),
+        event("divergent_branch", "Splits of a warp at a branch", |s| s.get(Stored::DivergentBranches)),
         event("warps_launched", "Warps in the grid", |s| s.warps()),
         event("threads_launched", "Threads in the grid", |s| s.launch.grid.iter().chain(&s.launch.block).copied().map(f64::from).product()),
-        event("thread_inst_executed", "Active lanes, summed over the instructions run", |s| s.get(ACTIVE_THREADS)),
+        event("thread_inst_executed", "Active lanes, summed over the instructions run", |s| s.get(Stored::ActiveThreads)),
         event("warp_serialize", "Extra passes for conflicts in shared memory and for different addresses in constant memory", serialized)
             .only(TESLA, "shared_load_transactions_per_request"),
         event("l1_shared_bank_conflict", "Extra passes for bank conflicts, in loads and stores", |s| s.both(Sample::conflicts))
@@ -116,7 +117,7 @@ pub fn events() -> Vec<Metric> {
     ];
     for (op, word, _) in OPERATIONS {
         let (conflicts, per_request) = match op {
-            "ld" => ("shared_ld_bank_conflict", "gld_transactions_per_request"),
+            Load => ("shared_ld_bank_conflict", "gld_transactions_per_request"),
             _ => ("shared_st_bank_conflict", "gst_transactions_per_request"),
         };
         events.extend([
@@ -125,10 +126,10 @@ pub fn events() -> Vec<Metric> {
                 .only(REPLAYING, conflicts),
             event(conflicts, &format!("Extra passes for bank conflicts in shared {word}s"), move |s| s.conflicts(op))
                 .only(SINCE_MAXWELL, "shared_efficiency"),
-            event(&format!("g{op}_request"), &format!("Global {word}s that warps ran"), move |s| s.requests("global", op)),
+            event(&format!("g{op}_request"), &format!("Global {word}s that warps ran"), move |s| s.requests(Space::Global, op)),
             event(&format!("global_{op}_mem_divergence_replays"), &format!("Times that a global {word} was issued again, for a further 128-byte line"), move |s| s.global_replays(op))
                 .only(REPLAYING, per_request),
-            event(&format!("local_{word}"), &format!("Local {word}s that warps ran"), move |s| s.requests("local", op)),
+            event(&format!("local_{word}"), &format!("Local {word}s that warps ran"), move |s| s.requests(Space::Local, op)),
         ]);
     }
     events
@@ -140,31 +141,31 @@ pub fn metrics() -> Vec<Metric> {
     let (count, real) = (Unit::Count(""), Unit::Ratio(""));
     let shared_efficiency = |s: &Sample| {
         let pass_bytes = if s.is_kepler() { 256.0 } else if TESLA.contains(&s.capability) { 64.0 } else { 128.0 };
-        100.0 * ratio(s.requested_bytes("shared", "ld") + s.requested_bytes("shared", "st"), pass_bytes * s.both(Sample::shared_passes))
+        100.0 * ratio(s.requested_bytes(Space::Shared, Load) + s.requested_bytes(Space::Shared, Store), pass_bytes * s.both(Sample::shared_passes))
     };
     let mut metrics = vec![
-        metric("inst_executed", "Instructions Executed", count, "Warp instructions run, whatever their predicates", |s| s.get(INSTRUCTIONS)),
-        metric("inst_per_warp", "Instructions per warp", real, "Instructions that a warp runs, on average", |s| ratio(s.get(INSTRUCTIONS), s.warps())),
+        metric("inst_executed", "Instructions Executed", count, "Warp instructions run, whatever their predicates", |s| s.get(Stored::Instructions)),
+        metric("inst_per_warp", "Instructions per warp", real, "Instructions that a warp runs, on average", |s| ratio(s.get(Stored::Instructions), s.warps())),
         metric("branch_efficiency", "Branch Efficiency", Percent, "The share of `branch` that is not `divergent_branch`", |s| s.branch_efficiency()),
-        metric("warp_execution_efficiency", "Warp Execution Efficiency", Percent, "Active lanes for each instruction, out of 32", |s| 100.0 / 32.0 * s.per_instruction(s.get(ACTIVE_THREADS))),
-        metric("warp_nonpred_execution_efficiency", "Warp Non-Predicated Execution Efficiency", Percent, "The same, of the lanes whose predicate held", |s| 100.0 / 32.0 * s.per_instruction(s.get(ENABLED_THREADS))),
+        metric("warp_execution_efficiency", "Warp Execution Efficiency", Percent, "Active lanes for each instruction, out of 32", |s| 100.0 / 32.0 * s.per_instruction(s.get(Stored::ActiveThreads))),
+        metric("warp_nonpred_execution_efficiency", "Warp Non-Predicated Execution Efficiency", Percent, "The same, of the lanes whose predicate held", |s| 100.0 / 32.0 * s.per_instruction(s.get(Stored::EnabledThreads))),
         metric("shared_replay_overhead", "Shared Memory Replay Overhead", real, "`shared_load_replay` and `shared_store_replay` over the instructions run, which are those of sm_75 code", |s| s.per_instruction(s.both(Sample::shared_replays)))
             .only(REPLAYING, "shared_load_transactions_per_request"),
         metric("global_replay_overhead", "Global Memory Replay Overhead", real, "Replays of global loads and stores over the instructions run, which are those of sm_75 code", |s| s.per_instruction(s.both(Sample::global_replays)))
             .only(REPLAYING, "gld_transactions_per_request"),
         metric("shared_efficiency", "Shared Memory Efficiency", Percent, "The bytes that lanes asked of shared memory, over those that its passes could move", shared_efficiency),
-        metric("achieved_occupancy", "Achieved Occupancy", real, "The share of its warp slots that an active SM fills", |s| s.get(ACHIEVED_OCCUPANCY) / 100.0).modelled(),
+        metric("achieved_occupancy", "Achieved Occupancy", real, "The share of its warp slots that an active SM fills", |s| s.get(Stored::AchievedOccupancy) / 100.0).modelled(),
         metric("ipc", "Executed IPC", real, "Instructions that an active SM runs a cycle", |s| SCHEDULERS * issue_rate(s)).modelled(),
-        metric("sm_efficiency", "Multiprocessor Activity", Percent, "The share of the time in which an SM holds a warp", |s| 100.0 * ratio(s.get(ACTIVE_CYCLES), s.get(CYCLES))).modelled(),
+        metric("sm_efficiency", "Multiprocessor Activity", Percent, "The share of the time in which an SM holds a warp", |s| 100.0 * ratio(s.get(Stored::ActiveCycles), s.get(Stored::Cycles))).modelled(),
     ];
     for (op, word, title) in OPERATIONS {
         metrics.extend([
             metric(&format!("shared_{word}_transactions"), &format!("Shared {title} Transactions"), count, &format!("Passes through the banks for {word}s"), move |s| s.shared_passes(op)),
             metric(&format!("shared_{word}_transactions_per_request"), &format!("Shared Memory {title} Transactions Per Request"), real, &format!("Passes for each shared {word}"), move |s| ratio(s.shared_passes(op), s.shared_requests(op))),
             metric(&format!("g{op}_transactions"), &format!("Global {title} Transactions"), count, &format!("What global {word}s touch: segments on 1.x, 128-byte lines on 2.x and 3.x, and 32-byte sectors since"), move |s| s.transactions(op)),
-            metric(&format!("g{op}_transactions_per_request"), &format!("Global {title} Transactions Per Request"), real, &format!("The same for each global {word}"), move |s| ratio(s.transactions(op), s.requests("global", op))),
+            metric(&format!("g{op}_transactions_per_request"), &format!("Global {title} Transactions Per Request"), real, &format!("The same for each global {word}"), move |s| ratio(s.transactions(op), s.requests(Space::Global, op))),
             metric(&format!("g{op}_efficiency"), &format!("Global Memory {title} Efficiency"), Percent, &format!("The bytes that lanes asked for in global {word}s, over those that moved"), move |s| s.global_efficiency(op)),
-            metric(&format!("local_{word}_transactions"), &format!("Local {title} Transactions"), count, &format!("Sectors that local {word}s touch"), move |s| s.sectors("local", op))
+            metric(&format!("local_{word}_transactions"), &format!("Local {title} Transactions"), count, &format!("Sectors that local {word}s touch"), move |s| s.sectors(Space::Local, op))
                 .only(SINCE_MAXWELL, "local_load"),
         ]);
     }

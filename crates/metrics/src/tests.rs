@@ -1,4 +1,5 @@
 use super::*;
+use warpsight_report::Metric as Stored;
 use warpsight_report::{Kernel, Metrics};
 
 const KERNEL: &str = "_Z5storePdi";
@@ -8,12 +9,12 @@ const PROCESS: Process = Process { id: 7, name: "=app" };
 fn k40() -> Report {
     let launch = |passes| {
         let mut metrics = Metrics::default();
-        metrics.count("inst_executed", 7);
-        metrics.count("warpsight__requests_shared_op_st", 2);
-        metrics.count("warpsight__bytes_requested_shared_op_st", 512);
-        metrics.count("l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum", passes);
-        metrics.count("smsp__thread_inst_executed.sum", 1234);
-        metrics.count(warpsight_report::metric::THEORETICAL_OCCUPANCY, 25);
+        metrics.count(Stored::named("inst_executed"), 7);
+        metrics.count(Stored::named("warpsight__requests_shared_op_st"), 2);
+        metrics.count(Stored::named("warpsight__bytes_requested_shared_op_st"), 512);
+        metrics.count(Stored::named("l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum"), passes);
+        metrics.count(Stored::named("smsp__thread_inst_executed.sum"), 1234);
+        metrics.count(Stored::TheoreticalOccupancy, 25);
         Launch { kernel: KERNEL.into(), grid: [1; 3], block: [32, 1, 1], metrics, ..Launch::default() }
     };
     let kernels = vec![Kernel { kernel: KERNEL.into(), ..Kernel::default() }];

@@ -6,11 +6,7 @@ use std::sync::Arc;
 use warpsight_counters::Counts;
 use warpsight_engine::{Launch, Program};
 use warpsight_report::limits::Flops;
-use warpsight_report::metric::{
-    BARRIERS, BLOCKS_LEFT_OUT, BLOCKS_SAMPLED, DYNAMIC_SHARED, ENABLED_THREADS, INSTRUCTIONS, PREFERRED_CARVEOUT,
-    REGISTERS, STATIC_SHARED,
-};
-use warpsight_report::{self as report, Instruction, Kernel, Line, Metrics};
+use warpsight_report::{self as report, Instruction, Kernel, Line, Metric, Metrics};
 use warpsight_sass::isa::{Arithmetic, FloatOp, Op};
 use warpsight_sass::names;
 use warpsight_timing::Estimate;
@@ -52,14 +48,14 @@ impl KernelProfile {
     ) -> Option<report::Launch> {
         let mut metrics = counts.totals(&self.program);
         if let Extent::Sampled(blocks_run) = extent {
-            metrics.count(BLOCKS_SAMPLED, blocks_run);
-            metrics.count(BLOCKS_LEFT_OUT, launch.grid.count() - blocks_run);
+            metrics.count(Metric::BlocksSampled, blocks_run);
+            metrics.count(Metric::BlocksLeftOut, launch.grid.count() - blocks_run);
         }
         self.summary.metrics.add_all(&metrics);
         self.summary.launches += 1;
-        if metrics.get(INSTRUCTIONS) > self.most_instructions {
+        if metrics.get(Metric::Instructions) > self.most_instructions {
             (self.most_instructions, self.summary.grid, self.summary.block) =
-                (metrics.get(INSTRUCTIONS), launch.grid.0, launch.block.0);
+                (metrics.get(Metric::Instructions), launch.grid.0, launch.block.0);
         }
         self.counts.add(counts);
         if let Some(estimate) = estimate {
@@ -70,11 +66,11 @@ impl KernelProfile {
             return None;
         }
 
-        metrics.count(REGISTERS, self.program.kernel.registers.into());
-        metrics.count(STATIC_SHARED, self.program.static_shared_bytes.into());
-        metrics.count(DYNAMIC_SHARED, launch.dynamic_shared_bytes.into());
-        metrics.count(BARRIERS, self.program.kernel.barriers.into());
-        metrics.count(PREFERRED_CARVEOUT, launch.preferred_carveout.map_or(0, |percent| percent.max(1).into()));
+        metrics.count(Metric::Registers, self.program.kernel.registers.into());
+        metrics.count(Metric::StaticShared, self.program.static_shared_bytes.into());
+        metrics.count(Metric::DynamicShared, launch.dynamic_shared_bytes.into());
+        metrics.count(Metric::Barriers, self.program.kernel.barriers.into());
+        metrics.count(Metric::PreferredCarveout, launch.preferred_carveout.map_or(0, |percent| percent.max(1).into()));
         estimate.iter().for_each(|estimate| estimate.add_launch(&mut metrics));
         let detailed = self.summary.launches <= LAUNCHES_WITH_INSTRUCTIONS;
         let instructions =
@@ -119,7 +115,8 @@ impl KernelProfile {
                 Op::Float(FloatOp::Double { what, .. }) => (&mut flops.double, what),
                 _ => continue,
             };
-            *sum += metrics.get(ENABLED_THREADS) as u64 * if let Arithmetic::MultiplyAdd(..) = what { 2 } else { 1 };
+            *sum +=
+                metrics.get(Metric::EnabledThreads) as u64 * if let Arithmetic::MultiplyAdd(..) = what { 2 } else { 1 };
         }
         flops
     }
@@ -141,8 +138,8 @@ impl KernelProfile {
                 )
             };
             let (row, most) = by_address.entry((code.offset(index).is_none(), site.address)).or_insert_with(new);
-            if metrics.get(INSTRUCTIONS) > *most {
-                *most = metrics.get(INSTRUCTIONS);
+            if metrics.get(Metric::Instructions) > *most {
+                *most = metrics.get(Metric::Instructions);
                 (row.file, row.line) = site.line().map(|at| (at.file.to_string(), at.line)).unzip();
             }
             row.metrics.add_all(&metrics);

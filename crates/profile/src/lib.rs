@@ -34,8 +34,7 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{OnceLock, mpsc};
 use std::time::Instant;
 use warpsight_gpu::Gpu;
-use warpsight_report::metric::{BLOCKS_LEFT_OUT, BLOCKS_SAMPLED};
-use warpsight_report::{Analysis, Basis, Ending, Exit, FORMAT, Framework, Gap, Report};
+use warpsight_report::{Analysis, Basis, Ending, Exit, FORMAT, Framework, Gap, Metric, Report};
 use warpsight_runtime::{Call, Compiler, Interrupt, Machine};
 use warpsight_sass::names;
 
@@ -175,16 +174,16 @@ fn label_metrics(report: &mut Report) {
     let all = report.launches.iter().map(|launch| &launch.metrics).chain([&report.totals]);
     let all = all.chain(report.kernels.iter().flat_map(|kernel| &kernel.lines).map(|line| &line.metrics));
     let names: BTreeSet<_> = all.flat_map(|metrics| metrics.iter().map(|(name, _)| name)).collect();
-    let is_sampled = report.totals.get(BLOCKS_SAMPLED) > 0.0;
+    let is_sampled = report.totals.get(Metric::BlocksSampled) > 0.0;
     for name in names {
         let basis = match name {
             _ if warpsight_timing::is_modelled(name) => Basis::Modelled,
-            _ if !is_sampled || name.starts_with("launch__") => Basis::Counted,
-            BLOCKS_SAMPLED | BLOCKS_LEFT_OUT => Basis::Counted,
+            _ if !is_sampled || name.describes_the_launch() => Basis::Counted,
+            Metric::BlocksSampled | Metric::BlocksLeftOut => Basis::Counted,
             _ => Basis::Sampled,
         };
 
-        report.basis.entry(name.into()).or_insert(basis);
+        report.basis.entry(name).or_insert(basis);
     }
 }
 

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 use warpsight_gpu::{BlockNeeds, Gpu};
-use warpsight_report::Report;
 use warpsight_report::limits::{Curve, OccupancyCurves, Peaks};
-use warpsight_report::metric::{BARRIERS, DYNAMIC_SHARED, PREFERRED_CARVEOUT, REGISTERS, STATIC_SHARED};
+use warpsight_report::{Metric, Report};
 
 const WARP: u32 = 32;
 const MOST_REGISTERS: u32 = 255;
@@ -18,10 +17,10 @@ pub fn add_limits(report: &mut Report, gpu: &Gpu) {
         kernel.occupancy_curves = launches.get(&(&kernel.kernel, kernel.block)).map(|metrics| {
             let needs = BlockNeeds {
                 threads: kernel.block.iter().product(),
-                registers_per_thread: metrics.get(REGISTERS) as u32,
-                shared_bytes: (metrics.get(STATIC_SHARED) + metrics.get(DYNAMIC_SHARED)) as u32,
-                barriers: metrics.get(BARRIERS) as u32,
-                carveout: Some(metrics.get(PREFERRED_CARVEOUT) as u32).filter(|&percent| percent > 0),
+                registers_per_thread: metrics.get(Metric::Registers) as u32,
+                shared_bytes: (metrics.get(Metric::StaticShared) + metrics.get(Metric::DynamicShared)) as u32,
+                barriers: metrics.get(Metric::Barriers) as u32,
+                carveout: Some(metrics.get(Metric::PreferredCarveout) as u32).filter(|&percent| percent > 0),
             };
             curves(gpu, needs)
         });

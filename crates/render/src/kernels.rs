@@ -2,9 +2,8 @@
 
 use crate::{BAD, BOLD, DIM, GOOD, printable, stalls, worst_lines};
 use std::fmt::{self, Formatter};
-use warpsight_report::metric::*;
 use warpsight_report::words::{average, counted, number};
-use warpsight_report::{Analysis, Kernel, Report, Space};
+use warpsight_report::{Analysis, Kernel, Metric, Report, Space};
 
 pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result {
     let (grid, block) = (shape(kernel.grid), shape(kernel.block));
@@ -16,7 +15,8 @@ pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result
     if report.launches.iter().any(|launch| launch.on_invalid_data && launch.kernel == kernel.kernel) {
         writeln!(f, "  {BAD}Its branches or addresses depend on data that was no longer valid.{BAD:#}")?;
     }
-    if let (sampled @ 1.., left_out) = (kernel.metrics.get(BLOCKS_SAMPLED) as u64, kernel.metrics.get(BLOCKS_LEFT_OUT))
+    if let (sampled @ 1.., left_out) =
+        (kernel.metrics.get(Metric::BlocksSampled) as u64, kernel.metrics.get(Metric::BlocksLeftOut))
     {
         let (sampled, all) = (number(sampled), number(sampled + left_out as u64));
         writeln!(f, "  {DIM}Extrapolated from {sampled} of {all} blocks; ± is two standard errors.{DIM:#}")?;
@@ -40,24 +40,27 @@ pub fn shape(sizes: [u32; 3]) -> String {
 
 pub fn counters(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result {
     let get = |name| kernel.metrics.get(name);
-    let mut row = |label: &str, metric: &str, remark: String| {
-        let (value, error) = (kernel.metrics.get(metric), kernel.metrics.get(&margin(metric)));
-        let error =
-            if get(BLOCKS_SAMPLED) > 0.0 { format!(" ±{:.1}%", 100.0 * error / value.max(1.0)) } else { "".into() };
+    let mut row = |label: &str, metric: Metric, remark: String| {
+        let (value, error) = (kernel.metrics.get(metric), kernel.metrics.get(metric.margin()));
+        let error = if get(Metric::BlocksSampled) > 0.0 {
+            format!(" ±{:.1}%", 100.0 * error / value.max(1.0))
+        } else {
+            "".into()
+        };
         writeln!(f, "  {label:<22}{:>15}{error}  {remark}", number(value as u64))
     };
 
-    let lanes = |name| average(get(name) / get(INSTRUCTIONS).max(1.0));
+    let lanes = |name| average(get(name) / get(Metric::Instructions).max(1.0));
     let activity = format!(
         "{}; on average {} of 32 lanes active, {} doing work",
-        report.basis_of(INSTRUCTIONS, warpsight_report::Basis::Counted),
-        lanes(ACTIVE_THREADS),
-        lanes(ENABLED_THREADS)
+        report.basis_of(Metric::Instructions, warpsight_report::Basis::Counted),
+        lanes(Metric::ActiveThreads),
+        lanes(Metric::EnabledThreads)
     );
-    row("warp instructions", INSTRUCTIONS, activity)?;
-    if get(DIVERGENT_BRANCHES) > 0.0 {
-        let alone = counted(get(INSTRUCTIONS_DIVERGED) as u64, "instruction");
-        row("divergent branches", DIVERGENT_BRANCHES, format!("{alone} run while other lanes wait"))?;
+    row("warp instructions", Metric::Instructions, activity)?;
+    if get(Metric::DivergentBranches) > 0.0 {
+        let alone = counted(get(Metric::InstructionsDiverged) as u64, "instruction");
+        row("divergent branches", Metric::DivergentBranches, format!("{alone} run while other lanes wait"))?;
     }
     for (label, space) in [
         ("shared-memory passes", Space::Shared),

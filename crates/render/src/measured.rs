@@ -3,13 +3,11 @@
 use crate::{BAD, BOLD, DIM, kernels, printable, stalls};
 use std::collections::BTreeMap;
 use std::fmt::{self, Formatter};
-use warpsight_report::Report;
 use warpsight_report::measured::{Activity, Comparison, KernelTimes, Measured, Work, duration};
-use warpsight_report::metric::INSTRUCTIONS;
 use warpsight_report::stalls::Reason;
 use warpsight_report::timeline::OperationKind;
-use warpsight_report::timing::DURATION;
 use warpsight_report::words::{counted, number};
+use warpsight_report::{Metric, Report};
 
 const KERNELS_SHOWN: usize = 20;
 const NAME_WIDTH: usize = 72;
@@ -65,7 +63,7 @@ fn details(f: &mut Formatter, report: &Report, measured: &Measured) -> fmt::Resu
             kernels::write(f, report, kernel)?;
         } else if kernel.timing.is_some() {
             writeln!(f, "{BOLD}{}{BOLD:#}", kernel.name)?;
-            if kernel.metrics.get(INSTRUCTIONS) > 0.0 {
+            if kernel.metrics.get(Metric::Instructions) > 0.0 {
                 kernels::counters(f, report, kernel)?;
             }
             stalls::write(f, report, kernel)?;
@@ -81,8 +79,8 @@ fn beside(f: &mut Formatter, kernel: &KernelTimes) -> fmt::Result {
     writeln!(f, "{BOLD}{name}{BOLD:#}{gap}{DIM}{:>15}{:>15}{DIM:#}", "simulated", "measured")?;
     for Comparison { metric, label, simulated, measured, disagrees } in &kernel.comparisons {
         let is_share = Reason::named(metric).is_some();
-        let [left, right] = [simulated, measured].map(|&value| match &**metric {
-            DURATION => duration(value),
+        let [left, right] = [simulated, measured].map(|&value| match Metric::named(metric) {
+            Metric::Duration => duration(value),
             _ if is_share => format!("{:.0}%", 100.0 * value),
             _ => number(value as u64),
         });
@@ -94,7 +92,7 @@ fn beside(f: &mut Formatter, kernel: &KernelTimes) -> fmt::Result {
         };
         let verdict = if *disagrees { format!("{BAD}{difference}: they disagree{BAD:#}") } else { difference };
         writeln!(f, "  {:<30}{left:>15}{right:>15}  {verdict}", printable(label))?;
-        if metric == DURATION && kernel.cold.is_some() {
+        if Metric::named(metric) == Metric::Duration && kernel.cold.is_some() {
             writeln!(f, "  {:<45}{:>15}", "time as the program runs", duration(kernel.as_run.total as f64))?;
         }
     }

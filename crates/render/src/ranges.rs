@@ -3,10 +3,8 @@
 use crate::{BOLD, DIM, printable};
 use std::fmt::{self, Formatter};
 use warpsight_report::measured::duration;
-use warpsight_report::metric::INSTRUCTIONS;
-use warpsight_report::timing::DURATION;
 use warpsight_report::words::{counted, number};
-use warpsight_report::{Analysis, Report};
+use warpsight_report::{Analysis, Metric, Report};
 
 const RANGES_SHOWN: usize = 30;
 
@@ -36,8 +34,8 @@ pub fn write(f: &mut Formatter, report: &Report) -> fmt::Result {
             }
             range = &mut range.inner[at];
             range.launches += 1;
-            range.instructions += launch.metrics.get(INSTRUCTIONS);
-            range.nanoseconds += launch.metrics.get(DURATION);
+            range.instructions += launch.metrics.get(Metric::Instructions);
+            range.nanoseconds += launch.metrics.get(Metric::Duration);
         }
     }
     if count == 0 {

@@ -3,10 +3,8 @@
 use crate::{BAD, BOLD, DIM, printable, short_path};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Formatter};
-use warpsight_report::metric::{DIVERGENT_BRANCHES, INSTRUCTIONS};
-use warpsight_report::timing::DURATION;
 use warpsight_report::words::{average, counted, number};
-use warpsight_report::{Kernel, Report, Space};
+use warpsight_report::{Kernel, Metric, Report, Space};
 
 const LINES_SHOWN: usize = 12;
 const LABEL_WIDTH: usize = 30;
@@ -62,9 +60,9 @@ fn totals(versions: &[Option<&Kernel>]) -> [Row; 3] {
     };
     [
         row("launches", |kernel| Some(number(kernel.launches))),
-        row("warp instructions, counted", |kernel| Some(number(kernel.metrics.get(INSTRUCTIONS) as u64))),
+        row("warp instructions, counted", |kernel| Some(number(kernel.metrics.get(Metric::Instructions) as u64))),
         row("microseconds, modelled", |kernel| {
-            kernel.timing.as_ref().map(|_| format!("{:.1}", kernel.metrics.get(DURATION) / 1e3))
+            kernel.timing.as_ref().map(|_| format!("{:.1}", kernel.metrics.get(Metric::Duration) / 1e3))
         }),
     ]
 }
@@ -83,7 +81,8 @@ fn differing_lines<'a>(versions: &[Option<&'a Kernel>]) -> Vec<((&'a str, u32), 
         }
         for line in &kernel.lines {
             let Some(place) = line.file.as_deref().zip(line.line) else { continue };
-            splits.entry(place).or_insert(vec![0; versions.len()])[gpu] += line.metrics.get(DIVERGENT_BRANCHES) as u64;
+            splits.entry(place).or_insert(vec![0; versions.len()])[gpu] +=
+                line.metrics.get(Metric::DivergentBranches) as u64;
         }
     }
     let mut lines = BTreeMap::<_, (u64, Vec<Row>)>::new();

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Formatter};
 use warpsight_report::measured::duration as time;
 use warpsight_report::stalls::{Group, Reason};
-use warpsight_report::timing::{DURATION, Timing};
+use warpsight_report::timing::Timing;
 use warpsight_report::words::list;
-use warpsight_report::{Kernel, Report};
+use warpsight_report::{Kernel, Metric, Report};
 
 /// Smaller shares are left to the JSON.
 const NOTABLE_STALL: f64 = 0.05;
@@ -19,13 +19,13 @@ const CAUSES_SHOWN: usize = 2;
 
 pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result {
     let Some(timing) = &kernel.timing else { return Ok(()) };
-    let nanoseconds = kernel.metrics.get(DURATION);
+    let nanoseconds = kernel.metrics.get(Metric::Duration);
     let each = if kernel.launches > 1 {
         format!("; {} a launch", time(nanoseconds / kernel.launches as f64))
     } else {
         String::new()
     };
-    let basis = report.basis_of(DURATION, warpsight_report::Basis::Modelled);
+    let basis = report.basis_of(Metric::Duration, warpsight_report::Basis::Modelled);
     writeln!(f, "  {:<22}{:>15}  {basis}{each}", "time", time(nanoseconds))?;
     for caveat in &timing.caveats {
         writeln!(f, "  {}", caveat.sentence())?;
@@ -64,10 +64,10 @@ fn resources(f: &mut Formatter, timing: &Timing) -> fmt::Result {
 }
 
 fn causes(f: &mut Formatter, report: &Report, kernel: &Kernel, reason: Reason) -> fmt::Result {
-    let (mut by_line, whole) = (BTreeMap::<_, f64>::new(), kernel.metrics.get(reason.waiting_metric()).max(1.0));
+    let (mut by_line, whole) = (BTreeMap::<_, f64>::new(), kernel.metrics.get(Metric::StallCycles(reason)).max(1.0));
     for line in &kernel.lines {
         if let Some(place) = line.file.as_ref().zip(line.line) {
-            *by_line.entry(place).or_default() += line.metrics.get(reason.caused_metric()) / whole;
+            *by_line.entry(place).or_default() += line.metrics.get(Metric::StallCyclesCaused(reason)) / whole;
         }
     }
     for ((file, line), share) in largest_first(by_line, NOTABLE_CAUSE).into_iter().take(CAUSES_SHOWN) {

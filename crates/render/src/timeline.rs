@@ -2,18 +2,17 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use warpsight_report::Report;
 use warpsight_report::timeline::{Operation, Timeline};
-use warpsight_report::timing::DURATION;
+use warpsight_report::{Metric, Report};
 
 /// A report that has none gets its launches, one after another.
 pub fn of(report: &Report) -> Cow<'_, Timeline> {
     if !report.timeline.operations.is_empty() {
         return Cow::Borrowed(&report.timeline);
     }
-    let timed = report.launches.iter().any(|launch| launch.metrics.get(DURATION) > 0.0);
+    let timed = report.launches.iter().any(|launch| launch.metrics.get(Metric::Duration) > 0.0);
     let operations = report.launches.iter().enumerate().scan(0u64, |now, (index, launch)| {
-        let duration = if timed { launch.metrics.get(DURATION) as u64 } else { 1 };
+        let duration = if timed { launch.metrics.get(Metric::Duration) as u64 } else { 1 };
         let start = std::mem::replace(now, now.saturating_add(duration));
         Some(Operation { start, duration, launch: Some(index), ..Operation::default() })
     });

@@ -5,10 +5,8 @@ use crate::timeline;
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use warpsight_report::measured::{Measured, Span};
-use warpsight_report::metric::{GLOBAL_SECTORS, INSTRUCTIONS, REGISTERS, WAVEFRONTS};
 use warpsight_report::timeline::Operation;
-use warpsight_report::timing::DURATION;
-use warpsight_report::{Basis, Report};
+use warpsight_report::{Basis, Metric, Report};
 
 /// In a microsecond, which the format counts.
 const NANOSECONDS: f64 = 1e3;
@@ -22,8 +20,8 @@ pub fn trace(report: &Report) -> String {
         let (name, mut arguments) = match launch {
             Some(launch) => {
                 let mut arguments = json!({"grid": shape(launch.grid), "block": shape(launch.block)});
-                for name in [REGISTERS, INSTRUCTIONS, WAVEFRONTS, GLOBAL_SECTORS] {
-                    arguments[name] = (launch.metrics.get(name) as u64).into();
+                for name in [Metric::Registers, Metric::Instructions, Metric::Wavefronts, Metric::GlobalSectors] {
+                    arguments[&*name.name()] = (launch.metrics.get(name) as u64).into();
                 }
                 (&**kernels.get(&*launch.kernel).map_or(&launch.kernel, |&at| &report.kernels[at].name), arguments)
             }
@@ -38,7 +36,7 @@ pub fn trace(report: &Report) -> String {
             "ts": operation.start as f64 / scale, "dur": operation.duration as f64 / scale,
         })
     };
-    let basis = match report.basis.get(DURATION) {
+    let basis = match report.basis.get(&Metric::Duration) {
         _ if !timeline.timed => "order only, no times",
         Some(Basis::Measured) => "measured",
         _ => "modelled",

@@ -3,9 +3,8 @@
 use crate::{BAD, DIM, printable, short_path};
 use std::collections::BTreeMap;
 use std::fmt::{self, Formatter};
-use warpsight_report::metric::*;
 use warpsight_report::words::{average, counted};
-use warpsight_report::{Kernel, Report, Space};
+use warpsight_report::{Kernel, Metric, Report, Space};
 
 const LINES_SHOWN: usize = 6;
 /// Divergence that idles less than this share of a kernel's lanes is not worth a reader's time.
@@ -71,7 +70,7 @@ fn memory(kernel: &Kernel) -> Vec<(Place<'_>, Complaint)> {
 
 fn divergence(kernel: &Kernel) -> Vec<(Place<'_>, Complaint)> {
     let notable = |branch: &&warpsight_report::Branch| {
-        branch.waiting as f64 > NOTABLE_WAITING * kernel.metrics.get(ACTIVE_THREADS)
+        branch.waiting as f64 > NOTABLE_WAITING * kernel.metrics.get(Metric::ActiveThreads)
     };
     let complaints = kernel.branches.iter().filter(notable).map(|branch| {
         let inside =

@@ -4,13 +4,6 @@ use crate::is_default;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// The note on a race that no barrier would mend.
-pub const UNAWAITED_COPY: &str = "the copy is asynchronous, and nothing has waited for it yet";
-/// The note of any other race that has no such repair.
-pub const BARRIER_IS_NO_HELP: &str = "__syncthreads does not order these two accesses";
-/// The note of a race with other work, which no change within the kernel mends.
-pub const BETWEEN_STREAMS: &str = "nothing makes either of the two wait for the other";
-
 /// The kinds of finding. They are strings in a report, so that an older release can read a newer one's.
 pub mod kind {
     pub const SHARED_RACE: &str = "shared-race";
@@ -70,9 +63,29 @@ pub struct Finding {
     /// For a race within a launch, two threads that take part.
     #[serde(skip_serializing_if = "is_default")]
     pub racers: Vec<Racer>,
+    /// For a race, what its two accesses lack.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cause: Option<RaceCause>,
     /// Under pytest, the tests that met it.
     #[serde(skip_serializing_if = "is_default")]
     pub tests: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum RaceCause {
+    /// Nothing orders two threads' accesses. A barrier or an atomic would.
+    Unordered,
+    /// The same, of accesses that the program made volatile instead.
+    UnorderedVolatile,
+    /// An asynchronous copy may still be on its way.
+    UnawaitedCopy,
+    /// The thread that started an asynchronous copy has waited for it, but no barrier has told the others.
+    CopyAwaitedByAnotherThread,
+    /// It needs a fence, a wait or a wider scope, and a block's barrier would not help.
+    BeyondBarriers,
+    /// One access is another stream's.
+    BetweenStreams,
 }
 
 /// One side of a race.

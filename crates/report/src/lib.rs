@@ -7,7 +7,7 @@ pub mod host;
 mod libraries;
 pub mod limits;
 pub mod measured;
-pub mod metric;
+mod metric;
 mod profile;
 pub mod saved;
 mod short_cuts;
@@ -16,12 +16,9 @@ pub mod timeline;
 pub mod timing;
 pub mod words;
 
-pub use finding::{
-    BARRIER_IS_NO_HELP, BETWEEN_STREAMS, Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, Racer, Safety, Severity,
-    UNAWAITED_COPY, kind,
-};
+pub use finding::{Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, RaceCause, Racer, Safety, Severity, kind};
 pub use libraries::{Framework, LibraryCalls, Operator, test_among};
-pub use metric::{Basis, Metrics};
+pub use metric::{Basis, MemoryCount, MemoryOperation, Metric, Metrics};
 pub use profile::{Access, AccessKind, Branch, Instruction, Kernel, LanePattern, Launch, Line, Space};
 pub use short_cuts::{Ending, ShortCuts};
 
@@ -74,7 +71,8 @@ pub struct Report {
     #[serde(skip_serializing_if = "is_default")]
     pub measured: Option<measured::Measured>,
     /// How each metric is known.
-    pub basis: BTreeMap<String, Basis>,
+    #[schemars(with = "BTreeMap<String, Basis>")]
+    pub basis: BTreeMap<Metric, Basis>,
     /// The text of the user's files that are named, by path.
     pub sources: BTreeMap<String, String>,
     pub timeline: timeline::Timeline,

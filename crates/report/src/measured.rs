@@ -130,8 +130,8 @@ impl Report {
     }
 
     /// The word for how a metric is known.
-    pub fn basis_of(&self, metric: &str, usually: Basis) -> &'static str {
-        ["counted", "modelled", "sampled", "measured"][self.basis.get(metric).copied().unwrap_or(usually) as usize]
+    pub fn basis_of(&self, metric: crate::Metric, usually: Basis) -> &'static str {
+        ["counted", "modelled", "sampled", "measured"][self.basis.get(&metric).copied().unwrap_or(usually) as usize]
     }
 }
 

@@ -1,6 +1,6 @@
 //! What kernels did, by launch, instruction and line.
 
-use crate::{Location, Metrics, is_default, metric};
+use crate::{Location, Metric, Metrics, is_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -96,7 +96,7 @@ pub struct Line {
     pub metrics: Metrics,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Space {
     #[default]
@@ -108,12 +108,12 @@ pub enum Space {
 
 impl Space {
     /// The metrics of an access's actual and ideal cost.
-    pub fn metrics(self) -> (&'static str, &'static str) {
+    pub fn metrics(self) -> (Metric, Metric) {
         match self {
-            Space::Global => (metric::GLOBAL_SECTORS, metric::IDEAL_GLOBAL_SECTORS),
-            Space::Shared => (metric::WAVEFRONTS, metric::IDEAL_WAVEFRONTS),
-            Space::Local => (metric::LOCAL_SECTORS, metric::IDEAL_LOCAL_SECTORS),
-            Space::Constant => (metric::CONSTANT_PASSES, metric::IDEAL_CONSTANT_PASSES),
+            Space::Global => (Metric::GlobalSectors, Metric::IdealGlobalSectors),
+            Space::Shared => (Metric::Wavefronts, Metric::IdealWavefronts),
+            Space::Local => (Metric::LocalSectors, Metric::IdealLocalSectors),
+            Space::Constant => (Metric::ConstantPasses, Metric::IdealConstantPasses),
         }
     }
 }

@@ -60,7 +60,7 @@ impl Group {
 
 macro_rules! reasons {
     ($($reason:ident $name:literal $group:ident $brief:literal $explanation:literal)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
         pub enum Reason {
             $(#[serde(rename = $name)] $reason,)*
         }
@@ -86,21 +86,6 @@ macro_rules! reasons {
             /// What it means and what helps.
             pub fn explanation(self) -> &'static str {
                 [$($explanation),*][self as usize]
-            }
-
-            /// Of a launch: the cycles that warps spend in this state for each instruction issued.
-            pub fn ratio_metric(self) -> &'static str {
-                [$(concat!("smsp__average_warps_issue_stalled_", $name, "_per_issue_active.ratio")),*][self as usize]
-            }
-
-            /// Of an instruction, a line or a kernel: the warp-cycles spent waiting to issue it.
-            pub fn waiting_metric(self) -> &'static str {
-                [$(concat!("warpsight__stall_cycles_", $name)),*][self as usize]
-            }
-
-            /// Of an instruction or a line: the warp-cycles that it makes warps wait, anywhere.
-            pub fn caused_metric(self) -> &'static str {
-                [$(concat!("warpsight__stall_cycles_caused_", $name)),*][self as usize]
             }
         }
     };

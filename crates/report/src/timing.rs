@@ -5,22 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
-/// In nanoseconds.
-pub const DURATION: &str = "gpu__time_duration.sum";
-pub const CYCLES: &str = "gpc__cycles_elapsed.max";
-pub const ACTIVE_CYCLES: &str = "sm__cycles_active.avg";
-pub const ISSUE_RATE: &str = "smsp__issue_active.avg.per_cycle_active";
-pub const L1_HITS: &str = "l1tex__t_sector_hit_rate.pct";
-pub const L2_HITS: &str = "lts__t_sector_hit_rate.pct";
-pub const L2_SECTORS: &str = "lts__t_sectors_srcunit_tex.sum";
-pub const BYTES_READ: &str = "dram__bytes_read.sum";
-pub const BYTES_WRITTEN: &str = "dram__bytes_write.sum";
-pub const ACHIEVED_OCCUPANCY: &str = "sm__warps_active.avg.pct_of_peak_sustained_active";
-
 macro_rules! units {
     ($($unit:ident $name:literal $description:literal)*) => {
         /// A part of the GPU that has a peak rate.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
         pub enum Unit {
             $(#[doc = $description] #[serde(rename = $name)] $unit,)*
         }
@@ -35,11 +23,6 @@ macro_rules! units {
 
             pub fn description(self) -> &'static str {
                 [$($description),*][self as usize]
-            }
-
-            /// Of an instruction, a line or a kernel: the cycles that its work would take at the whole GPU's peak.
-            pub fn busy_metric(self) -> &'static str {
-                [$(concat!("warpsight__busy_cycles_", $name)),*][self as usize]
             }
         }
     };

@@ -4,53 +4,23 @@ use crate::Estimate;
 use crate::tally::rounded;
 use std::time::Duration;
 use warpsight_gpu::sectors::SECTOR_BYTES;
-use warpsight_report::Metrics;
 use warpsight_report::stalls::Reason;
-use warpsight_report::timing::{
-    ACHIEVED_OCCUPANCY, ACTIVE_CYCLES, BYTES_READ, BYTES_WRITTEN, Bound, CYCLES, DURATION, ISSUE_RATE, L1_HITS,
-    L2_HITS, L2_SECTORS, Occupancy, Timing, Unit,
-};
+use warpsight_report::timing::{Bound, Occupancy, Timing, Unit};
+use warpsight_report::{Metric, Metrics};
 
 /// A unit bounds a kernel from this share of its peak.
 const NEAR_PEAK: f64 = 0.6;
 /// With fewer warps than this share of the slots, having more is worth a mention.
 const FEW_WARPS: f64 = 0.35;
 
-const SELECTED: &str = "smsp__average_warps_issue_stalled_selected_per_issue_active.ratio";
-const PIPES: [(Unit, &str); 9] = [
-    (Unit::Alu, "sm__inst_executed_pipe_alu.avg.pct_of_peak_sustained_active"),
-    (Unit::Fma, "sm__pipe_fma_cycles_active.avg.pct_of_peak_sustained_active"),
-    (Unit::Fp64, "sm__inst_executed_pipe_fp64.avg.pct_of_peak_sustained_active"),
-    (Unit::Xu, "sm__inst_executed_pipe_xu.avg.pct_of_peak_sustained_active"),
-    (Unit::Uniform, "sm__inst_executed_pipe_uniform.avg.pct_of_peak_sustained_active"),
-    (Unit::Adu, "sm__inst_executed_pipe_adu.avg.pct_of_peak_sustained_active"),
-    (Unit::Tensor, "sm__pipe_tensor_cycles_active.avg.pct_of_peak_sustained_active"),
-    (Unit::Texture, "l1tex__f_wavefronts.avg.pct_of_peak_sustained_active"),
-    (Unit::Lsu, "l1tex__data_pipe_lsu_wavefronts.avg.pct_of_peak_sustained_active"),
-];
-const MEMORIES: [(Unit, &str); 2] = [
-    (Unit::L2, "lts__throughput.avg.pct_of_peak_sustained_elapsed"),
-    (Unit::Dram, "dram__throughput.avg.pct_of_peak_sustained_elapsed"),
-];
-
 /// Whether the metric comes from this model, and not from counting.
-pub fn is_modelled(metric: &str) -> bool {
-    let named = [
-        CYCLES,
-        DURATION,
-        ACTIVE_CYCLES,
-        ISSUE_RATE,
-        L1_HITS,
-        L2_HITS,
-        L2_SECTORS,
-        BYTES_READ,
-        BYTES_WRITTEN,
-        ACHIEVED_OCCUPANCY,
-    ];
-    let families = ["smsp__average_warps_issue_stalled_", "warpsight__stall_cycles_", "warpsight__busy_cycles_"];
-    named.contains(&metric)
-        || PIPES.iter().chain(&MEMORIES).any(|&(_, name)| name == metric)
-        || families.iter().any(|family| metric.starts_with(family))
+pub fn is_modelled(metric: Metric) -> bool {
+    use Metric::*;
+    let is_time = matches!(metric, Cycles | Duration | ActiveCycles | IssueRate | AchievedOccupancy);
+    let is_traffic = matches!(metric, L1Hits | L2Hits | L2Sectors | BytesRead | BytesWritten);
+    let is_stall = matches!(metric, SelectedRatio | StallRatio(_) | StallCycles(_) | StallCyclesCaused(_));
+    let is_use = matches!(metric, Busy(_)) || unit_metrics().any(|(_, used)| used == metric);
+    is_time || is_traffic || is_stall || is_use
 }
 
 fn share(part: f64, whole: f64) -> f64 {
@@ -72,34 +42,35 @@ impl Estimate {
         self.add_time_and_traffic(metrics);
         Reason::ALL
             .into_iter()
-            .for_each(|it| metrics.add(it.waiting_metric(), self.total.waiting[it as usize].round()));
-        Unit::ALL.into_iter().for_each(|it| metrics.add(it.busy_metric(), rounded(self.total.busy[it as usize])));
+            .for_each(|it| metrics.add(Metric::StallCycles(it), self.total.waiting[it as usize].round()));
+        Unit::ALL.into_iter().for_each(|it| metrics.add(Metric::Busy(it), rounded(self.total.busy[it as usize])));
     }
 
     fn add_time_and_traffic(&self, metrics: &mut Metrics) {
-        metrics.add(CYCLES, self.cycles);
-        metrics.add(DURATION, self.nanoseconds);
-        metrics.add(L2_SECTORS, self.total.l2_sectors.round());
-        metrics.add(BYTES_READ, self.total.bytes_read.round());
-        metrics.add(BYTES_WRITTEN, self.total.bytes_written.round());
+        metrics.add(Metric::Cycles, self.cycles);
+        metrics.add(Metric::Duration, self.nanoseconds);
+        metrics.add(Metric::L2Sectors, self.total.l2_sectors.round());
+        metrics.add(Metric::BytesRead, self.total.bytes_read.round());
+        metrics.add(Metric::BytesWritten, self.total.bytes_written.round());
     }
 
     /// Adds what Nsight Compute shows for a launch.
     pub fn add_launch(&self, metrics: &mut Metrics) {
         let busy = |unit: Unit| self.total.busy[unit as usize];
         let mut percent = |name, share: f64| metrics.add(name, rounded(100.0 * share));
-        PIPES.into_iter().for_each(|(unit, name)| percent(name, share(busy(unit), self.active)));
-        MEMORIES.into_iter().for_each(|(unit, name)| percent(name, share(busy(unit), self.cycles)));
-        percent(L1_HITS, share(self.l1_sectors_hit, self.l1_sectors));
-        percent(L2_HITS, self.l2_hit_rate());
-        percent(ACHIEVED_OCCUPANCY, share(self.occupied, self.active));
-        percent("sm__maximum_warps_per_active_cycle_pct", self.occupancy.theoretical);
-        metrics.add("launch__waves_per_multiprocessor", rounded(self.occupancy.waves));
-        metrics.add(ACTIVE_CYCLES, rounded(self.active));
-        metrics.add(ISSUE_RATE, share(busy(Unit::Issue), self.active));
-        metrics.add(SELECTED, 1.0);
+        for (unit, metric) in unit_metrics() {
+            percent(metric, share(busy(unit), if unit.is_in_sm() { self.active } else { self.cycles }));
+        }
+        percent(Metric::L1Hits, share(self.l1_sectors_hit, self.l1_sectors));
+        percent(Metric::L2Hits, self.l2_hit_rate());
+        percent(Metric::AchievedOccupancy, share(self.occupied, self.active));
+        percent(Metric::TheoreticalOccupancy, self.occupancy.theoretical);
+        metrics.add(Metric::Waves, rounded(self.occupancy.waves));
+        metrics.add(Metric::ActiveCycles, rounded(self.active));
+        metrics.add(Metric::IssueRate, share(busy(Unit::Issue), self.active));
+        metrics.add(Metric::SelectedRatio, 1.0);
         for reason in Reason::ALL {
-            metrics.add(reason.ratio_metric(), rounded(self.total.waiting[reason as usize] / self.total.issued));
+            metrics.add(Metric::StallRatio(reason), rounded(self.total.waiting[reason as usize] / self.total.issued));
         }
         self.add_time_and_traffic(metrics);
     }
@@ -128,8 +99,8 @@ impl Estimate {
 }
 
 /// The metric that gives each unit's use, in percent of its peak.
-pub fn unit_metrics() -> impl Iterator<Item = (Unit, &'static str)> {
-    PIPES.into_iter().chain(MEMORIES)
+pub fn unit_metrics() -> impl Iterator<Item = (Unit, Metric)> {
+    Unit::ALL.into_iter().filter_map(|unit| Some((unit, Metric::use_of(unit)?)))
 }
 
 /// What bounds a kernel, and the sentence that says so.

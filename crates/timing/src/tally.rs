@@ -1,9 +1,9 @@
 //! What is known of one instruction's time.
 
 use crate::sm::Traffic;
-use warpsight_report::Metrics;
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
+use warpsight_report::{Metric, Metrics};
 
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
@@ -52,10 +52,10 @@ impl Tally {
 
     pub fn add_to(&self, metrics: &mut Metrics) {
         for reason in Reason::ALL {
-            metrics.add(reason.waiting_metric(), self.waiting[reason as usize].round());
-            metrics.add(reason.caused_metric(), self.caused[reason as usize].round());
+            metrics.add(Metric::StallCycles(reason), self.waiting[reason as usize].round());
+            metrics.add(Metric::StallCyclesCaused(reason), self.caused[reason as usize].round());
         }
-        Unit::ALL.into_iter().for_each(|unit| metrics.add(unit.busy_metric(), rounded(self.busy[unit as usize])));
+        Unit::ALL.into_iter().for_each(|unit| metrics.add(Metric::Busy(unit), rounded(self.busy[unit as usize])));
     }
 }
 

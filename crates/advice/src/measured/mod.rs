@@ -8,7 +8,7 @@ use crate::{Case, graded, rules};
 use std::collections::BTreeMap;
 use warpsight_gpu::Gpu;
 use warpsight_report::stalls::Reason;
-use warpsight_report::{Finding, Kernel, Report, Severity};
+use warpsight_report::{Finding, Kernel, Metric, Report, Severity};
 use warpsight_source::Source;
 
 /// The usual rules that need only counts by line, and those that need only what bounds the kernel.
@@ -44,7 +44,7 @@ pub fn advise_measured(report: &mut Report, gpu: &Gpu) {
 }
 
 fn check(case: &Case, knows_bound: bool) -> Vec<Finding> {
-    let has_samples = Reason::ALL.iter().any(|reason| case.kernel.metrics.get(reason.waiting_metric()) > 0.0);
+    let has_samples = Reason::ALL.into_iter().any(|reason| case.kernel.metrics.get(Metric::StallCycles(reason)) > 0.0);
     let grade = |found: Vec<Finding>, kind: &str| {
         if knows_bound || has_samples {
             return graded(case, found, kind);

@@ -3,9 +3,8 @@
 use warpsight_gpu::Gpu;
 use warpsight_report::measured::{Activity, Work, duration};
 use warpsight_report::timeline::OperationKind;
-use warpsight_report::timing::DURATION;
 use warpsight_report::words::counted;
-use warpsight_report::{Finding, Kernel, Report, Severity};
+use warpsight_report::{Finding, Kernel, Metric, Report, Severity};
 
 /// Less time than this is not worth a reader's.
 const NOTABLE_NANOSECONDS: u64 = 1_000_000;
@@ -59,7 +58,8 @@ fn short_launches(activity: &Activity) -> Option<Finding> {
 /// For a kernel of which only the times and the shape are known.
 fn small_grid(kernel: &Kernel, gpu: &Gpu) -> Option<Finding> {
     let blocks = kernel.grid.iter().fold(1u64, |blocks, &size| blocks.saturating_mul(size.into()));
-    let (sms, each) = (gpu.attributes.multi_processor_count, kernel.metrics.get(DURATION) / kernel.launches as f64);
+    let (sms, each) =
+        (gpu.attributes.multi_processor_count, kernel.metrics.get(Metric::Duration) / kernel.launches as f64);
     (kernel.timing.is_none() && (1..=u64::from(sms) / 2).contains(&blocks) && each > LONG_LAUNCH).then(|| Finding {
         kind: "small-grid".into(),
         severity: Severity::Warning,

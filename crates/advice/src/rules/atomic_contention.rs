@@ -14,7 +14,7 @@ use crate::case::{Case, Traffic, finding};
 use crate::gain::Part;
 use warpsight_report::timing::Unit;
 use warpsight_report::words::counted;
-use warpsight_report::{AccessKind, Finding, LanePattern, Space};
+use warpsight_report::{AccessKind, Finding, LanePattern, Metric, Space};
 
 /// Below this, atomics are only doing their job.
 const NOTABLE: f64 = 0.03;
@@ -47,8 +47,8 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
                 )
             }
             Space::Global if taking_turns > NOTABLE => {
-                let own = case.metric(line.place, Unit::Atomics.busy_metric())
-                    / case.kernel.lines.iter().map(|it| it.metrics.get(Unit::Atomics.busy_metric())).sum::<f64>();
+                let own = case.metric(line.place, Metric::Busy(Unit::Atomics))
+                    / case.kernel.lines.iter().map(|it| it.metrics.get(Metric::Busy(Unit::Atomics))).sum::<f64>();
                 let gain = case.gain(Part::memory(space), [(line.place, 0.9)]);
                 (
                     case.gain_of(gain.share.min(2.0 * taking_turns * own)),

@@ -22,8 +22,7 @@ use crate::case::{Case, Traffic, finding, stride};
 use std::collections::BTreeMap;
 use warpsight_gpu::banks::BANK_BYTES;
 use warpsight_gpu::rules::Rules;
-use warpsight_report::metric::EIGHT_BYTE_LAUNCHES;
-use warpsight_report::{Access, AccessKind, Finding, LanePattern, Space};
+use warpsight_report::{Access, AccessKind, Finding, LanePattern, Metric, Space};
 
 const MOST_LINES: usize = 6;
 
@@ -44,7 +43,7 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         let (pattern, [actual, ideal]) = (worst.worst.patterns.first()?, worst.each());
         let what = name.map_or("shared memory".into(), |name| format!("`{name}`"));
         // An average over launches in both of Kepler's modes would describe neither.
-        let is_mixed = (1..case.kernel.launches).contains(&(case.kernel.metrics.get(EIGHT_BYTE_LAUNCHES) as u64));
+        let is_mixed = (1..case.kernel.launches).contains(&(case.kernel.metrics.get(Metric::EightByteLaunches) as u64));
         let (actual, mode) = match is_mixed {
             true => (pattern.actual.to_string(), format!("in {}-byte mode, ", rules.bank_bytes())),
             false => (actual, String::new()),

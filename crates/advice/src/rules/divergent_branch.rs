@@ -14,9 +14,8 @@
 use super::rewrites;
 use crate::case::{Case, Place, finding};
 use crate::gain::Part;
-use warpsight_report::metric::{ACTIVE_THREADS, INSTRUCTIONS, PARTLY_PREDICATED};
 use warpsight_report::words::{average, counted};
-use warpsight_report::{Branch, Finding};
+use warpsight_report::{Branch, Finding, Metric};
 use warpsight_source::{Expr, ExprKind, Statement, StatementKind};
 
 /// Branches and predicates that idle less than these shares of a kernel's lanes are not mentioned.
@@ -24,7 +23,7 @@ const NOTABLE_BRANCH: f64 = 0.005;
 const NOTABLE_PREDICATES: f64 = 0.1;
 
 pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
-    let slots = 32.0 * case.kernel.metrics.get(INSTRUCTIONS);
+    let slots = 32.0 * case.kernel.metrics.get(Metric::Instructions);
     let mut by_line: Vec<(Place, Branch)> = Vec::new();
     for (place, branch) in case.kernel.branches.iter().filter_map(|it| Some((case.place(&it.file, it.line)?, it))) {
         match by_line.last_mut().filter(|(last, _)| *last == place) {
@@ -63,7 +62,7 @@ fn explain(case: &Case, place: Place, branch: &Branch, slots: f64) -> Finding {
 
     // A slow path can be avoided whole. Of the program's own branches, only the idling can.
     let (lines, spared): (Vec<_>, _) = match hidden {
-        Some(_) => (vec![place], branch.instructions as f64 / case.metric(place, INSTRUCTIONS).max(1.0)),
+        Some(_) => (vec![place], branch.instructions as f64 / case.metric(place, Metric::Instructions).max(1.0)),
         None => (case.places(), branch.waiting as f64 / slots),
     };
     let gain = case.gain(Part::ARITHMETIC, lines.into_iter().map(|line| (line, spared.min(1.0))));
@@ -151,7 +150,7 @@ fn predicated(case: &Case, slots: f64) -> Vec<Finding> {
         else {
             continue;
         };
-        let idled = (place, case.metric(place, PARTLY_PREDICATED));
+        let idled = (place, case.metric(place, Metric::PartlyPredicated));
         match by_branch.iter_mut().find(|(_, it, _)| std::ptr::eq(*it, branch)) {
             Some((_, _, lines)) => lines.push(idled),
             None => by_branch.push((place, branch, vec![idled])),
@@ -162,7 +161,7 @@ fn predicated(case: &Case, slots: f64) -> Vec<Finding> {
             .filter(|&share| share > NOTABLE_PREDICATES)?;
         let gain = case.gain(
             Part::ARITHMETIC,
-            lines.iter().map(|&(line, idled)| (line, idled / case.metric(line, ACTIVE_THREADS).max(1.0))),
+            lines.iter().map(|&(line, idled)| (line, idled / case.metric(line, Metric::ActiveThreads).max(1.0))),
         );
         Some(Finding {
             notes: vec![format!(

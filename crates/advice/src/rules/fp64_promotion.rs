@@ -14,16 +14,16 @@
 use crate::case::{Case, Place, finding};
 use crate::edits::fix;
 use crate::gain::Part;
-use warpsight_report::metric::{FP64_CONVERSIONS, FP64_INSTRUCTIONS, INSTRUCTIONS};
 use warpsight_report::words::counted;
-use warpsight_report::{Finding, Safety};
+use warpsight_report::{Finding, Metric, Safety};
 use warpsight_source::{Expr, ExprKind, Language, Number};
 
 const MOST_LINES: usize = 6;
 
 pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
-    let doubles = |place: Place| case.metric(place, FP64_INSTRUCTIONS) + case.metric(place, FP64_CONVERSIONS);
-    let converts = case.kernel.metrics.get(FP64_CONVERSIONS) > 0.0;
+    let doubles =
+        |place: Place| case.metric(place, Metric::Fp64Instructions) + case.metric(place, Metric::Fp64Conversions);
+    let converts = case.kernel.metrics.get(Metric::Fp64Conversions) > 0.0;
     let places = case.places().into_iter().filter(|&place| converts && doubles(place) > 0.0);
     let mut lines: Vec<_> =
         places.map(|place| (place, culprits(place))).filter(|(_, culprits)| !culprits.is_empty()).collect();
@@ -39,15 +39,15 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let locations =
         lines.iter().take(MOST_LINES).map(|(place, culprits)| place.location_of(&culprits[0].span, "this is a double"));
     // Float instructions take the place of the double ones, and the conversions go.
-    let spared = |place: Place| (2.0 * doubles(place) / case.metric(place, INSTRUCTIONS).max(1.0)).min(0.9);
+    let spared = |place: Place| (2.0 * doubles(place) / case.metric(place, Metric::Instructions).max(1.0)).min(0.9);
     let gain = case.gain(Part::ARITHMETIC, lines.iter().map(|&(place, _)| (place, spared(place))));
     let sum =
         |metric| counted(lines.iter().map(|&(place, _)| case.metric(place, metric)).sum::<f64>() as u64, "instruction");
     vec![Finding {
         notes: vec![format!(
             "{} convert, and {} compute in double precision",
-            sum(FP64_CONVERSIONS),
-            sum(FP64_INSTRUCTIONS)
+            sum(Metric::Fp64Conversions),
+            sum(Metric::Fp64Instructions)
         )],
         help: Some("make the constants and calls single precision; this changes rounding".into()),
         fix: fix(Safety::ChangesRounding, edits.collect()).filter(|_| case.language() == Language::Cpp),

@@ -3,9 +3,8 @@
 use crate::case::{Case, addresses, stride};
 use warpsight_gpu::banks::{BANK_BYTES, Direction};
 use warpsight_gpu::rules::{KEPLER_ROW_BYTES, Rules};
-use warpsight_report::metric::{EIGHT_BYTE_LAUNCHES, WAVEFRONTS, WAVEFRONTS_IN_OTHER_MODE};
 use warpsight_report::words::{counted, lanes, number};
-use warpsight_report::{Access, LanePattern};
+use warpsight_report::{Access, LanePattern, Metric};
 
 pub fn row(pattern: &LanePattern, offset: u64) -> u64 {
     (u64::from(pattern.alignment) + offset) / u64::from(KEPLER_ROW_BYTES)
@@ -53,8 +52,8 @@ pub fn help(case: &Case, access: &Access, pattern: &LanePattern) -> Option<Strin
     let (addresses, mask) = addresses(pattern, |offset| offset);
     let other =
         Rules::Kepler { eight_byte_mode: !eight_byte_mode }.shared(&addresses, mask, access.bytes, Direction::Load);
-    let launches = case.launches().filter(|it| (it.metrics.get(EIGHT_BYTE_LAUNCHES) > 0.0) == eight_byte_mode);
-    let [now, then] = [WAVEFRONTS, WAVEFRONTS_IN_OTHER_MODE]
+    let launches = case.launches().filter(|it| (it.metrics.get(Metric::EightByteLaunches) > 0.0) == eight_byte_mode);
+    let [now, then] = [Metric::Wavefronts, Metric::WavefrontsInOtherMode]
         .map(|metric| launches.clone().map(|launch| launch.metrics.get(metric) as u64).sum::<u64>());
     (other.actual == other.ideal && then < now).then(|| {
         let (bytes, size) = if eight_byte_mode { (4, "FourByte") } else { (8, "EightByte") };

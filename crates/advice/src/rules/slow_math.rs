@@ -18,9 +18,8 @@
 use super::rewrites::{self, Rewrite};
 use crate::case::{Case, Place, finding};
 use crate::gain::Part;
-use warpsight_report::metric::{FP64_INSTRUCTIONS, INSTRUCTIONS, INTEGER_DIVISIONS};
 use warpsight_report::words::counted;
-use warpsight_report::{Finding, Safety, Severity};
+use warpsight_report::{Finding, Metric, Safety, Severity};
 use warpsight_source::{Expr, ExprKind, Number, Operator};
 
 /// Integer divisions and precise functions are everywhere, so they are named only if they cost this much.
@@ -57,7 +56,7 @@ fn is_math_call(expr: &Expr) -> bool {
 }
 
 fn integer_division(case: &Case, place: Place) -> Option<Finding> {
-    let count = Some(case.metric(place, INTEGER_DIVISIONS) as u64).filter(|&count| count > 0)?;
+    let count = Some(case.metric(place, Metric::IntegerDivisions) as u64).filter(|&count| count > 0)?;
     let by_variable = |expr: &&Expr| {
         let operands = expr.binary(Operator::Divide).or(expr.binary(Operator::Remainder));
         operands.is_some_and(|(_, by)| {
@@ -74,7 +73,7 @@ fn integer_division(case: &Case, place: Place) -> Option<Finding> {
     Some(Finding {
         notes: vec![format!(
             "the GPU has no integer divider: this line runs {}, for {}",
-            counted(case.metric(place, INSTRUCTIONS) as u64, "instruction"),
+            counted(case.metric(place, Metric::Instructions) as u64, "instruction"),
             counted(count, "reciprocal")
         )],
         help: Some(format!(
@@ -90,10 +89,10 @@ fn integer_division(case: &Case, place: Place) -> Option<Finding> {
 
 fn lower_precision(case: &Case, mut places: Vec<Place>) -> Option<Finding> {
     places.retain(|place| place.expressions().any(is_math_call));
-    places.sort_by(|a, b| case.metric(*b, INSTRUCTIONS).total_cmp(&case.metric(*a, INSTRUCTIONS)));
+    places.sort_by(|a, b| case.metric(*b, Metric::Instructions).total_cmp(&case.metric(*a, Metric::Instructions)));
     let gain = Some(case.gain(Part::ARITHMETIC, places.iter().map(|&place| (place, 0.6))))
         .filter(|gain| gain.share > NOTABLE_PRECISION)?;
-    let help = match places.iter().any(|&place| case.metric(place, FP64_INSTRUCTIONS) > 0.0) {
+    let help = match places.iter().any(|&place| case.metric(place, Metric::Fp64Instructions) > 0.0) {
         true => "if seven digits will do, use single precision here",
         false => {
             "if errors of a few units in the last place will do, use __expf, __logf, __sinf and the like, or --use_fast_math"

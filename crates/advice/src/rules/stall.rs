@@ -6,7 +6,7 @@
 use crate::case::{Case, Place};
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::{Bound, Timing, Unit};
-use warpsight_report::{AccessKind, Finding, Severity, Space};
+use warpsight_report::{AccessKind, Finding, Metric, Severity, Space};
 use warpsight_source::Storage;
 
 const DOMINANT: f64 = 0.3;
@@ -14,7 +14,7 @@ const DOMINANT: f64 = 0.3;
 pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     let Some(timing) = case.kernel.timing.as_ref().filter(|it| it.bound != Bound::Launch) else { return Vec::new() };
     let Some((reason, share)) = timing.top_stall().filter(|&(_, share)| share >= DOMINANT) else { return Vec::new() };
-    let lines = worst_lines(case, reason.caused_metric());
+    let lines = worst_lines(case, Metric::StallCyclesCaused(reason));
     let Some(&(worst, _)) = lines.first() else { return Vec::new() };
     let names_worst = |it: &&Finding| {
         it.severity == Severity::Warning
@@ -46,7 +46,7 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
 }
 
 /// The two lines with most of a metric, each with its share.
-fn worst_lines<'a>(case: &Case<'a>, metric: &str) -> Vec<(Place<'a>, f64)> {
+fn worst_lines<'a>(case: &Case<'a>, metric: Metric) -> Vec<(Place<'a>, f64)> {
     let total: f64 = case.kernel.lines.iter().map(|line| line.metrics.get(metric)).sum();
     let mut lines: Vec<_> = case
         .places()
@@ -83,7 +83,7 @@ fn remedy(case: &Case, timing: &Timing, reason: Reason, worst: Place) -> String 
         Reason::MathPipeThrottle | Reason::MioThrottle => {
             let pipes = if reason == Reason::MioThrottle { &[Unit::Lsu, Unit::Xu, Unit::Adu][..] } else { &[Unit::Alu, Unit::Fma, Unit::Fp64, Unit::Xu, Unit::Uniform] };
             let pipe = pipes.iter().copied().max_by(|&a, &b| used(a).total_cmp(&used(b))).unwrap_or(Unit::Issue);
-            let fillers = worst_lines(case, pipe.busy_metric()).into_iter().map(|(place, share)| format!("line {} ({:.0}%)", place.line, 100.0 * share));
+            let fillers = worst_lines(case, Metric::Busy(pipe)).into_iter().map(|(place, share)| format!("line {} ({:.0}%)", place.line, 100.0 * share));
             let relief = match pipe {
                 Unit::Fp64 => "use single precision where it will do",
                 Unit::Lsu => "keep shared values in registers across their uses, or read them 16 bytes at once",

@@ -9,7 +9,7 @@ use crate::scene::access_noun;
 use crate::{Findings, Scene};
 use warpsight_engine::AllocationKind;
 use warpsight_lanes::LANES;
-use warpsight_report::{BARRIER_IS_NO_HELP, BETWEEN_STREAMS, Finding, Location, Racer, Severity, UNAWAITED_COPY, kind};
+use warpsight_report::{Finding, Location, RaceCause, Racer, Severity, kind};
 use warpsight_runtime::Call;
 use warpsight_sass::isa::Space;
 use warpsight_sass::names;
@@ -201,18 +201,25 @@ fn within_launch(scene: &Scene, race: Race, sources: &mut Sources) -> Finding {
                 .replace("a atomic", "an atomic")
         }
     };
-    let why = match pair.cause {
-        _ if is_no_atomic => Some(BARRIER_IS_NO_HELP),
-        Cause::UnawaitedCopy => Some(UNAWAITED_COPY),
+    let cause = match pair.cause {
+        _ if is_no_atomic => RaceCause::BeyondBarriers,
+        Cause::UnawaitedCopy => RaceCause::UnawaitedCopy,
         Cause::UnawaitedRead | Cause::NoProxyFence | Cause::ReadOnly | Cause::BetweenPeers | Cause::StaleUnderLock => {
-            Some(BARRIER_IS_NO_HELP)
+            RaceCause::BeyondBarriers
         }
-        Cause::Unordered | Cause::UnfencedLock => None,
+        Cause::Unordered if pair.is_volatile => RaceCause::UnorderedVolatile,
+        Cause::Unordered | Cause::UnfencedLock => RaceCause::Unordered,
+    };
+    let why = match cause {
+        RaceCause::BeyondBarriers => Some("__syncthreads does not order these two accesses"),
+        RaceCause::UnawaitedCopy => Some("the copy is asynchronous, and nothing has waited for it yet"),
+        _ => None,
     };
     Finding {
         severity: race.severity(),
         locations,
         notes: [element].into_iter().chain(why.map(String::from)).collect(),
+        cause: Some(cause),
         racers: [0, 1].map(|it| Racer { thread: names[it].clone(), at: scene.location(sites[it], &nouns[it]) }).into(),
         help: Some(help.into()),
         ..scene.finding(if pair.shared { kind::SHARED_RACE } else { kind::GLOBAL_RACE }, message)
@@ -271,8 +278,9 @@ fn between_streams(
         locations: ours.into_iter().chain(theirs).chain(launched).collect(),
         notes: vec![
             format!("both touch the byte {}", scene.history.describe(scene.call, address, 1)),
-            BETWEEN_STREAMS.into(),
+            "nothing makes either of the two wait for the other".into(),
         ],
+        cause: Some(RaceCause::BetweenStreams),
         help: Some(help.into()),
         ..scene.finding(kind::GLOBAL_RACE, format!("this kernel's {noun} races with {other}{place}"))
     }

@@ -6,9 +6,8 @@ use anyhow::{Context, Result, ensure};
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::process::Command;
-use warpsight_report::Exit;
 use warpsight_report::stalls::Reason;
-use warpsight_report::timing::CYCLES;
+use warpsight_report::{Exit, Metric};
 use warpsight_toolchain::{Job, Toolkit};
 
 macro_rules! programs {
@@ -17,8 +16,11 @@ macro_rules! programs {
 
 /// The first times itself.
 const PROGRAMS: [(&str, &str); 5] = programs!("spread" "front_end" "memory" "mixes" "units");
-const COUNTERS: [(&str, &str); 3] =
-    [("cycles", CYCLES), ("active", "sm__cycles_active.max"), ("instructions", "sm__inst_executed.max")];
+const COUNTERS: [(&str, &str); 3] = [
+    ("cycles", "gpc__cycles_elapsed.max"),
+    ("active", "sm__cycles_active.max"),
+    ("instructions", "sm__inst_executed.max"),
+];
 const MIB: u32 = 1 << 20;
 
 pub struct Bench<'a> {
@@ -118,8 +120,12 @@ impl<'a> Bench<'a> {
             Reason::ShortScoreboard,
             Reason::Wait,
         ];
-        let metrics: Vec<_> = COUNTERS.into_iter().chain(states.map(|it| (it.name(), it.ratio_metric()))).collect();
-        let wanted = metrics.iter().map(|&(_, metric)| metric).collect::<Vec<_>>().join(",");
+        let metrics: Vec<_> = COUNTERS
+            .map(|(label, name)| (label, Metric::named(name)))
+            .into_iter()
+            .chain(states.map(|it| (it.name(), Metric::StallRatio(it))))
+            .collect();
+        let wanted = metrics.iter().map(|&(_, metric)| metric.name()).collect::<Vec<_>>().join(",");
         let kernels = format!("regex:^({})$", super::kernels_read().join("|"));
         let flags = ["--kernel-name".into(), kernels, "--metrics".into(), wanted];
         for launch in nsight.profile(self.meter, program, &flags)?.launches {

@@ -4,13 +4,12 @@
 use super::opcode::Opcode;
 use crate::nsight::SAMPLES;
 use std::collections::{BTreeMap, HashMap};
-use warpsight_report::metric::{ACTIVE_THREADS, DIVERGENT_BRANCHES, ENABLED_THREADS, GLOBAL_SECTORS, INSTRUCTIONS};
 use warpsight_report::stalls::Reason;
-use warpsight_report::{Branch, Instruction, Metrics};
+use warpsight_report::{Branch, Instruction, Metric, Metrics};
 
 pub fn samples(metrics: &Metrics, reason: Reason) -> f64 {
     let plural = if reason == Reason::NoInstruction { "s" } else { "" };
-    metrics.get(&format!("{SAMPLES}{}{plural}", reason.name()))
+    metrics.get(Metric::named(&format!("{SAMPLES}{}{plural}", reason.name())))
 }
 
 /// Each instruction's share of the warp-cycles of each reason: those spent at it, and those that it causes.
@@ -30,8 +29,8 @@ pub fn stalls(code: &[Instruction], cycles: impl Fn(Reason) -> f64) -> Vec<Metri
                 }
             };
             let spent = (samples(&instruction.metrics, reason) * per_sample[reason as usize]).round();
-            stalls[index].add(reason.waiting_metric(), spent);
-            stalls[cause.unwrap_or(index)].add(reason.caused_metric(), spent);
+            stalls[index].add(Metric::StallCycles(reason), spent);
+            stalls[cause.unwrap_or(index)].add(Metric::StallCyclesCaused(reason), spent);
         }
         barrier = opcode.is_barrier().then_some(index).or(barrier);
         if let Some(reason) = opcode.scoreboard() {
@@ -39,9 +38,9 @@ pub fn stalls(code: &[Instruction], cycles: impl Fn(Reason) -> f64) -> Vec<Metri
         }
     }
     // A warp drains after its exit, at no instruction that runs.
-    let is_global = |it: &Instruction| it.metrics.get(GLOBAL_SECTORS) > 0.0;
+    let is_global = |it: &Instruction| it.metrics.get(Metric::GlobalSectors) > 0.0;
     if let Some(last) = code.iter().rposition(is_global).filter(|_| per_sample[Reason::Drain as usize].is_infinite()) {
-        for metric in [Reason::Drain.waiting_metric(), Reason::Drain.caused_metric()] {
+        for metric in [Metric::StallCycles(Reason::Drain), Metric::StallCyclesCaused(Reason::Drain)] {
             stalls[last].add(metric, cycles(Reason::Drain).round());
         }
     }
@@ -57,7 +56,7 @@ pub fn place_subroutines(code: &mut [Instruction]) {
             continue;
         };
         let busiest = callers.entry(code.partition_point(|it| it.offset < Some(target))).or_insert(call);
-        *busiest = std::cmp::max_by_key(*busiest, call, |it| it.metrics.get(ENABLED_THREADS) as u64);
+        *busiest = std::cmp::max_by_key(*busiest, call, |it| it.metrics.get(Metric::EnabledThreads) as u64);
     }
     let (callers, mut end): (Vec<_>, _) =
         (callers.into_iter().map(|(start, it)| (start, it.file.clone(), it.line)).collect(), code.len());
@@ -71,8 +70,9 @@ pub fn place_subroutines(code: &mut [Instruction]) {
 
 /// Lanes that are missing at an instruction are put down to the latest branch that split, or to the loop around it.
 pub fn branches(code: &[Instruction]) -> Vec<Branch> {
-    let lanes = |it: &Instruction| it.metrics.get(ACTIVE_THREADS) / it.metrics.get(INSTRUCTIONS).max(1.0);
-    let splits = |it: &Instruction| it.metrics.get(DIVERGENT_BRANCHES);
+    let lanes =
+        |it: &Instruction| it.metrics.get(Metric::ActiveThreads) / it.metrics.get(Metric::Instructions).max(1.0);
+    let splits = |it: &Instruction| it.metrics.get(Metric::DivergentBranches);
     // From each offset on: the branch to blame, or none if the latest one stays to blame.
     let mut starts = BTreeMap::new();
     let mut latest = None;
@@ -94,7 +94,7 @@ pub fn branches(code: &[Instruction]) -> Vec<Branch> {
     let (mut branches, full): (Vec<_>, _) = (code.iter().map(branch).collect(), code.first().map_or(0.0, lanes));
     for instruction in code.iter().filter(|it| lanes(it) < full) {
         let Some((_, &cause)) = starts.range(..=instruction.offset.unwrap_or(0)).next_back() else { continue };
-        let (executed, cause) = (instruction.metrics.get(INSTRUCTIONS), &mut branches[cause]);
+        let (executed, cause) = (instruction.metrics.get(Metric::Instructions), &mut branches[cause]);
         cause.instructions = cause.instructions.saturating_add(executed as u64);
         cause.waiting = cause.waiting.saturating_add(((full - lanes(instruction)) * executed) as u64);
     }

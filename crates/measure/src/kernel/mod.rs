@@ -10,34 +10,35 @@ use opcode::Opcode;
 use std::collections::BTreeMap;
 use warpsight_gpu::Gpu;
 use warpsight_gpu::sectors::SECTOR_BYTES;
-use warpsight_report::metric::*;
 use warpsight_report::stalls::Reason;
-use warpsight_report::timing::{CYCLES, DURATION, Unit};
-use warpsight_report::{Access, AccessKind, Instruction, Kernel, Launch, Line, Metrics, Space};
+use warpsight_report::timing::Unit;
+use warpsight_report::{Access, AccessKind, Instruction, Kernel, Launch, Line, Metric, Metrics, Space};
 
-const COUNTS: [&str; 10] = [
-    INSTRUCTIONS,
-    ACTIVE_THREADS,
-    ENABLED_THREADS,
-    DIVERGENT_BRANCHES,
-    WAVEFRONTS,
-    IDEAL_WAVEFRONTS,
-    GLOBAL_SECTORS,
-    IDEAL_GLOBAL_SECTORS,
-    GLOBAL_TAGS,
-    LOCAL_SECTORS,
+const COUNTS: [Metric; 10] = [
+    Metric::Instructions,
+    Metric::ActiveThreads,
+    Metric::EnabledThreads,
+    Metric::DivergentBranches,
+    Metric::Wavefronts,
+    Metric::IdealWavefronts,
+    Metric::GlobalSectors,
+    Metric::IdealGlobalSectors,
+    Metric::GlobalTags,
+    Metric::LocalSectors,
 ];
 
 /// Gives a launch the sums over its instructions, if the export left them out.
 pub fn add_sums(launch: &mut Launch) {
-    for name in COUNTS.into_iter().filter(|name| launch.metrics.get(name) == 0.0).collect::<Vec<_>>() {
+    for name in COUNTS.into_iter().filter(|&name| launch.metrics.get(name) == 0.0).collect::<Vec<_>>() {
         launch.metrics.add(name, launch.instructions.iter().map(|it| it.metrics.get(name)).sum());
     }
 }
 
 /// Each count is multiplied by `scale`, for launches that stand for others.
 pub fn summary(launches: &[&Launch], scale: f64, gpu: &Gpu) -> Kernel {
-    let Some(longest) = launches.iter().max_by(|a, b| a.metrics.get(CYCLES).total_cmp(&b.metrics.get(CYCLES))) else {
+    let Some(longest) =
+        launches.iter().max_by(|a, b| a.metrics.get(Metric::Cycles).total_cmp(&b.metrics.get(Metric::Cycles)))
+    else {
         return Kernel::default();
     };
     let mut kernel = Kernel {
@@ -55,7 +56,7 @@ pub fn summary(launches: &[&Launch], scale: f64, gpu: &Gpu) -> Kernel {
         let sum = code
             .entry(instruction.offset)
             .or_insert_with(|| Instruction { metrics: Metrics::default(), ..instruction.clone() });
-        instruction.metrics.iter().for_each(|(name, count)| sum.metrics.add(name.to_owned(), (scale * count).round()));
+        instruction.metrics.iter().for_each(|(name, count)| sum.metrics.add(name, (scale * count).round()));
     }
     let mut code: Vec<_> = code.into_values().collect();
     causes::place_subroutines(&mut code);
@@ -67,14 +68,16 @@ pub fn summary(launches: &[&Launch], scale: f64, gpu: &Gpu) -> Kernel {
         let line = lines.entry((instruction.file.clone(), instruction.line)).or_default();
         [&counts, &stalls, &work(instruction)].into_iter().for_each(|metrics| line.add_all(metrics));
         kernel.metrics.add_all(&counts);
-        Reason::ALL.into_iter().for_each(|it| kernel.metrics.add(it.waiting_metric(), stalls.get(it.waiting_metric())));
+        Reason::ALL
+            .into_iter()
+            .for_each(|it| kernel.metrics.add(Metric::StallCycles(it), stalls.get(Metric::StallCycles(it))));
         kernel.accesses.extend(accesses);
         let mut metrics = counts;
         metrics.add_all(&stalls);
         kernel.instructions.push(Instruction { metrics, ..instruction.clone() });
     }
     for branch in causes::branches(&code) {
-        kernel.metrics.count(INSTRUCTIONS_DIVERGED, branch.instructions);
+        kernel.metrics.count(Metric::InstructionsDiverged, branch.instructions);
         let sum = branches.entry((branch.file.clone(), branch.line)).or_insert([0u64; 3]);
         *sum = std::array::from_fn(|at| {
             sum[at].saturating_add([branch.divergent, branch.instructions, branch.waiting][at])
@@ -86,9 +89,9 @@ pub fn summary(launches: &[&Launch], scale: f64, gpu: &Gpu) -> Kernel {
     kernel.branches = branches.collect();
     kernel.lines =
         lines.into_iter().map(|((file, line), metrics)| Line { file, line, metrics, ..Line::default() }).collect();
-    share_out_work(&mut kernel, scale * sum(&|it| it.metrics.get(CYCLES)));
+    share_out_work(&mut kernel, scale * sum(&|it| it.metrics.get(Metric::Cycles)));
 
-    let totals = [DURATION, CYCLES].into_iter().chain(timing::TRAFFIC);
+    let totals = [Metric::Duration, Metric::Cycles].into_iter().chain(timing::TRAFFIC);
     for name in totals.chain(COUNTS.into_iter().filter(|_| code.is_empty())) {
         kernel.metrics.add(name, (scale * sum(&|it| it.metrics.get(name))).round());
     }
@@ -98,9 +101,12 @@ pub fn summary(launches: &[&Launch], scale: f64, gpu: &Gpu) -> Kernel {
 fn counts(instruction: &Instruction) -> Metrics {
     let mut counts = Metrics::default();
     COUNTS.into_iter().for_each(|name| counts.add(name, instruction.metrics.get(name)));
-    Opcode::of(&instruction.sass).counted_as().into_iter().for_each(|name| counts.add(name, counts.get(INSTRUCTIONS)));
+    Opcode::of(&instruction.sass)
+        .counted_as()
+        .into_iter()
+        .for_each(|name| counts.add(name, counts.get(Metric::Instructions)));
     counts.count(
-        IDEAL_LOCAL_SECTORS,
+        Metric::IdealLocalSectors,
         accesses(instruction).filter(|it| it.space == Space::Local).map(|it| it.ideal).sum(),
     );
     counts
@@ -112,7 +118,9 @@ fn accesses(instruction: &Instruction) -> impl Iterator<Item = Access> {
     [Space::Global, Space::Shared, Space::Local].into_iter().filter_map(move |space| {
         let actual = Some(count(space.metrics().0)).filter(|&actual| actual > 0)?;
         let ideal = match (space, count(space.metrics().1)) {
-            (Space::Local, _) => (count(ENABLED_THREADS) * u64::from(opcode.bytes())).div_ceil(SECTOR_BYTES.into()),
+            (Space::Local, _) => {
+                (count(Metric::EnabledThreads) * u64::from(opcode.bytes())).div_ceil(SECTOR_BYTES.into())
+            }
             (_, 0) => actual,
             (_, ideal) => ideal,
         };
@@ -124,7 +132,7 @@ fn accesses(instruction: &Instruction) -> impl Iterator<Item = Access> {
             kind: opcode.access(space),
             bytes: opcode.bytes(),
             // An instruction whose lanes are all switched off makes no request.
-            requests: count(INSTRUCTIONS).min(ideal).max(1),
+            requests: count(Metric::Instructions).min(ideal).max(1),
             actual,
             ideal: ideal.min(actual),
             ..Access::default()
@@ -135,16 +143,19 @@ fn accesses(instruction: &Instruction) -> impl Iterator<Item = Access> {
 /// An instruction's part in each unit's work, in no particular measure.
 fn work(instruction: &Instruction) -> Metrics {
     let (mut work, get) = (Metrics::default(), |name| instruction.metrics.get(name));
-    let (opcode, sectors) = (Opcode::of(&instruction.sass), get(GLOBAL_SECTORS) + get(LOCAL_SECTORS));
-    work.add(Unit::Issue.busy_metric(), get(INSTRUCTIONS));
-    work.add(Unit::Lsu.busy_metric(), get(WAVEFRONTS) + get(GLOBAL_TAGS) + get(LOCAL_SECTORS) / 4.0);
-    work.add(Unit::L2.busy_metric(), sectors);
-    work.add(Unit::Dram.busy_metric(), sectors);
+    let (opcode, sectors) = (Opcode::of(&instruction.sass), get(Metric::GlobalSectors) + get(Metric::LocalSectors));
+    work.add(Metric::Busy(Unit::Issue), get(Metric::Instructions));
+    work.add(
+        Metric::Busy(Unit::Lsu),
+        get(Metric::Wavefronts) + get(Metric::GlobalTags) + get(Metric::LocalSectors) / 4.0,
+    );
+    work.add(Metric::Busy(Unit::L2), sectors);
+    work.add(Metric::Busy(Unit::Dram), sectors);
     if opcode.access(Space::Global) == AccessKind::Atomic {
-        work.add(Unit::Atomics.busy_metric(), sectors);
+        work.add(Metric::Busy(Unit::Atomics), sectors);
     }
-    if sectors + get(WAVEFRONTS) == 0.0 {
-        work.add(opcode.pipe().busy_metric(), get(INSTRUCTIONS));
+    if sectors + get(Metric::Wavefronts) == 0.0 {
+        work.add(Metric::Busy(opcode.pipe()), get(Metric::Instructions));
     }
     work
 }
@@ -155,12 +166,12 @@ fn share_out_work(kernel: &mut Kernel, cycles: f64) {
         let timing = kernel.timing.as_ref()?;
         Some(timing.utilisation.get(&unit)? * cycles * (1.0 - timing.launch_overhead))
     };
-    let parts = |unit: Unit| kernel.lines.iter().map(|line| line.metrics.get(unit.busy_metric())).sum::<f64>();
-    let scales = Unit::ALL.map(|unit| (unit.busy_metric(), busy(unit).unwrap_or(0.0) / parts(unit)));
+    let parts = |unit: Unit| kernel.lines.iter().map(|line| line.metrics.get(Metric::Busy(unit))).sum::<f64>();
+    let scales = Unit::ALL.map(|unit| (Metric::Busy(unit), busy(unit).unwrap_or(0.0) / parts(unit)));
     for line in &mut kernel.lines {
         for (name, value) in std::mem::take(&mut line.metrics).iter() {
             let scale = scales.iter().find(|(busy, _)| *busy == name).map_or(1.0, |(_, scale)| *scale);
-            line.metrics.add(name.to_owned(), (value * scale).round());
+            line.metrics.add(name, (value * scale).round());
         }
     }
 }

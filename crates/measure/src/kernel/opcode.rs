@@ -1,10 +1,9 @@
 //! The little that advice needs to know of an instruction, from its text. It must serve any GPU's code, so unlike
 //! the decoder it passes over what it does not know.
 
-use warpsight_report::metric::{FP64_CONVERSIONS, FP64_INSTRUCTIONS, INTEGER_DIVISIONS};
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
-use warpsight_report::{AccessKind, Space};
+use warpsight_report::{AccessKind, Metric, Space};
 
 pub struct Opcode<'a> {
     name: &'a str,
@@ -29,11 +28,11 @@ impl<'a> Opcode<'a> {
     }
 
     /// The metric that counts instructions of its kind, if there is one.
-    pub fn counted_as(&self) -> Option<&'static str> {
+    pub fn counted_as(&self) -> Option<Metric> {
         match self.name {
-            "DADD" | "DMUL" | "DFMA" | "DSETP" => Some(FP64_INSTRUCTIONS),
-            "F2F" if self.has("F32") && self.has("F64") => Some(FP64_CONVERSIONS),
-            "I2F" if self.has("RP") && !self.has("F64") => Some(INTEGER_DIVISIONS),
+            "DADD" | "DMUL" | "DFMA" | "DSETP" => Some(Metric::Fp64Instructions),
+            "F2F" if self.has("F32") && self.has("F64") => Some(Metric::Fp64Conversions),
+            "I2F" if self.has("RP") && !self.has("F64") => Some(Metric::IntegerDivisions),
             _ => None,
         }
     }
@@ -41,7 +40,7 @@ impl<'a> Opcode<'a> {
     /// For an instruction that moves no data.
     pub fn pipe(&self) -> Unit {
         match self.name {
-            _ if self.counted_as() == Some(FP64_INSTRUCTIONS) => Unit::Fp64,
+            _ if self.counted_as() == Some(Metric::Fp64Instructions) => Unit::Fp64,
             "MUFU" | "F2F" | "F2I" | "I2F" | "FRND" | "POPC" | "FLO" | "BREV" => Unit::Xu,
             "LDC" | "BAR" | "BRX" | "MATCH" | "REDUX" => Unit::Adu,
             "SHFL" => Unit::Lsu,

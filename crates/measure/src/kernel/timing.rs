@@ -2,19 +2,14 @@
 
 use super::causes::samples;
 use warpsight_gpu::{BlockNeeds, Gpu};
-use warpsight_report::Launch;
-use warpsight_report::metric::{DYNAMIC_SHARED, REGISTERS, STATIC_SHARED};
 use warpsight_report::stalls::Reason;
-use warpsight_report::timing::{
-    ACHIEVED_OCCUPANCY, ACTIVE_CYCLES, BYTES_READ, BYTES_WRITTEN, Bound, CYCLES, ISSUE_RATE, L1_HITS, L2_HITS,
-    L2_SECTORS, Occupancy, Timing, Unit,
-};
+use warpsight_report::timing::{Bound, Occupancy, Timing, Unit};
+use warpsight_report::{Launch, Metric};
 
-const EXECUTED: &str = "smsp__inst_executed.sum";
 const LONGEST_ACTIVE: &str = "sm__cycles_active.max";
 /// Of the busiest part of L2.
 const ATOMICS: &str = "lts__d_atomic_input_cycles_active.max.pct_of_peak_sustained_elapsed";
-pub const TRAFFIC: [&str; 3] = [L2_SECTORS, BYTES_READ, BYTES_WRITTEN];
+pub const TRAFFIC: [Metric; 3] = [Metric::L2Sectors, Metric::BytesRead, Metric::BytesWritten];
 /// Nsight's own sections have a unit's use under other names than the model's.
 const OTHER_NAMES: [(Unit, &str); 4] = [
     (Unit::Lsu, "l1tex__data_pipe_lsu_wavefronts.avg.pct_of_peak_sustained_elapsed"),
@@ -24,9 +19,16 @@ const OTHER_NAMES: [(Unit, &str); 4] = [
 ];
 
 /// What to ask for beside Nsight's sections on the source, warp states, the launch and occupancy.
-pub fn wanted_metrics() -> Vec<&'static str> {
-    let own = [warpsight_report::timing::DURATION, CYCLES, EXECUTED, ACTIVE_CYCLES, LONGEST_ACTIVE, ISSUE_RATE];
-    let own = own.into_iter().chain([ATOMICS, L1_HITS, L2_HITS]).chain(TRAFFIC);
+pub fn wanted_metrics() -> Vec<Metric> {
+    let own = [
+        Metric::Duration,
+        Metric::Cycles,
+        Metric::LaunchInstructions,
+        Metric::ActiveCycles,
+        Metric::named(LONGEST_ACTIVE),
+        Metric::IssueRate,
+    ];
+    let own = own.into_iter().chain([Metric::named(ATOMICS), Metric::L1Hits, Metric::L2Hits]).chain(TRAFFIC);
     own.chain(warpsight_timing::unit_metrics().map(|(_, name)| name)).collect()
 }
 
@@ -35,16 +37,16 @@ pub fn stall_cycles(launch: &Launch, reason: Reason) -> f64 {
     let sum = |of: &dyn Fn(&warpsight_report::Metrics) -> f64| {
         launch.instructions.iter().map(|it| of(&it.metrics)).sum::<f64>()
     };
-    let executed = launch.metrics.get(EXECUTED).max(launch.metrics.get(warpsight_report::metric::INSTRUCTIONS));
-    if Reason::ALL.iter().any(|it| launch.metrics.get(it.ratio_metric()) > 0.0) {
-        return launch.metrics.get(reason.ratio_metric()) * executed.max(1.0);
+    let executed = launch.metrics.get(Metric::LaunchInstructions).max(launch.metrics.get(Metric::Instructions));
+    if Reason::ALL.into_iter().any(|it| launch.metrics.get(Metric::StallRatio(it)) > 0.0) {
+        return launch.metrics.get(Metric::StallRatio(reason)) * executed.max(1.0);
     }
-    let selected = format!("{}selected", crate::nsight::SAMPLES);
-    sum(&|it| samples(it, reason)) * executed / sum(&|it| it.get(&selected)).max(1.0)
+    let selected = Metric::named(&format!("{}selected", crate::nsight::SAMPLES));
+    sum(&|it| samples(it, reason)) * executed / sum(&|it| it.get(selected)).max(1.0)
 }
 
 fn overhead(launch: &Launch, gpu: &Gpu) -> f64 {
-    let (cycles, active) = (launch.metrics.get(CYCLES), launch.metrics.get(LONGEST_ACTIVE));
+    let (cycles, active) = (launch.metrics.get(Metric::Cycles), launch.metrics.get(Metric::named(LONGEST_ACTIVE)));
     let fixed = gpu.timing.launch.overhead as f64;
     if active > 0.0 { (cycles - active).clamp(0.0, fixed) } else { fixed.min(cycles) }
 }
@@ -52,12 +54,16 @@ fn overhead(launch: &Launch, gpu: &Gpu) -> f64 {
 /// The cycles that a launch's work would take at a unit's peak.
 fn busy_cycles(launch: &Launch, unit: Unit) -> f64 {
     let get = |name| launch.metrics.get(name);
-    let cycles =
-        |name: &'static str| get(name) / 100.0 * get(if name.ends_with("_active") { ACTIVE_CYCLES } else { CYCLES });
-    let names = warpsight_timing::unit_metrics().chain(OTHER_NAMES).filter(|&(it, _)| it == unit);
+    let cycles = |metric: Metric| {
+        get(metric) / 100.0
+            * get(if metric.name().ends_with("_active") { Metric::ActiveCycles } else { Metric::Cycles })
+    };
+    let names = warpsight_timing::unit_metrics()
+        .chain(OTHER_NAMES.map(|(unit, name)| (unit, Metric::named(name))))
+        .filter(|&(it, _)| it == unit);
     match unit {
-        Unit::Issue => get(ISSUE_RATE) * get(ACTIVE_CYCLES),
-        Unit::Atomics => cycles(ATOMICS),
+        Unit::Issue => get(Metric::IssueRate) * get(Metric::ActiveCycles),
+        Unit::Atomics => cycles(Metric::named(ATOMICS)),
         _ => names.map(|(_, name)| cycles(name)).find(|&cycles| cycles > 0.0).unwrap_or(0.0),
     }
 }
@@ -65,10 +71,10 @@ fn busy_cycles(launch: &Launch, unit: Unit) -> f64 {
 /// `None` if the profile has too little to say what bounds the kernel.
 pub fn timing(launches: &[&Launch], longest: &Launch, gpu: &Gpu) -> Option<Timing> {
     let sum = |of: &dyn Fn(&Launch) -> f64| launches.iter().map(|it| of(it)).sum::<f64>();
-    let cycles =
-        Some(sum(&|it| it.metrics.get(CYCLES))).filter(|&cycles| cycles > 0.0 && threads(longest.grid) > 0.0)?;
+    let cycles = Some(sum(&|it| it.metrics.get(Metric::Cycles)))
+        .filter(|&cycles| cycles > 0.0 && threads(longest.grid) > 0.0)?;
     let share = |part: f64, whole: f64| (1e4 * part / whole.max(1.0)).round().min(1e4) / 1e4;
-    let percent = |name| share(sum(&|it| it.metrics.get(name) / 100.0 * it.metrics.get(CYCLES)), cycles);
+    let percent = |name| share(sum(&|it| it.metrics.get(name) / 100.0 * it.metrics.get(Metric::Cycles)), cycles);
     let (stalls, overhead) =
         (Reason::ALL.map(|reason| sum(&|it| stall_cycles(it, reason))), sum(&|it| overhead(it, gpu)));
     let stalls = Reason::ALL.map(|reason| (reason, share(stalls[reason as usize], stalls.iter().sum())));
@@ -77,9 +83,9 @@ pub fn timing(launches: &[&Launch], longest: &Launch, gpu: &Gpu) -> Option<Timin
         stalls: stalls.into_iter().filter(|&(_, share)| share > 0.0).collect(),
         utilisation: units.into_iter().filter(|&(_, share)| share > 0.0).collect(),
         launch_overhead: share(overhead, cycles),
-        l1_hit_rate: percent(L1_HITS),
-        l2_hit_rate: percent(L2_HITS),
-        occupancy: Occupancy { achieved: percent(ACHIEVED_OCCUPANCY), ..occupancy(longest, gpu) },
+        l1_hit_rate: percent(Metric::L1Hits),
+        l2_hit_rate: percent(Metric::L2Hits),
+        occupancy: Occupancy { achieved: percent(Metric::AchievedOccupancy), ..occupancy(longest, gpu) },
         ..Timing::default()
     };
     (timing.bound, timing.sentence) = warpsight_timing::bound(&timing);
@@ -91,15 +97,15 @@ pub fn threads(shape: [u32; 3]) -> f64 {
 }
 
 fn occupancy(launch: &Launch, gpu: &Gpu) -> Occupancy {
-    let get = |name: &str| launch.metrics.get(name);
+    let get = |metric| launch.metrics.get(metric);
     let needs = BlockNeeds {
         threads: threads(launch.block) as u32,
-        registers_per_thread: get(REGISTERS) as u32,
-        shared_bytes: (get(STATIC_SHARED) + get(DYNAMIC_SHARED)) as u32,
+        registers_per_thread: get(Metric::Registers) as u32,
+        shared_bytes: (get(Metric::StaticShared) + get(Metric::DynamicShared)) as u32,
         ..BlockNeeds::default()
     };
     let own = gpu.occupancy(needs);
-    let limit = |name: &str, own: u32| match get(&format!("launch__occupancy_limit_{name}")) as u32 {
+    let limit = |name: &str, own: u32| match get(Metric::named(&format!("launch__occupancy_limit_{name}"))) as u32 {
         0 => own,
         blocks => blocks,
     };

@@ -6,14 +6,12 @@ use super::{NOT_A_PROFILE, Profile};
 use crate::Device;
 use anyhow::{Result, ensure};
 use std::collections::BTreeMap;
-use warpsight_report::Launch;
-use warpsight_report::metric::{DYNAMIC_SHARED, REGISTERS, STATIC_SHARED};
-use warpsight_report::timing::{CYCLES, DURATION};
+use warpsight_report::{Launch, Metric};
 
 /// The details page names metrics by their labels.
 const LABELS: [(&str, &str); 19] = [
-    ("Duration", DURATION),
-    ("Elapsed Cycles", CYCLES),
+    ("Duration", "gpu__time_duration.sum"),
+    ("Elapsed Cycles", "gpc__cycles_elapsed.max"),
     ("SM Active Cycles", "sm__cycles_active.avg"),
     ("DRAM Throughput", "dram__throughput.avg.pct_of_peak_sustained_elapsed"),
     ("L2 Cache Throughput", "lts__throughput.avg.pct_of_peak_sustained_elapsed"),
@@ -22,9 +20,9 @@ const LABELS: [(&str, &str); 19] = [
     ("L2 Hit Rate", "lts__t_sector_hit_rate.pct"),
     ("Issued Warp Per Scheduler", "smsp__issue_active.avg.per_cycle_active"),
     ("Executed Instructions", "smsp__inst_executed.sum"),
-    ("Registers Per Thread", REGISTERS),
-    ("Static Shared Memory Per Block", STATIC_SHARED),
-    ("Dynamic Shared Memory Per Block", DYNAMIC_SHARED),
+    ("Registers Per Thread", "launch__registers_per_thread"),
+    ("Static Shared Memory Per Block", "launch__shared_mem_per_block_static"),
+    ("Dynamic Shared Memory Per Block", "launch__shared_mem_per_block_dynamic"),
     ("Achieved Occupancy", "sm__warps_active.avg.pct_of_peak_sustained_active"),
     ("Block Limit SM", "launch__occupancy_limit_blocks"),
     ("Block Limit Registers", "launch__occupancy_limit_registers"),
@@ -102,9 +100,9 @@ impl Export {
                 self.device.sm_count = value as u32;
             } else if is_metric
                 && !OF_THE_MACHINE.iter().any(|it| name.starts_with(it))
-                && launch.metrics.get(name) == 0.0
+                && launch.metrics.get(Metric::named(name)) == 0.0
             {
-                launch.metrics.add(name.to_owned(), value);
+                launch.metrics.add(Metric::named(name), value);
             }
         };
         match ["Metric Name", "Metric Unit", "Metric Value"].map(cell) {
@@ -151,7 +149,7 @@ the program says "hello, world
         let profile = Profile::from_csv(&PAGES.replace('\n', "\r\n")).unwrap();
         let [launch] = &profile.launches[..] else { panic!() };
         assert_eq!(
-            (launch.block, launch.metrics.get(DURATION), profile.device.capability),
+            (launch.block, launch.metrics.get(Metric::Duration), profile.device.capability),
             ([32, 2, 1], 1_000_500.0, 90)
         );
         let load = &launch.instructions[1];

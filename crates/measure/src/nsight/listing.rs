@@ -4,20 +4,19 @@ use super::SAMPLES;
 use super::cells::{Locale, SEPARATOR};
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::path::Path;
-use warpsight_report::metric::*;
-use warpsight_report::{Instruction, Launch};
+use warpsight_report::{Instruction, Launch, Metric};
 
-const COLUMNS: [(&str, &str); 10] = [
-    ("Instructions Executed", INSTRUCTIONS),
-    ("Thread Instructions Executed", ACTIVE_THREADS),
-    ("Predicated-On Thread Instructions Executed", ENABLED_THREADS),
-    ("Divergent Branches", DIVERGENT_BRANCHES),
-    ("L1 Wavefronts Shared", WAVEFRONTS),
-    ("L1 Wavefronts Shared Ideal", IDEAL_WAVEFRONTS),
-    ("L1 Tag Requests Global", GLOBAL_TAGS),
-    ("L2 Theoretical Sectors Global", GLOBAL_SECTORS),
-    ("L2 Theoretical Sectors Global Ideal", IDEAL_GLOBAL_SECTORS),
-    ("L2 Theoretical Sectors Local", LOCAL_SECTORS),
+const COLUMNS: [(&str, Metric); 10] = [
+    ("Instructions Executed", Metric::Instructions),
+    ("Thread Instructions Executed", Metric::ActiveThreads),
+    ("Predicated-On Thread Instructions Executed", Metric::EnabledThreads),
+    ("Divergent Branches", Metric::DivergentBranches),
+    ("L1 Wavefronts Shared", Metric::Wavefronts),
+    ("L1 Wavefronts Shared Ideal", Metric::IdealWavefronts),
+    ("L1 Tag Requests Global", Metric::GlobalTags),
+    ("L2 Theoretical Sectors Global", Metric::GlobalSectors),
+    ("L2 Theoretical Sectors Global Ideal", Metric::IdealGlobalSectors),
+    ("L2 Theoretical Sectors Local", Metric::LocalSectors),
 ];
 /// Where a column's name after `stall_` is not the metric's.
 const STALL_COLUMNS: [(&str, &str); 10] = [
@@ -68,9 +67,10 @@ fn metric(column: &str) -> Option<String> {
         Some(reason) => {
             Some(format!("{SAMPLES}{}", STALL_COLUMNS.iter().find(|it| it.0 == reason).map_or(reason, |it| it.1)))
         }
-        None => {
-            COLUMNS.iter().find(|&&(label, name)| column == label || column == name).map(|(_, name)| (*name).into())
-        }
+        None => COLUMNS
+            .iter()
+            .find(|&&(label, name)| column == label || column == name.name())
+            .map(|(_, metric)| metric.name().into()),
     }
 }
 
@@ -145,7 +145,9 @@ impl Listings {
         listing.instructions.entry(address).or_insert_with(|| {
             let mut instruction = Instruction { sass: sass.into(), ..Instruction::default() };
             for (at, name) in &self.metric_columns {
-                instruction.metrics.add(name.clone(), row.get(*at).and_then(|cell| locale.number(cell)).unwrap_or(0.0));
+                instruction
+                    .metrics
+                    .add(Metric::named(name), row.get(*at).and_then(|cell| locale.number(cell)).unwrap_or(0.0));
             }
             instruction
         });
@@ -187,7 +189,7 @@ impl Listings {
             let sass = instruction.sass.split_whitespace().map(relative).collect::<Vec<_>>().join(" ");
             Instruction { offset: Some(address - entry), sass, file, line, ..instruction.clone() }
         });
-        located.filter(|it| it.metrics.get(INSTRUCTIONS) > 0.0).collect()
+        located.filter(|it| it.metrics.get(Metric::Instructions) > 0.0).collect()
     }
 
     /// Where the export has only some lines, the file here gives the rest, unless it has changed.

@@ -1,10 +1,8 @@
 //! The figures that are compared.
 
 use warpsight_report::measured::duration;
-use warpsight_report::metric::{GLOBAL_SECTORS, INSTRUCTIONS, LOCAL_SECTORS, WAVEFRONTS};
-use warpsight_report::timing::DURATION;
 use warpsight_report::words::number;
-use warpsight_report::{Basis, Metrics, Report};
+use warpsight_report::{Basis, Metric, Metrics, Report};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -24,17 +22,20 @@ impl Measure {
 
     fn of(self, metrics: &Metrics) -> f64 {
         match self {
-            Measure::Instructions => metrics.get(INSTRUCTIONS),
-            Measure::Wavefronts => metrics.get(WAVEFRONTS),
-            Measure::Sectors => metrics.get(GLOBAL_SECTORS) + metrics.get(LOCAL_SECTORS),
-            Measure::Time => metrics.get(DURATION),
+            Measure::Instructions => metrics.get(Metric::Instructions),
+            Measure::Wavefronts => metrics.get(Metric::Wavefronts),
+            Measure::Sectors => metrics.get(Metric::GlobalSectors) + metrics.get(Metric::LocalSectors),
+            Measure::Time => metrics.get(Metric::Duration),
         }
     }
 
     /// "counted", or "modelled, then measured"
     pub fn basis(self, reports: [&Report; 2]) -> String {
-        let (metric, usually) =
-            if self == Measure::Time { (DURATION, Basis::Modelled) } else { (INSTRUCTIONS, Basis::Counted) };
+        let (metric, usually) = if self == Measure::Time {
+            (Metric::Duration, Basis::Modelled)
+        } else {
+            (Metric::Instructions, Basis::Counted)
+        };
         let [old, new] = reports.map(|report| report.basis_of(metric, usually));
         if old == new { old.into() } else { format!("{old}, then {new}") }
     }

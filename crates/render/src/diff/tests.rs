@@ -1,15 +1,14 @@
 use super::*;
 use proptest::prelude::*;
-use warpsight_report::metric::{INSTRUCTIONS, WAVEFRONTS};
-use warpsight_report::{Exit, Line, Location, Metrics};
+use warpsight_report::{Exit, Line, Location, Metric, Metrics};
 
 /// One kernel, from lines of text and their wavefronts. A line with none is a comment.
 fn run(file: &str, lines: &[(&str, u64)]) -> Report {
     let mut kernel = Kernel { kernel: format!("_Z1k{file}"), name: "k".into(), launches: 1, ..Kernel::default() };
     for (number, &(_, wavefronts)) in (1..).zip(lines).filter(|(_, line)| line.1 > 0) {
         let mut metrics = Metrics::default();
-        metrics.count(INSTRUCTIONS, 1);
-        metrics.count(WAVEFRONTS, wavefronts);
+        metrics.count(Metric::Instructions, 1);
+        metrics.count(Metric::Wavefronts, wavefronts);
         kernel.metrics.add_all(&metrics);
         kernel.lines.push(Line { file: Some(file.into()), line: Some(number), metrics, ..Line::default() });
     }
