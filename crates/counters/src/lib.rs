@@ -94,6 +94,11 @@ impl Counts {
     pub fn executed(&self, site: usize) -> u64 {
         self.sites[site].executed
     }
+
+    /// The lanes that were active and that no predicate switched off, summed over the site's executions.
+    pub fn enabled_lanes(&self, site: usize) -> u64 {
+        self.sites[site].active.saturating_sub(self.sites[site].predicated_off)
+    }
 }
 
 impl SiteCounts {

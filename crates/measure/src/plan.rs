@@ -12,7 +12,7 @@ use std::process::Command;
 use warpsight_gpu::Gpu;
 use warpsight_profile::Filter;
 use warpsight_report::measured::{KernelTimes, Measured, Times};
-use warpsight_report::{Kernel, Launch, Metric, Report};
+use warpsight_report::{Kernel, Launch, Metric, Report, Shape};
 
 /// Nsight Compute replays a launch some 16 times, so it gets one launch of each of the longest kernels.
 const MOST_KERNELS_PROFILED: usize = 20;
@@ -98,8 +98,23 @@ fn summary(runs: &Runs, counted: Option<&Launch>, gpu: &Gpu) -> Kernel {
         launches: runs.times.launches,
         grid,
         block,
+        shapes: shapes(runs, counts.shapes.first()),
         ..counts
     }
+}
+
+/// The launch that was counted stands only for those of its own shape.
+fn shapes(runs: &Runs, counted: Option<&Shape>) -> Vec<Shape> {
+    let mut shapes = Vec::new();
+    for (_, run) in &runs.launches {
+        let timed = Shape::of(&launch(runs.kernel, run, None), None);
+        let Shape { nanoseconds, registers, shared_bytes, .. } = timed;
+        match counted.filter(|counted| (counted.grid, counted.block) == (timed.grid, timed.block)) {
+            Some(counted) => Shape { nanoseconds, registers, shared_bytes, ..counted.clone() }.add_to(&mut shapes),
+            None => timed.add_to(&mut shapes),
+        }
+    }
+    shapes
 }
 
 fn launch(kernel: &str, run: &Operation, counted: Option<&Launch>) -> Launch {

@@ -1,13 +1,12 @@
 //! One kernel's launches, summed and sorted by instruction and by line.
 
 use crate::analysis::Extent;
+use crate::flops;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use warpsight_counters::Counts;
 use warpsight_engine::{Launch, Program};
-use warpsight_report::limits::Flops;
-use warpsight_report::{self as report, Instruction, Kernel, Line, Metric, Metrics};
-use warpsight_sass::isa::{Arithmetic, FloatOp, Op};
+use warpsight_report::{self as report, Instruction, Kernel, Line, Metric, Metrics, Shape};
 use warpsight_sass::names;
 use warpsight_timing::Estimate;
 
@@ -61,10 +60,6 @@ impl KernelProfile {
         if let Some(estimate) = estimate {
             self.estimate.get_or_insert_default().add(estimate);
         }
-        if !is_listed {
-            self.has_unlisted_launch = true;
-            return None;
-        }
 
         metrics.count(Metric::Registers, self.program.kernel.registers.into());
         metrics.count(Metric::StaticShared, self.program.static_shared_bytes.into());
@@ -72,18 +67,29 @@ impl KernelProfile {
         metrics.count(Metric::Barriers, self.program.kernel.barriers.into());
         metrics.count(Metric::PreferredCarveout, launch.preferred_carveout.map_or(0, |percent| percent.max(1).into()));
         estimate.iter().for_each(|estimate| estimate.add_launch(&mut metrics));
-        let detailed = self.summary.launches <= LAUNCHES_WITH_INSTRUCTIONS;
-        let instructions =
-            if detailed { self.instructions(by_site(&self.program, counts, estimate)) } else { Vec::new() };
-        Some(report::Launch {
+        let mut entry = report::Launch {
             kernel: self.summary.kernel.clone(),
             grid: launch.grid.0,
             block: launch.block.0,
             metrics,
-            instructions,
             incomplete: extent == Extent::Partial,
             ..report::Launch::default()
-        })
+        };
+        let mut shape = Shape::of(&entry, estimate.map(Estimate::summary).as_ref());
+        shape.flops = Some(flops::count(&self.program, counts).total());
+        if estimate.is_some() {
+            shape.dram_bytes.get_or_insert(0.0);
+        }
+        shape.add_to(&mut self.summary.shapes);
+
+        if !is_listed {
+            self.has_unlisted_launch = true;
+            return None;
+        }
+        if self.summary.launches <= LAUNCHES_WITH_INSTRUCTIONS {
+            entry.instructions = self.instructions(by_site(&self.program, counts, estimate));
+        }
+        Some(entry)
     }
 
     pub fn finish(mut self) -> Kernel {
@@ -93,7 +99,7 @@ impl KernelProfile {
         Kernel {
             lines: self.lines(sites()),
             instructions: if repeats_its_launch { Vec::new() } else { self.instructions(sites()) },
-            flops: Some(self.flops()),
+            flops: Some(flops::count(&self.program, &self.counts)),
             timing: self.estimate.as_ref().map(Estimate::summary),
             accesses: self.counts.accesses(&self.program),
             branches: self.counts.branches(&self.program),
@@ -105,20 +111,6 @@ impl KernelProfile {
                 .collect(),
             ..self.summary
         }
-    }
-
-    fn flops(&self) -> Flops {
-        let mut flops = Flops::default();
-        for (site, metrics) in self.counts.by_site(&self.program) {
-            let (sum, what) = match &self.program.code.sites[site].instruction.op {
-                Op::Float(FloatOp::Single { what, .. }) => (&mut flops.single, what),
-                Op::Float(FloatOp::Double { what, .. }) => (&mut flops.double, what),
-                _ => continue,
-            };
-            *sum +=
-                metrics.get(Metric::EnabledThreads) as u64 * if let Arithmetic::MultiplyAdd(..) = what { 2 } else { 1 };
-        }
-        flops
     }
 
     /// Joins the copies of each instruction.

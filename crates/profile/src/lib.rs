@@ -3,6 +3,7 @@
 mod analysis;
 mod budget;
 mod course;
+mod flops;
 mod frameworks;
 mod host_calls;
 mod inquiry;

@@ -7,6 +7,7 @@ mod host_calls;
 mod kernels;
 mod libraries;
 mod measured;
+pub mod names;
 mod page;
 mod ranges;
 mod repair;

@@ -8,8 +8,10 @@ mod libraries;
 pub mod limits;
 pub mod measured;
 mod metric;
+mod narrow;
 mod profile;
 pub mod saved;
+mod shape;
 mod short_cuts;
 pub mod stalls;
 pub mod timeline;
@@ -20,6 +22,7 @@ pub use finding::{Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, RaceCause
 pub use libraries::{Framework, LibraryCalls, Operator, test_among};
 pub use metric::{Basis, MemoryCount, MemoryOperation, Metric, Metrics};
 pub use profile::{Access, AccessKind, Branch, Instruction, Kernel, LanePattern, Launch, Line, Space};
+pub use shape::{MOST_SHAPES, Shape};
 pub use short_cuts::{Ending, ShortCuts};
 
 use schemars::JsonSchema;

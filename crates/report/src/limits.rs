@@ -1,5 +1,6 @@
 //! What the GPU allows, so that a kernel can be drawn against it without the GPU's description.
 
+use crate::is_default;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,18 @@ pub struct Peaks {
 pub struct Flops {
     pub single: u64,
     pub double: u64,
+    /// Of 16-bit floats, outside the tensor cores.
+    #[serde(skip_serializing_if = "is_default")]
+    pub half: u64,
+    /// Of floats of any width, in the tensor cores.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tensor: u64,
+}
+
+impl Flops {
+    pub fn total(&self) -> u64 {
+        [self.single, self.double, self.half, self.tensor].into_iter().fold(0, u64::saturating_add)
+    }
 }
 
 /// How many warps of a kernel fit on an SM as one of its needs varies.

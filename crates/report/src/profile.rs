@@ -49,6 +49,9 @@ pub struct Kernel {
     /// Those of the launch that ran the most instructions.
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// Its launches by shape, in the order of their first launches. Empty in a report that does not say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shapes: Vec<crate::Shape>,
     /// Only what can be summed over launches.
     pub metrics: Metrics,
     pub lines: Vec<Line>,

@@ -12,7 +12,7 @@ use warpsight_gpu::Gpu;
 use warpsight_gpu::sectors::SECTOR_BYTES;
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
-use warpsight_report::{Access, AccessKind, Instruction, Kernel, Launch, Line, Metric, Metrics, Space};
+use warpsight_report::{Access, AccessKind, Instruction, Kernel, Launch, Line, Metric, Metrics, Shape, Space};
 
 const COUNTS: [Metric; 10] = [
     Metric::Instructions,
@@ -50,6 +50,9 @@ pub fn summary(launches: &[&Launch], scale: f64, gpu: &Gpu) -> Kernel {
         timing: timing::timing(launches, longest, gpu),
         ..Kernel::default()
     };
+    for &launch in launches {
+        Shape::of(launch, timing::timing(&[launch], launch, gpu).as_ref()).add_to(&mut kernel.shapes);
+    }
     let (mut code, sum) =
         (BTreeMap::new(), |of: &dyn Fn(&Launch) -> f64| launches.iter().map(|it| of(it)).sum::<f64>());
     for instruction in launches.iter().flat_map(|it| &it.instructions) {
