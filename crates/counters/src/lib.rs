@@ -7,6 +7,7 @@ mod samples;
 mod tables;
 
 pub use observer::Counters;
+pub use tables::{callers, counted_as};
 
 use samples::Samples;
 use warpsight_engine::{Launch, Program};

@@ -3,7 +3,8 @@
 use crate::{Counts, SPACES, SiteCounts};
 use std::collections::BTreeMap;
 use warpsight_engine::Program;
-use warpsight_report::{Access, AccessKind, Branch, MemoryCount, MemoryOperation, Metric, Metrics, Space};
+use warpsight_report::{Access, AccessKind, Branch, Location, MemoryCount, MemoryOperation, Metric, Metrics, Space};
+use warpsight_sass::Site;
 use warpsight_sass::isa::{self, Action, ConvertOp, FloatOp, Format, MemoryOp, Op, Reg, Rounding, Update};
 
 impl SiteCounts {
@@ -16,18 +17,9 @@ impl SiteCounts {
             let (actual, ideal) = Space::Shared.metrics();
             [actual, ideal].into_iter().for_each(|name| count(name, self.executed * u64::from(op.passes())));
         }
-        let name = match op {
-            Op::Float(FloatOp::Double { .. } | FloatOp::Compare { double: true, .. }) => Metric::Fp64Instructions,
-            Op::Convert(
-                ConvertOp::Resize { to: Format::F64, from: Format::F32, .. }
-                | ConvertOp::Resize { to: Format::F32, from: Format::F64, .. },
-            ) => Metric::Fp64Conversions,
-            Op::Convert(ConvertOp::FromInteger { rounding: Rounding::Up, to: Format::F32, .. }) => {
-                Metric::IntegerDivisions
-            }
-            _ => return,
-        };
-        count(name, self.executed);
+        if let Some(metric) = counted_as(op) {
+            count(metric, self.executed);
+        }
     }
 
     fn metrics(&self) -> Metrics {
@@ -49,12 +41,32 @@ impl SiteCounts {
     }
 }
 
+/// The metric that counts instructions of this kind, if there is one.
+pub fn counted_as(op: &Op) -> Option<Metric> {
+    match op {
+        Op::Float(FloatOp::Double { .. } | FloatOp::Compare { double: true, .. }) => Some(Metric::Fp64Instructions),
+        Op::Convert(
+            ConvertOp::Resize { to: Format::F64, from: Format::F32, .. }
+            | ConvertOp::Resize { to: Format::F32, from: Format::F64, .. },
+        ) => Some(Metric::Fp64Conversions),
+        Op::Convert(ConvertOp::FromInteger { rounding: Rounding::Up, to: Format::F32, .. }) => {
+            Some(Metric::IntegerDivisions)
+        }
+        _ => None,
+    }
+}
+
 /// As Nsight Compute counts them.
 fn is_branch(op: &Op) -> bool {
     use warpsight_sass::isa::ControlOp::*;
     let Op::Control(op) = op else { return false };
     let jumps = matches!(op, Branch { .. } | BranchOnConvergence { .. } | Call { .. } | Jump { .. } | Exit { .. });
     jumps || matches!(op, BranchTogether { .. } | Rejoin { .. } | Leave { .. } | WarpSync { .. })
+}
+
+/// The calls through which an instruction is inlined, innermost first.
+pub fn callers(site: &Site) -> Vec<Location> {
+    site.lines.iter().skip(1).map(|call| Location::new(&call.file, call.line, "")).collect()
 }
 
 fn memory_op(program: &Program, site: usize, space: Space) -> Option<MemoryOp> {
@@ -170,6 +182,7 @@ impl Counts {
                         offset: program.code.offset(site),
                         file: line.map(|at| at.file.to_string()),
                         line: line.map(|at| at.line),
+                        callers: callers(&program.code.sites[site]),
                         space,
                         kind: match op.action {
                             Action::Load { .. } => AccessKind::Load,

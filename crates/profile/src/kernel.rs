@@ -140,18 +140,23 @@ impl KernelProfile {
     }
 
     fn lines(&self, by_site: impl Iterator<Item = (usize, Metrics)>) -> Vec<Line> {
-        let mut by_line = BTreeMap::<_, Metrics>::new();
+        let mut by_line = BTreeMap::<_, (Line, f64)>::new();
         for (index, metrics) in by_site {
             let site = &self.program.code.sites[index];
-            by_line.entry((site.line(), site.operation)).or_default().add_all(&metrics);
+            let new = || Line {
+                file: site.line().map(|at| at.file.to_string()),
+                line: site.line().map(|at| at.line),
+                operation: site.operation.map(String::from),
+                ..Line::default()
+            };
+            let (line, most) = by_line.entry((site.line(), site.operation)).or_insert_with(|| (new(), 0.0));
+            if metrics.get(Metric::Instructions) > *most {
+                *most = metrics.get(Metric::Instructions);
+                line.callers = warpsight_counters::callers(site);
+            }
+            line.metrics.add_all(&metrics);
         }
-        let lines = by_line.into_iter().map(|((at, operation), metrics)| Line {
-            file: at.map(|at| at.file.to_string()),
-            line: at.map(|at| at.line),
-            operation: operation.map(String::from),
-            metrics,
-        });
-        lines.collect()
+        by_line.into_values().map(|(line, _)| line).collect()
     }
 }
 

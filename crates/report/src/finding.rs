@@ -98,11 +98,11 @@ pub struct Racer {
     pub at: Option<Location>,
 }
 
-/// What mending a finding would save, modelled.
+/// What fixing a finding would save, modelled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Gain {
-    /// Of the kernel's time, without the fixed cost of launching. For the host's calls, of the whole run's.
+    /// Of the kernel's whole time. For the host's calls, of the whole run's.
     pub share: f64,
     /// Over all the kernel's launches.
     pub nanoseconds: f64,

@@ -2,6 +2,7 @@
 //!
 //! A saved report must open in every later release: add fields with defaults, and never rename one.
 
+pub mod experiment;
 mod finding;
 pub mod host;
 mod libraries;

@@ -96,6 +96,9 @@ pub struct Line {
     /// The subroutine's operation, such as "division".
     #[serde(skip_serializing_if = "is_default")]
     pub operation: Option<String>,
+    /// The calls through which it is inlined where it runs most, innermost first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub callers: Vec<Location>,
     pub metrics: Metrics,
 }
 
@@ -149,6 +152,9 @@ pub struct Access {
     pub offset: Option<u64>,
     pub file: Option<String>,
     pub line: Option<u32>,
+    /// The calls through which it is inlined, innermost first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub callers: Vec<Location>,
     pub space: Space,
     pub kind: AccessKind,
     /// Per lane.
