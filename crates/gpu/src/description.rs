@@ -18,9 +18,10 @@ const NEVER_ZERO: [&str; 10] = [
 ];
 /// Timing figures that a complete description may leave out, as those of earlier releases do. They are then the H100's.
 const OPTIONAL_TABLES: [&str; 4] = ["dram", "translation", "bulk_copy", "host_link"];
-const OPTIONAL_FIGURES: [(&str, &str); 6] = [
+const OPTIONAL_FIGURES: [(&str, &str); 7] = [
     ("fetch", "preloaded_bytes"),
     ("load_store", "atomic_request_cycles"),
+    ("load_store", "waiting_lookups"),
     ("memory", "l2_reach"),
     ("memory", "merged_reads"),
     ("memory", "whole_write_requests_per_cycle"),
@@ -148,7 +149,8 @@ fn check_timing(key: &str, value: &Value) -> Result<(), String> {
         Value::Float(real) => *real,
         _ => return Ok(()),
     };
-    let least = if NEVER_ZERO.iter().any(|end| key.ends_with(end)) { 0.001 } else { 0.0 };
+    let may_be_zero = key == "timing.fetch.preloaded_bytes" || !NEVER_ZERO.iter().any(|end| key.ends_with(end));
+    let least = if may_be_zero { 0.0 } else { 0.001 };
     let most = match key {
         "timing.memory.l2_bytes" => (1u64 << 40) as f64,
         _ if key.starts_with("timing.fetch.lines") => 256.0,
@@ -198,6 +200,12 @@ mod tests {
         }
         let gpu = Gpu::from_description("old.toml", &table.to_string()).unwrap();
         assert_eq!(format!("{:?}", gpu.timing), format!("{:?}", Gpu::named("h100").unwrap().timing));
+    }
+
+    #[test]
+    fn a_gpu_may_preload_no_code() {
+        let gpu = Gpu::from_description("x", "base = \"h100\"\ntiming.fetch.preloaded_bytes = 0").unwrap();
+        assert_eq!(gpu.timing.fetch.preloaded_bytes, 0);
     }
 
     #[test]

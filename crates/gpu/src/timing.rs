@@ -209,6 +209,8 @@ pub struct LoadStore {
     pub least_carveout: u32,
     pub l1_latency: u64,
     pub lines_per_cycle: u32,
+    /// Loads wait for their data outside the pipeline, up to so many lookups of `lines_per_cycle` lines in all.
+    pub waiting_lookups: u32,
     pub read_sectors_per_cycle: f64,
     pub write_request_cycles: f64,
     /// A store of up to so many sectors takes in the warp's next store, if that is to the same ones.
