@@ -17,6 +17,8 @@ mod short_cuts;
 pub mod stalls;
 pub mod timeline;
 pub mod timing;
+pub mod tuning;
+pub mod why;
 pub mod words;
 
 pub use finding::{Edit, Finding, Fix, Gain, Gap, Location, MovedLanes, RaceCause, Racer, Safety, Severity, kind};
@@ -85,6 +87,12 @@ pub struct Report {
     pub host_calls: Vec<host::HostCall>,
     #[serde(skip_serializing_if = "is_default")]
     pub peaks: Option<limits::Peaks>,
+    /// The variants that `warpsight tune` compared.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tuning: Option<tuning::Tuning>,
+    /// The answer of `warpsight why`. Such a report has no launches.
+    #[serde(skip_serializing_if = "is_default")]
+    pub why: Option<why::ValueTree>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
