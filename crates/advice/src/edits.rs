@@ -8,7 +8,7 @@ pub fn fix(safety: Safety, mut edits: Vec<Edit>) -> Option<Fix> {
     edits.sort();
     edits.dedup();
     let apart = edits.windows(2).all(|pair| pair[0].file != pair[1].file || pair[0].end <= pair[1].start);
-    (apart && !edits.is_empty()).then_some(Fix { safety, edits, moved: Vec::new() })
+    (apart && !edits.is_empty()).then_some(Fix { safety, edits, moved: Vec::new(), assumes: None })
 }
 
 impl Place<'_> {

@@ -35,6 +35,15 @@ pub struct Transfer {
     pub transactions: u32,
 }
 
+/// Lanes that are served together, and want different words of one bank.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    pub bank: u32,
+    pub lanes: Mask,
+    /// The wavefronts that these lanes need. Those that want the same word share one.
+    pub depth: u32,
+}
+
 impl Gpu {
     pub fn rules(&self, eight_byte_mode: bool) -> Rules {
         match self.capability() {
@@ -57,11 +66,49 @@ impl Rules {
         if self == (Rules::Kepler { eight_byte_mode: true }) { 2 * BANK_BYTES } else { BANK_BYTES }
     }
 
-    /// The passes through the banks that an access to these byte addresses takes.
+    pub fn bank(self, address: u32) -> u32 {
+        address / self.bank_bytes() % self.banks()
+    }
+
+    /// Addresses that are a multiple of this apart are in the same bank.
+    pub fn bank_period(self) -> u32 {
+        self.banks() * self.bank_bytes()
+    }
+
+    /// A bank serves the words of one row in one wavefront.
+    pub fn bank_row(self, address: u32) -> u32 {
+        address / if matches!(self, Rules::Kepler { .. }) { KEPLER_ROW_BYTES } else { self.bank_period() }
+    }
+
+    /// How many neighbouring lanes are served together. Only those can conflict.
+    pub fn phase_lanes(self, addresses: &Row, mask: Mask, bytes: u32, direction: Direction) -> u32 {
+        match self {
+            Rules::Maxwell | Rules::Volta => banks::phase_lanes(addresses, mask, bytes, direction),
+            Rules::Tesla { .. } => HALF,
+            Rules::Fermi => (LINE_BYTES / bytes.max(4)).max(HALF),
+            Rules::Kepler { .. } => KEPLER_ROW_BYTES / bytes.max(8),
+        }
+    }
+
+    /// The first of the deepest conflicts in an access.
+    pub fn worst_conflict(self, addresses: &Row, mask: Mask, bytes: u32, direction: Direction) -> Option<Conflict> {
+        let takes_turns = !matches!(direction, Direction::Load | Direction::Store);
+        let banks = addresses.map(|address| self.bank(address));
+        let phases = parts(mask, self.phase_lanes(addresses, mask, bytes, direction));
+        let conflicts = phases.flat_map(|phase| banks.groups(phase)).map(|(bank, lanes)| Conflict {
+            bank,
+            lanes,
+            depth: self.deepest_bank(addresses, lanes, takes_turns),
+        });
+        conflicts.filter(|conflict| conflict.depth > 1).min_by_key(|conflict| std::cmp::Reverse(conflict.depth))
+    }
+
+    /// The wavefronts that an access to these byte addresses takes.
     pub fn shared(self, addresses: &Row, mask: Mask, bytes: u32, direction: Direction) -> Cost {
         let takes_turns = !matches!(direction, Direction::Load | Direction::Store);
         let deepest = |lanes| self.deepest_bank(addresses, lanes, takes_turns);
-        let phased = |width: u32, passes: &dyn Fn(Mask) -> u32| {
+        let phased = |passes: &dyn Fn(Mask) -> u32| {
+            let width = self.phase_lanes(addresses, mask, bytes, direction);
             let actual = parts(mask, width).map(passes).sum();
             Cost { actual, ideal: mask.count_ones().div_ceil(width).min(actual) }
         };
@@ -71,25 +118,23 @@ impl Rules {
             _ if direction == Direction::Try => banks::wavefronts(addresses, mask, bytes, direction),
             Rules::Tesla { .. } => {
                 // A wider access is one request for each word, and all of them conflict alike.
-                let (word, words) = (phased(HALF, &|half| tesla_steps(addresses, half, direction)), bytes.div_ceil(4));
+                let (word, words) = (phased(&|half| tesla_steps(addresses, half, direction)), bytes.div_ceil(4));
                 Cost { actual: word.actual * words, ideal: word.ideal * words }
             }
             Rules::Fermi if bytes == 16 => {
                 let quarters = |half| parts(half, HALF / 2).map(deepest).max().unwrap_or(0);
-                let actual = phased(HALF, &|half| if deepest(half) == 1 { 1 } else { 1 + quarters(half) }).actual;
+                let actual = phased(&|half| if deepest(half) == 1 { 1 } else { 1 + quarters(half) }).actual;
                 Cost { actual, ideal: mask.count_ones().div_ceil(HALF / 2).min(actual) }
             }
-            Rules::Fermi => phased(LINE_BYTES / bytes.max(4), &deepest),
-            Rules::Kepler { .. } => phased(KEPLER_ROW_BYTES / bytes.max(8), &deepest),
+            Rules::Fermi | Rules::Kepler { .. } => phased(&deepest),
         }
     }
 
     /// The most rows that these lanes want of one bank.
     fn deepest_bank(self, addresses: &Row, lanes: Mask, takes_turns: bool) -> u32 {
-        let row_bytes = if matches!(self, Rules::Kepler { .. }) { KEPLER_ROW_BYTES } else { LINE_BYTES };
         // Aligned accesses of one width that start in different banks share none, so the first word decides.
-        let bank = |lane: usize| (addresses[lane] / self.bank_bytes() % BANKS) as usize;
-        let cells = Row::from_fn(|lane| addresses[lane] / row_bytes * BANKS + bank(lane) as u32);
+        let bank = |lane: usize| self.bank(addresses[lane]) as usize;
+        let cells = Row::from_fn(|lane| self.bank_row(addresses[lane]) * BANKS + bank(lane) as u32);
         let served = if takes_turns { turns(addresses, &cells, lanes) } else { cells.distinct(lanes) };
         let mut depths = [0; BANKS as usize];
         each(served).for_each(|lane| depths[bank(lane)] += 1);

@@ -14,10 +14,14 @@ pub fn global(addresses: &Row, mask: Mask, bytes: u32) -> Cost {
 
 /// Local memory interleaves the lanes' words, so eight lanes at one address share a sector.
 pub fn local(addresses: &Row, mask: Mask, bytes: u32) -> Cost {
-    let interleaved = Row::from_fn(|lane| (addresses[lane] / 4).wrapping_mul(LINE_BYTES) + 4 * lane as u32);
     let (words, lane_groups) =
         (bytes.div_ceil(4), mask.to_le_bytes().into_iter().filter(|&group| group != 0).count() as u32);
-    Cost { actual: units(&interleaved, mask, SECTOR_BYTES) * words, ideal: lane_groups * words }
+    Cost { actual: units(&interleaved(addresses), mask, SECTOR_BYTES) * words, ideal: lane_groups * words }
+}
+
+/// Where local addresses lie in a warp's part of memory, which has one word of each lane in turn.
+pub fn interleaved(addresses: &Row) -> Row {
+    Row::from_fn(|lane| (addresses[lane] / 4).wrapping_mul(LINE_BYTES) + 4 * lane as u32)
 }
 
 /// How many aligned units of this many bytes, a power of two, the addresses fall in.

@@ -52,6 +52,7 @@ impl KernelProfile {
         }
         self.summary.metrics.add_all(&metrics);
         self.summary.launches += 1;
+        self.summary.aliased_parameters.extend(crate::aliases::aliased_parameters(launch));
         if metrics.get(Metric::Instructions) > self.most_instructions {
             (self.most_instructions, self.summary.grid, self.summary.block) =
                 (metrics.get(Metric::Instructions), launch.grid.0, launch.block.0);

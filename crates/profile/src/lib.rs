@@ -1,5 +1,6 @@
 //! Runs a program, applies the chosen analyses to each launch, and gathers the report.
 
+mod aliases;
 mod analysis;
 mod budget;
 mod course;

@@ -180,7 +180,7 @@ mod tests {
         let finding = Finding {
             message: "[a](1) {0}".into(),
             locations: vec![Location { columns: Some((14, 18)), ..Location::new(file, 1, "") }],
-            fix: Some(Fix { safety: Safety::Safe, edits, moved: Vec::new() }),
+            fix: Some(Fix { safety: Safety::Safe, edits, moved: Vec::new(), assumes: None }),
             ..Finding::default()
         };
         let report =

@@ -78,6 +78,8 @@ pub enum RaceCause {
     Unordered,
     /// The same, of accesses that the program made volatile instead.
     UnorderedVolatile,
+    /// The same, between lanes of one warp, which do not run in lockstep.
+    UnorderedInWarp,
     /// An asynchronous copy may still be on its way.
     UnawaitedCopy,
     /// The thread that started an asynchronous copy has waited for it, but no barrier has told the others.
@@ -134,6 +136,9 @@ pub struct Fix {
     /// If it changes an array's layout, where the lanes of the array's accesses then go.
     #[serde(default, skip_serializing_if = "is_default")]
     pub moved: Vec<MovedLanes>,
+    /// What held in this run, and must hold in every other for the repair to be as safe as it says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub assumes: Option<String>,
 }
 
 /// The first lane pattern of an access, after a repair.

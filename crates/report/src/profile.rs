@@ -59,6 +59,9 @@ pub struct Kernel {
     pub branches: Vec<Branch>,
     /// The size in bytes of each static `__shared__` variable.
     pub shared_arrays: std::collections::BTreeMap<String, u64>,
+    /// The parameters, from 0, that in some launch pointed into a `__device__` variable or into another's allocation.
+    #[serde(skip_serializing_if = "is_default")]
+    pub aliased_parameters: std::collections::BTreeSet<u32>,
     /// Present if the timing model ran.
     #[serde(skip_serializing_if = "is_default")]
     pub timing: Option<crate::timing::Timing>,

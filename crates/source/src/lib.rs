@@ -8,11 +8,15 @@ mod fortran;
 mod meaning;
 mod model;
 mod text;
+mod uses;
 
-pub use meaning::Number;
-pub use text::{arguments, words};
-
-pub use model::{Expr, ExprKind, Language, Operator, Span, Statement, StatementKind, Storage, Variable};
+pub use meaning::{Number, is_cast, only_computes, type_bytes};
+pub use model::{
+    Expr, ExprKind, Function, Language, Macro, Operator, Span, Statement, StatementKind, Storage, TemplateParameter,
+    Variable,
+};
+pub use text::{List, arguments, list_after, words};
+pub use uses::Use;
 
 use std::collections::BTreeMap;
 
@@ -33,6 +37,10 @@ pub struct Source {
     pub language: Language,
     /// In source order, each after its parent.
     pub statements: Vec<Statement>,
+    /// Only C++ has these three.
+    pub functions: Vec<Function>,
+    pub macros: Vec<Macro>,
+    words: Vec<Span>,
     line_starts: Vec<usize>,
 }
 
@@ -49,12 +57,21 @@ impl Sources {
 impl Source {
     pub fn parse(path: &str, text: String) -> Source {
         let language = Language::of(path);
-        let statements = match language {
-            Language::Cpp => cpp::statements(&text),
-            Language::Fortran => fortran::statements(path, &text),
-        };
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Source { text, language, statements, line_starts }
+        let mut source = Source {
+            text,
+            language,
+            statements: Vec::new(),
+            functions: Vec::new(),
+            macros: Vec::new(),
+            words: Vec::new(),
+            line_starts,
+        };
+        match language {
+            Language::Cpp => cpp::read(&mut source),
+            Language::Fortran => source.statements = fortran::statements(path, &source.text),
+        }
+        source
     }
 
     pub fn line_of(&self, offset: usize) -> u32 {

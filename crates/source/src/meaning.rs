@@ -1,6 +1,6 @@
 //! What can be told of an expression without running it. `None` means that we can't tell.
 
-use crate::{Expr, ExprKind, Operator, Source, Span, Statement, Storage, Variable};
+use crate::{Expr, ExprKind, Function, Operator, Source, Span, Statement, Storage, Variable};
 
 /// How many names are followed to their values.
 const MOST_STEPS: u32 = 8;
@@ -25,6 +25,40 @@ fn scalar(name: &str) -> Option<(Number, u64)> {
     })
 }
 
+/// The size of one of C's or CUDA's own types.
+pub fn type_bytes(name: &str) -> Option<u64> {
+    let name = name.trim().trim_start_matches("const ").trim_start_matches("__").trim_start_matches("nv_");
+    let of_scalar = |name: &str| match name {
+        // These are a typedef or a template's parameter, and not Fortran's types.
+        "" | "u" | "real" | "integer" => None,
+        _ if name.contains(char::is_uppercase) => None,
+        "half" | "bfloat16" => Some(2),
+        "fp8_e4m3" | "fp8_e5m2" => Some(1),
+        _ => scalar(name).map(|(_, bytes)| bytes),
+    };
+    let of_vector = || {
+        let (element, count) = name.split_at_checked(name.len().checked_sub(1)?)?;
+        Some(of_scalar(element)? * count.parse().ok().filter(|count: &u64| (1..=4).contains(count))?)
+    };
+    of_scalar(name).or_else(of_vector)
+}
+
+/// Whether a call by this name only converts its argument.
+pub fn is_cast(name: &str) -> bool {
+    name.ends_with("_cast") || name.ends_with('*') || type_bytes(name).is_some()
+}
+
+/// Whether a function of C's or CUDA's only computes a value from its arguments.
+pub fn only_computes(name: &str) -> bool {
+    const INTRINSICS: &str = "make_ __float __double __half __bfloat __int __uint __ll __low __high __hadd __hsub __hmul \
+        __hfma __hmax __hmin __fadd __fsub __fmul __fma __fdiv __frcp __fsqrt __frsqrt __dadd __dmul __mul __umul __popc \
+        __clz __ffs __brev __byte_perm __saturate __ldg __ldc";
+    is_cast(name)
+        || scalar(name).is_some()
+        || returns_like_argument(name.trim_start_matches("__"))
+        || INTRINSICS.split(' ').any(|prefix| name.starts_with(prefix))
+}
+
 impl Variable {
     pub fn element_bytes(&self) -> Option<u64> {
         scalar(&self.element).map(|(_, bytes)| bytes).filter(|_| !self.element.is_empty())
@@ -34,10 +68,9 @@ impl Variable {
 impl Expr {
     /// Evaluating it again, or earlier, changes nothing. Only calls of standard functions are known to be so.
     pub fn is_pure(&self) -> bool {
-        let is_standard = |name: &str| scalar(name).is_some() || returns_like_argument(name);
         self.walk().all(|part| match &part.kind {
-            ExprKind::Assign(_) => false,
-            ExprKind::Call(name) => is_standard(name),
+            ExprKind::Assign(_) | ExprKind::Assembly => false,
+            ExprKind::Call(name) => only_computes(name),
             _ => true,
         })
     }
@@ -57,13 +90,8 @@ fn returns_like_argument(function: &str) -> bool {
 
 impl Source {
     /// The values that are given to a variable anywhere in its scope.
-    fn assignments<'a>(&'a self, name: &'a str, declaration: &'a Statement) -> impl Iterator<Item = &'a Expr> {
-        let scope = if declaration.kind == crate::StatementKind::Function {
-            Some(declaration.index)
-        } else {
-            declaration.parent
-        };
-        let end = scope.map_or(usize::MAX, |scope| self.statements[scope].span.end);
+    pub fn assignments<'a>(&'a self, name: &'a str, declaration: &'a Statement) -> impl Iterator<Item = &'a Expr> {
+        let end = self.scope(declaration).end;
         let statements = self.statements[declaration.index..].iter().take_while(move |it| it.span.start < end);
         let is_it = move |target: &Expr| target.name().is_some_and(|it| self.language.same_name(it, name));
         statements.flat_map(Statement::all_expressions).filter(move |it| it.target().is_some_and(is_it))
@@ -109,7 +137,10 @@ impl Source {
                     Operator::Subtract => left.checked_sub(right),
                     Operator::Multiply => left.checked_mul(right),
                     Operator::Divide => left.checked_div(right),
-                    _ => None,
+                    Operator::Remainder => left.checked_rem(right),
+                    Operator::ShiftLeft => left.checked_shl(right.try_into().ok()?),
+                    Operator::ShiftRight => left.checked_shr(right.try_into().ok()?),
+                    Operator::Power | Operator::Other => None,
                 }
             }
             _ => None,
@@ -152,10 +183,10 @@ impl Source {
                 widest(&expr.operands).map(|it| if it == Number::Integer { Number::Double } else { it })
             }
             ExprKind::Call(name) => scalar(name).map(|(number, _)| number),
-            ExprKind::Binary(Operator::Other) | ExprKind::AddressOf => None,
+            ExprKind::Binary(Operator::Other) | ExprKind::AddressOf | ExprKind::Assembly => None,
             ExprKind::Binary(_) => widest(&expr.operands),
             ExprKind::Choice => widest(expr.operands.get(1..)?),
-            ExprKind::Index | ExprKind::Parenthesized | ExprKind::Assign(_) => {
+            ExprKind::Index | ExprKind::Dereference | ExprKind::Parenthesized | ExprKind::Assign(_) => {
                 self.infer(expr.operands.first()?, steps)
             }
             ExprKind::Other => self.infer(expr.operands.first().filter(|_| expr.operands.len() == 1)?, steps),
@@ -167,16 +198,42 @@ impl Source {
         let (mut pending, mut seen) = (vec![expr], std::collections::HashSet::new());
         while let Some(expr) = pending.pop() {
             for part in expr.walk() {
-                if part.is_thread_index(axis) {
+                if part.is_thread_index(axis) || axis.is_none() && self.asks_for_thread(part) {
                     return true;
                 }
                 let variable = part.name().and_then(|name| self.variable(name, part.span.start));
                 if let Some((declaration, variable)) = variable.filter(|(_, it)| seen.insert(it.span.start)) {
                     pending.extend(self.assignments(&variable.name, declaration));
+                    pending.extend(self.arguments_for(declaration, variable));
                 }
             }
         }
         false
+    }
+
+    /// A call that gives the thread's rank, or of a helper or a macro that reads `threadIdx`.
+    fn asks_for_thread(&self, expr: &Expr) -> bool {
+        let ExprKind::Call(name) = &expr.kind else { return false };
+        let helpers = self.functions.iter().filter(|function| function.name == *name);
+        let macros = self.macros.iter().filter(|known| known.name == *name);
+        let mut bodies =
+            helpers.map(|helper| &self.statements[helper.statement].span).chain(macros.map(|known| &known.body));
+        matches!(&**name, "thread_rank" | "thread_index" | "meta_group_rank")
+            || bodies.any(|body| self.mentions(body, "threadIdx"))
+    }
+
+    /// This file's calls of a function, each with its statement.
+    pub fn calls_of<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = (&'a Statement, &'a Expr)> {
+        let all = self.statements.iter().flat_map(|outer| outer.all_expressions().map(move |expr| (outer, expr)));
+        all.filter(|(_, expr)| matches!(&expr.kind, ExprKind::Call(name) if *name == function.name))
+    }
+
+    /// What the calls of a helper pass for one of its parameters.
+    fn arguments_for(&self, declaration: &Statement, parameter: &Variable) -> Vec<&Expr> {
+        let helper = self.functions.iter().find(|function| function.statement == declaration.index);
+        let Some(helper) = helper.filter(|function| !function.is_kernel) else { return Vec::new() };
+        let position = helper.position_of(parameter);
+        self.calls_of(helper).filter_map(|(_, call)| call.operands.get(position?)).collect()
     }
 
     /// Whether a statement in this span may change the value of an expression, or declares a part of it.

@@ -80,6 +80,36 @@ pub enum StatementKind {
     Simple,
 }
 
+/// The heading of a C++ function that is defined.
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// Its place among the file's statements.
+    pub statement: usize,
+    /// Without a namespace.
+    pub name: String,
+    pub is_kernel: bool,
+    /// All that comes before its body.
+    pub heading: Span,
+    /// Also those that have no name.
+    pub parameters: Vec<Span>,
+    pub template_parameters: Vec<TemplateParameter>,
+}
+
+#[derive(Clone, Debug)]
+pub struct TemplateParameter {
+    pub name: String,
+    pub default: Option<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Macro {
+    pub name: String,
+    pub parameters: Vec<String>,
+    pub body: Span,
+    /// Its body, if that is one expression.
+    pub value: Option<Expr>,
+}
+
 #[derive(Clone, Debug)]
 pub struct Variable {
     pub name: String,
@@ -134,6 +164,10 @@ pub enum ExprKind {
     Parenthesized,
     /// `&x`
     AddressOf,
+    /// `*p`
+    Dereference,
+    /// `asm(...)`
+    Assembly,
     /// `c ? a : b`
     Choice,
     Other,
@@ -147,7 +181,15 @@ pub enum Operator {
     Divide,
     Remainder,
     Power,
+    ShiftLeft,
+    ShiftRight,
     Other,
+}
+
+impl Function {
+    pub fn position_of(&self, parameter: &Variable) -> Option<usize> {
+        self.parameters.iter().position(|span| span.contains(&parameter.span.start))
+    }
 }
 
 impl Statement {
@@ -196,7 +238,7 @@ impl Expr {
     /// The variable that it is, or is a part of.
     pub fn root(&self) -> Option<&str> {
         match self.kind {
-            ExprKind::Index | ExprKind::Member(_) | ExprKind::Parenthesized | ExprKind::Other => {
+            ExprKind::Index | ExprKind::Member(_) | ExprKind::Parenthesized | ExprKind::Dereference | ExprKind::Other => {
                 self.operands.first()?.root()
             }
             _ => self.name(),
@@ -222,7 +264,7 @@ impl Expr {
     /// Whether the two are written alike, apart from spaces and parentheses.
     pub fn same_as(&self, other: &Expr) -> bool {
         let (a, b) = (self.unparenthesized(), other.unparenthesized());
-        let known = !matches!(a.kind, ExprKind::Other | ExprKind::Binary(Operator::Other));
+        let known = !matches!(a.kind, ExprKind::Other | ExprKind::Assembly | ExprKind::Binary(Operator::Other));
         known
             && a.kind == b.kind
             && a.operands.len() == b.operands.len()

@@ -7,7 +7,8 @@ use crate::compute::rounding::{canonical, flushed, from_half, odd_sum, to_half};
 use crate::compute::with_nan_payload;
 use crate::memory::{BytesMut, HALF, Pattern, in_order};
 use std::sync::Mutex;
-use warpsight_gpu::banks::{BANK_BYTES, BANKS};
+use warpsight_gpu::banks::BANKS;
+use warpsight_gpu::rules::Rules;
 use warpsight_lanes::{Mask, Row, mask_where};
 use warpsight_sass::isa::{Action, IntType, MemoryOp, Rounding, Space, Update};
 
@@ -53,7 +54,7 @@ pub fn apply(
         let (at, spins) = (pattern.offsets[lane], matches!(update, Update::CompareAndStore { .. }));
         // The halves of a warp are served apart when the access is wide.
         let half = if wide { (lane / HALF) as u32 } else { 0 };
-        let bank = 1 << (half * BANKS + at / BANK_BYTES % BANKS);
+        let bank = 1 << (half * BANKS + Rules::Volta.bank(at));
         if spins && banks_tried & bank != 0 {
             continue;
         }
