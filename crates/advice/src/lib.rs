@@ -2,14 +2,13 @@
 
 mod case;
 mod deleted;
-mod edits;
 mod fortran;
 mod gain;
 mod host;
 pub mod manual;
 mod measured;
 mod mpi;
-mod race_repairs;
+mod repairs;
 mod rules;
 
 pub use fortran::is_in_fortran;
@@ -37,7 +36,7 @@ pub fn advise(report: &mut Report, gpu: &Gpu) {
         findings
             .iter_mut()
             .filter(|it| it.kernel.as_ref() == Some(&kernel.kernel))
-            .for_each(|it| race_repairs::attach(&case, it));
+            .for_each(|it| repairs::races::attach(&case, it));
         let complete = !report.launches.iter().any(|launch| launch.incomplete && launch.kernel == kernel.kernel);
         let is_counted = complete && report.analyses.contains(&Analysis::Counters);
         if is_counted {

@@ -116,6 +116,11 @@ impl Source {
         self.statements[outer.index + 1..].iter().take_while(|inner| inner.span.start < outer.span.end)
     }
 
+    /// The statements directly inside this one.
+    pub fn children<'a>(&'a self, outer: &'a Statement) -> impl Iterator<Item = &'a Statement> {
+        self.within(outer).filter(|inner| inner.parent == Some(outer.index))
+    }
+
     pub fn function_at(&self, offset: usize) -> Option<&Statement> {
         self.statements.iter().rfind(|it| it.kind == StatementKind::Function && it.span.contains(&offset))
     }

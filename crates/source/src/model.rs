@@ -238,9 +238,11 @@ impl Expr {
     /// The variable that it is, or is a part of.
     pub fn root(&self) -> Option<&str> {
         match self.kind {
-            ExprKind::Index | ExprKind::Member(_) | ExprKind::Parenthesized | ExprKind::Dereference | ExprKind::Other => {
-                self.operands.first()?.root()
-            }
+            ExprKind::Index
+            | ExprKind::Member(_)
+            | ExprKind::Parenthesized
+            | ExprKind::Dereference
+            | ExprKind::Other => self.operands.first()?.root(),
             _ => self.name(),
         }
     }

@@ -79,7 +79,8 @@ mod tests {
 
     #[test]
     fn a_list_knows_where_its_items_are() {
-        let items = |text: &'static str| Some(Vec::from_iter(list_after(text, 1)?.items.into_iter().map(|at| &text[at])));
+        let items =
+            |text: &'static str| Some(Vec::from_iter(list_after(text, 1)?.items.into_iter().map(|at| &text[at])));
         assert_eq!(items("f (a > b , g(c, d))").unwrap(), ["a > b", "g(c, d)"]);
         assert_eq!(items("k<P<a, b>, (int)3>").unwrap(), ["P<a, b>", "(int)3"]);
         assert_eq!([items("f(a"), items("f;")], [None, None]);

@@ -111,7 +111,8 @@ impl Source {
         let scope = variable.span.end..self.scope(declaration).end;
         let is_named = |name: &str| self.language.same_name(name, &variable.name);
         let means_it = |at: usize| {
-            scope.contains(&at) && self.variable(&variable.name, at).is_some_and(|(_, found)| found.span == variable.span)
+            scope.contains(&at)
+                && self.variable(&variable.name, at).is_some_and(|(_, found)| found.span == variable.span)
         };
         let mut uses = Vec::new();
         for statement in self.statements[declaration.index..].iter().take_while(|next| next.span.start < scope.end) {
@@ -136,7 +137,8 @@ mod tests {
     use super::*;
 
     fn uses_of_tile(body: &str) -> Option<Vec<String>> {
-        let text = format!("#define AT(i) tile[i]\n#define LOOP for (;;) tile[0]++\nvoid k() {{ float tile[8]; {body} }}");
+        let text =
+            format!("#define AT(i) tile[i]\n#define LOOP for (;;) tile[0]++\nvoid k() {{ float tile[8]; {body} }}");
         let source = Source::parse("k.cu", text);
         let (declaration, tile) = source.variable("tile", source.text.find("[8]").unwrap()).unwrap();
         let uses = source.uses(declaration, tile)?;

@@ -16,9 +16,9 @@
 //! Older GPUs differ. Tesla has 16 banks and serves half-warps. Kepler's banks are 8 bytes wide: in its default 4-byte
 //! mode, doubles conflict when a warp crosses a 256-byte row, and 8-byte mode cures that.
 
-use super::layouts::Array;
 use super::older_banks;
 use crate::case::{Case, Traffic, finding, stride};
+use crate::repairs::layouts::Array;
 use std::collections::BTreeMap;
 use warpsight_gpu::banks::BANK_BYTES;
 use warpsight_gpu::rules::Rules;

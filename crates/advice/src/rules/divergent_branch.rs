@@ -11,9 +11,9 @@
 //! Group the data so that a warp's 32 lanes agree, or keep the unusual inputs out of the function. Most
 //! short divergence inside a math function is harmless, and is only a note.
 
-use super::rewrites;
 use crate::case::{Case, Place, finding};
 use crate::gain::Part;
+use crate::repairs::rewrites;
 use warpsight_report::words::{average, counted};
 use warpsight_report::{Branch, Finding, Metric};
 use warpsight_source::{Expr, ExprKind, Statement, StatementKind};

@@ -12,8 +12,8 @@
 //! float at each step, so `warpsight fix` does this only with `--allow-rounding`.
 
 use crate::case::{Case, Place, finding};
-use crate::edits::fix;
 use crate::gain::Part;
+use crate::repairs::edits::fix;
 use warpsight_report::words::counted;
 use warpsight_report::{Finding, Metric, Safety};
 use warpsight_source::{Expr, ExprKind, Language, Number};

@@ -12,9 +12,9 @@
 //! Make every subscript a constant, by unrolling loops of fixed length, or keep the array in shared memory
 //! with the thread as its last subscript. For spills, loosen `__launch_bounds__` or `-maxrregcount`.
 
-use super::rewrites::math_function;
 use crate::case::{Case, Place, Traffic, finding};
 use crate::gain::Part;
+use crate::repairs::rewrites::math_function;
 use warpsight_report::words::counted;
 use warpsight_report::{Finding, Space};
 use warpsight_source::{Expr, Storage, Variable};

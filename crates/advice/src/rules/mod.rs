@@ -1,8 +1,6 @@
 //! One rule per file. A file's opening comment is the page that `warpsight explain` shows.
 
-mod layouts;
 mod older_banks;
-mod rewrites;
 
 use crate::Case;
 use warpsight_report::Finding;

@@ -15,9 +15,9 @@
 //! Where single precision or a fast intrinsic such as `__expf` would pay, that is only ever a note, as
 //! only you know what accuracy you need. `warpsight fix --allow-rounding` tries the rewrites.
 
-use super::rewrites::{self, Rewrite};
 use crate::case::{Case, Place, finding};
 use crate::gain::Part;
+use crate::repairs::rewrites::{self, Rewrite};
 use warpsight_report::words::counted;
 use warpsight_report::{Finding, Metric, Safety, Severity};
 use warpsight_source::{Expr, ExprKind, Number, Operator};

@@ -152,9 +152,7 @@ impl<'a> Reader<'a> {
     }
 
     fn declaration(&self, node: Node, statement: &mut Statement) {
-        let has = |within: Node, word: &str| {
-            within.children(&mut within.walk()).any(|child| self.text(child) == word)
-        };
+        let has = |within: Node, word: &str| within.children(&mut within.walk()).any(|child| self.text(child) == word);
         let storage = match node.kind() {
             "declaration" if has(node, "__shared__") => Storage::Shared,
             "declaration" if has(node, "__constant__") => Storage::Constant,
@@ -184,7 +182,9 @@ impl<'a> Reader<'a> {
                 storage,
                 is_pointer: !pointers.is_empty(),
                 is_constant: has(node, "const") || has(node, "constexpr"),
-                is_restricted: pointers.iter().any(|&&pointer| has(pointer, "__restrict__") || has(pointer, "__restrict")),
+                is_restricted: pointers
+                    .iter()
+                    .any(|&&pointer| has(pointer, "__restrict__") || has(pointer, "__restrict")),
                 lower_bounds: Vec::new(),
                 extents: of_kind("array_declarator")
                     .rev()
@@ -367,7 +367,10 @@ mod tests {
         let names: Vec<_> = kernel.template_parameters.iter().map(|parameter| &*parameter.name).collect();
         assert_eq!(names, ["T", "PAD"]);
         let (_, tile) = source.variable("t", text.len() - 1).unwrap();
-        assert_eq!((tile.storage, type_bytes(&tile.element), source.size(tile, 0)), (Storage::Shared, Some(2), Some(128)));
+        assert_eq!(
+            (tile.storage, type_bytes(&tile.element), source.size(tile, 0)),
+            (Storage::Shared, Some(2), Some(128))
+        );
     }
 
     #[test]

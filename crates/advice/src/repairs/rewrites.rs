@@ -1,7 +1,7 @@
 //! Finds the cheaper forms of floating-point arithmetic, and the edits that give them.
 
+use super::edits::fix;
 use crate::case::Place;
-use crate::edits::fix;
 use warpsight_report::{Edit, Fix, Safety};
 use warpsight_source::{Expr, ExprKind, Language, Number, Operator, Statement, StatementKind};
 

@@ -1,7 +1,7 @@
 //! Where a missing barrier belongs, and which lost update should be atomic.
 
+use super::edits::fix;
 use crate::case::{Case, Place};
-use crate::edits::fix;
 use warpsight_report::{AccessKind, Finding, Fix, RaceCause, Safety, Severity, Space, kind};
 use warpsight_source::{Expr, ExprKind, Language, Operator, Source, Statement, StatementKind};
 

@@ -1,7 +1,7 @@
 //! Searches paddings and XOR swizzles of a shared array against all of its accesses.
 
 use crate::case::{Case, Place, addresses, stride};
-use crate::edits::fix;
+use crate::repairs::edits::fix;
 use warpsight_gpu::BlockNeeds;
 use warpsight_gpu::banks::Direction;
 use warpsight_gpu::rules::Rules;

@@ -1,0 +1,80 @@
+//! A kernel's definition in C++, with the arguments of its template.
+
+use crate::case::{Case, Place};
+use warpsight_source::{Expr, Function, Source, Span, Statement, StatementKind, Variable, list_after};
+
+#[derive(Clone, Copy)]
+pub struct Definition<'a> {
+    /// Where it starts.
+    pub place: Place<'a>,
+    pub function: &'a Function,
+    pub statement: &'a Statement,
+    /// As the report has it, such as `tiled<float, 32>`.
+    name: &'a str,
+}
+
+impl<'a> Definition<'a> {
+    /// `None` in other languages, and for a kernel that a macro defines.
+    pub fn of(case: &Case<'a>) -> Option<Definition<'a>> {
+        let name = case.kernel.name.as_str();
+        let bare = name.split('<').next()?.rsplit("::").next()?;
+        case.places().into_iter().find_map(|place| {
+            let source = place.source;
+            let line = source.line_span(place.line);
+            let function = source.functions.iter().find(|function| {
+                let span = &source.statements[function.statement].span;
+                function.is_kernel && function.name == bare && span.start < line.end && line.start < span.end
+            })?;
+            let statement = &source.statements[function.statement];
+            let place = Place { line: source.line_of(statement.span.start), ..place };
+            Some(Definition { place, function, statement, name })
+        })
+    }
+
+    pub fn source(self) -> &'a Source {
+        self.place.source
+    }
+
+    pub fn span(self) -> &'a Span {
+        &self.statement.span
+    }
+
+    pub fn holds(self, place: Place) -> bool {
+        let line = place.source.line_span(place.line);
+        place.file == self.place.file && self.span().start < line.end && line.start < self.span().end
+    }
+
+    pub fn first_statement(self) -> Option<&'a Statement> {
+        let body = self.source().within(self.statement).find(|inner| inner.kind == StatementKind::Block)?;
+        self.source().within(body).find(|inner| !self.source().slice(&inner.span).starts_with('#'))
+    }
+
+    /// The argument that a parameter of its template has in this kernel.
+    pub fn template_argument(self, parameter: &str) -> Option<&'a str> {
+        let position = self.function.template_parameters.iter().position(|known| known.name == parameter)?;
+        let arguments = list_after(self.name, self.name.find('<')?)?;
+        self.name.get(arguments.items.get(position)?.clone())
+    }
+
+    /// The value of a constant expression in its body.
+    pub fn constant(self, expr: &Expr) -> Option<u64> {
+        // An argument may be written `(unsigned int)3` or `3ul`.
+        let number = |name: &str| {
+            let argument = self.template_argument(name)?;
+            argument.rsplit(')').next()?.trim_end_matches(['u', 'l']).parse().ok()
+        };
+        self.source().constant_given(expr, &number)
+    }
+
+    /// Whether an expression may have another value in another instance of its template.
+    pub fn varies_by_instance(self, expr: &Expr) -> bool {
+        !self.function.template_parameters.is_empty() && self.source().constant(expr).is_none()
+    }
+
+    /// Whether, in every launch, nothing else that the kernel was given pointed into a parameter's allocation.
+    pub fn is_alone(self, case: &Case, parameter: &Variable) -> bool {
+        let Some(position) = self.function.position_of(parameter) else { return false };
+        let is_plain_pointer = self.source().slice(&self.function.parameters[position]).matches('*').count() == 1;
+        is_plain_pointer && !case.kernel.aliased_parameters.contains(&(position as u32))
+    }
+}
