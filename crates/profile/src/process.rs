@@ -384,6 +384,9 @@ impl Records<'_> {
         self.peak_allocated = self.peak_allocated.max(call.memory.allocated());
         match event {
             Event::Transfer { to, from, order } => {
+                if let Some(from) = from.filter(|_| self.run.settings.takes_snapshots) {
+                    self.snapshots.transfer(call.memory, to, from, |allocation| checker.name(call, allocation));
+                }
                 self.timeline.transfer(call, to, from);
                 self.validity.transfer(call.memory, to, from);
                 nans.iter_mut().for_each(|nans| nans.transfer(call.memory, to, from));

@@ -1,5 +1,9 @@
 //! The contents of a run's buffers around each launch, so that two runs can be compared.
 
+mod outputs;
+
+pub use outputs::OutputComparison;
+
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::ops::Range;
@@ -16,6 +20,8 @@ pub struct Snapshots {
     launches: Vec<Launched>,
     /// Two for each launch: the buffers that changed before it, and those that it changed.
     changes: Vec<Vec<Buffer>>,
+    /// In order.
+    copies_to_host: Vec<outputs::CopyToHost>,
     latest: HashMap<u64, (Option<Version>, blake3::Hash)>,
     store: Option<File>,
     stored: u64,
@@ -41,6 +47,8 @@ struct Buffer {
     start: u64,
     name: String,
     bytes: u64,
+    /// The host can read it without a copy.
+    is_shared: bool,
     digest: blake3::Hash,
     /// Where it is in the store.
     kept_at: Option<u64>,
@@ -59,6 +67,8 @@ pub struct Extent {
     pub words: u64,
     /// The largest difference, relative to the largest value, if the words are read as floats and as doubles.
     pub relative: [f64; 2],
+    /// That largest value, read in the same two ways.
+    pub largest: [f64; 2],
 }
 
 fn chunks(bytes: u64) -> impl Iterator<Item = (u64, u64)> {
@@ -116,7 +126,8 @@ impl Snapshots {
             if latest.is_none_or(|(_, known)| known != digest) {
                 let contents = chunks(bytes).filter_map(|(at, bytes)| Some((at, memory.read(start + at, bytes)?)));
                 let kept_at = self.keep(bytes, contents);
-                changed.push(Buffer { start, name: name(allocation), bytes, digest, kept_at });
+                let is_shared = memory.is_shared(start);
+                changed.push(Buffer { start, name: name(allocation), bytes, is_shared, digest, kept_at });
             }
         }
         self.changes.push(changed);
@@ -141,6 +152,11 @@ impl Snapshots {
 
     pub fn launches(&self) -> usize {
         self.launches.len()
+    }
+
+    /// Whether there may have been later launches, which are not compared.
+    pub fn is_full(&self) -> bool {
+        self.launches.len() == MOST_LAUNCHES
     }
 
     /// A buffer as it was at the start or the end of a launch.
@@ -235,13 +251,25 @@ fn extent(sides: [(&Snapshots, &Buffer); 2]) -> Option<Extent> {
             [&a, &b].map(|chunk| chunk.as_chunks().0.iter().map(|&word| f64::from_le_bytes(word)));
         doubles_a.zip(doubles_b).for_each(|(a, b)| compare(1, a, b));
     }
-    Some(Extent { words, relative: [0, 1].map(|kind| apart[kind] / largest[kind]) })
+    Some(Extent { words, relative: [0, 1].map(|kind| apart[kind] / largest[kind]), largest })
 }
 
 impl Difference {
+    /// Whether it is as small as another order of summing would make it.
+    pub fn is_like_rounding(&self, doubles: bool) -> bool {
+        /// For floats, then doubles.
+        const TOLERANCES: [f64; 2] = [1e-4, 1e-10];
+        /// Integers that are read as floats are smaller.
+        const SMALLEST_PLAUSIBLE: f64 = 1e-25;
+        let kind = usize::from(doubles);
+        let is_small =
+            |extent: &Extent| extent.relative[kind] <= TOLERANCES[kind] && extent.largest[kind] >= SMALLEST_PLAUSIBLE;
+        self.extent.as_ref().is_some_and(is_small)
+    }
+
     /// "12 words differ, by up to 1e-7 of the largest value"
     pub fn describe(&self, doubles: Option<bool>) -> String {
-        let Some(Extent { words, relative }) = self.extent else { return "its contents differ".into() };
+        let Some(Extent { words, relative, .. }) = self.extent else { return "its contents differ".into() };
         let size = doubles.map(|doubles| {
             format!(
                 ", read as {} by up to {:.1e} of the largest value",
