@@ -21,3 +21,7 @@ bare doctor | grep 'installed with warpsight'
 bare run transpose.cu --json run.json --html run.html 2>report.txt | grep '^0 wrong elements'
 grep 'warning\[bank-conflict\]' report.txt
 test -s run.html
+env -i HOME="$scratch/home" PATH=/usr/bin:/bin WARPSIGHT_NO_DOWNLOAD=1 user/bin/python -c '
+import pathlib, warpsight
+assert pathlib.Path(warpsight.__file__).with_name("py.typed").exists()
+assert warpsight.run("transpose.cu").kernel("tiled").nanoseconds > 0'

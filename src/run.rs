@@ -1,73 +1,80 @@
-//! `warpsight run`
+//! Runs a job and reports on it.
 
-use crate::arguments::{Only, Program, Run, Tool};
-use crate::gate;
-use crate::output;
-use crate::schedules;
 use crate::session::Session;
-use crate::signals;
-use anyhow::Result;
-use std::path::Path;
-use warpsight_profile::{Settings, Tools};
-use warpsight_report::{Analysis, Exit, FORMAT, Gap, Report};
+use crate::{Checks, Job, Measuring, PrintRequest, schedules};
+use anyhow::{Result, ensure};
+use warpsight_profile::Settings;
+use warpsight_report::{Analysis, Exit, Gap, Report};
 
-/// Returns the program's own exit status.
-pub fn run(arguments: &Run) -> Result<u8> {
-    let files = arguments.outputs.prepare(&arguments.program.inputs)?;
-    let metrics = arguments.metrics.prepare(&arguments.program.inputs)?;
-    let mut report = match (examine(arguments), signals::received()) {
-        (Ok(report), None) => report,
-        (Ok(report), Some(signal)) => Report { exit: Exit::Signal(signal), ..report },
-        (Err(error), None) => return Err(error),
-        // It came before the program started. An earlier run's files must not pass for this one's.
-        (Err(_), Some(signal)) => empty_report(arguments, Exit::Signal(signal))?,
-    };
-    report.program = program_name(&arguments.program);
-    metrics.add_to(&mut report);
-    output::show(&report);
-    files.write(&report)?;
-    metrics.write(&report)?;
-    Ok(gate::exit_status(arguments, &report))
+/// What [`run()`] looks for. The default is everything that needs only one simulated run.
+#[derive(Clone)]
+pub struct RunOptions {
+    /// Advice on speed needs both the counters and the stalls.
+    pub analyses: Vec<Analysis>,
+    /// Only these checks, as compute-sanitizer groups them. By default all run, and NaNs are traced too.
+    pub checks: Option<Checks>,
+    /// Run again under this many legal orders of lanes, warps and blocks, and compare the results.
+    pub schedules: Option<u64>,
+    /// Run under the order that this seed chooses, on one thread.
+    pub seed: Option<u64>,
+    /// A line whose values in one thread are shown on stderr.
+    pub print: Option<PrintRequest>,
+    /// Run on this machine's GPU too.
+    pub measuring: Option<Measuring>,
 }
 
-fn examine(arguments: &Run) -> Result<Report> {
-    match arguments.measuring.measure(&arguments.program)? {
-        None => simulate(arguments),
-        Some(measured) if arguments.measuring.measure_only || signals::received().is_some() => Ok(measured),
-        Some(measured) => {
-            let mut report = simulate(arguments)?;
-            warpsight_measure::put_beside(&mut report, measured);
-            Ok(report)
+impl Default for RunOptions {
+    fn default() -> Self {
+        RunOptions {
+            analyses: vec![Analysis::Counters, Analysis::Checks, Analysis::Stalls],
+            checks: None,
+            schedules: None,
+            seed: None,
+            print: None,
+            measuring: None,
         }
     }
 }
 
-fn empty_report(arguments: &Run, exit: Exit) -> Result<Report> {
-    let gpu = crate::gpus::load(&arguments.program.gpu)?.swap_remove(0);
-    Ok(Report { format: FORMAT, capability: gpu.capability(), gpu: gpu.name, exit, ..Report::default() })
+/// Builds the program if need be, runs it, and reports on its kernels.
+///
+/// An error means that there is no report, as when the program does not compile. The program's own faults are
+/// findings. [`Report::shortfall`] says whether the run saw all of the program.
+pub fn run(job: &Job, options: &RunOptions) -> Result<Report> {
+    ensure!(!options.analyses.is_empty(), "a run needs at least one analysis");
+    let is_whole = job.sample.is_none() && job.budget.is_none();
+    ensure!(options.schedules.is_none() || is_whole, "schedules can't be compared under a sample or a budget");
+    let _turn = job.take_turn()?;
+    let report = match (examine(job, options), job.stop.signal()) {
+        (Ok(report), None) => report,
+        (Ok(report), Some(signal)) => Report { exit: Exit::Signal(signal), ..report },
+        (Err(error), None) => return Err(error),
+        // It came before the program started. An earlier run's files must not pass for this one's.
+        (Err(_), Some(signal)) => Report { exit: Exit::Signal(signal), ..job.empty_report()? },
+    };
+    Ok(Report { program: job.program_name(), ..report })
 }
 
-fn simulate(arguments: &Run) -> Result<Report> {
-    let all =
-        [(Only::Counters, Analysis::Counters), (Only::Checks, Analysis::Checks), (Only::Stalls, Analysis::Stalls)];
-    let only =
-        if arguments.only.is_empty() && !arguments.tool.is_empty() { &[Only::Checks] } else { &arguments.only[..] };
-    let chosen = all.into_iter().filter(|(analysis, _)| only.is_empty() || only.contains(analysis));
-    let mut session = Session::new(&arguments.program, chosen.map(|(_, analysis)| analysis).collect())?;
-    let uses = |tool| arguments.tool.is_empty() || arguments.tool.contains(&tool);
-    session.settings.tools = Tools {
-        memory: uses(Tool::Memcheck),
-        races: uses(Tool::Racecheck),
-        uninitialized: uses(Tool::Initcheck),
-        synchronization: uses(Tool::Synccheck),
-    };
-    session.settings.traces_nans = arguments.tool.is_empty();
-    session.settings.engine.seed = arguments.seed;
-    session.settings.sample = arguments.sample;
-    let executable = session.build(&session.job)?;
-    let settings = Settings { print: arguments.printing.request(), ..session.settings.clone() };
+fn examine(job: &Job, options: &RunOptions) -> Result<Report> {
+    let Some(measuring) = options.measuring else { return simulate(job, options) };
+    let measured = measuring.measure(job)?;
+    if measuring.alone || job.stop.signal().is_some() {
+        return Ok(measured);
+    }
+    let mut report = simulate(job, options)?;
+    warpsight_measure::put_beside(&mut report, measured);
+    Ok(report)
+}
+
+fn simulate(job: &Job, options: &RunOptions) -> Result<Report> {
+    let mut session = Session::new(job, options.analyses.clone())?;
+    session.settings.tools = options.checks.unwrap_or(Checks::ALL);
+    session.settings.traces_nans = options.checks.is_none();
+    session.settings.engine.seed = options.seed;
+    let executable = session.executable(&session.build)?;
+    let settings = Settings { print: options.print.clone(), ..session.settings.clone() };
     let (mut report, _) = session.profile(session.command(&executable), &settings)?;
-    let on_schedules = match arguments.schedules {
+    let on_schedules = match options.schedules {
         None => Ok(Vec::from_iter(schedules::note_float_atomics(&report))),
         Some(count) => schedules::compare(&session, &executable, count, &report),
     };
@@ -81,13 +88,6 @@ fn simulate(arguments: &Run) -> Result<Report> {
     }
     report.findings.sort_by_key(|finding| finding.severity);
     report.drop_allowed_findings();
-    crate::gpus::compare(&session, arguments, &mut report);
+    crate::gpus::compare(&session, &options.analyses, &mut report);
     Ok(report)
-}
-
-/// A file by its whole path, as the report's other files are.
-fn program_name(program: &Program) -> String {
-    let given = program.inputs.first().map(AsRef::as_ref).or(program.arguments.first().map(Path::new));
-    let given = given.unwrap_or(Path::new(""));
-    given.canonicalize().unwrap_or(given.into()).to_string_lossy().into()
 }

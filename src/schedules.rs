@@ -1,9 +1,9 @@
 //! `--schedules`: runs the program under several legal orders, and says which kernels' results differ.
 
-use crate::session::{Session, Trial};
+use crate::session::{Executable, Session, Trial};
 use anyhow::Result;
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::process::Stdio;
 use warpsight_profile::{Difference, Settings};
 use warpsight_report::words::{counted, number};
 use warpsight_report::{Access, AccessKind, Analysis, Finding, Kernel, Metric, Report, Severity, kind};
@@ -21,11 +21,13 @@ struct Culprit {
     seeds: BTreeSet<u64>,
 }
 
-pub fn compare(session: &Session, executable: &Path, count: u64, report: &Report) -> Result<Vec<Finding>> {
+pub fn compare(session: &Session, executable: &Executable, count: u64, report: &Report) -> Result<Vec<Finding>> {
     let trial = |seed| {
         let mut settings = Settings { analyses: vec![Analysis::Counters], ..session.settings.clone() };
         settings.engine.seed = Some(seed);
-        session.trial(executable, &settings)
+        let mut command = session.command(executable);
+        command.stdin(Stdio::null());
+        session.trial(command, &settings)
     };
     let wavefronts_of = |trial: &Trial| trial.report.totals.get(Metric::Wavefronts) as u64;
     let first = trial(FIRST_SEED)?;

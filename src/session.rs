@@ -1,20 +1,20 @@
 //! Builds and profiles programs with one set of tools and options.
 
-use crate::arguments::{Program, Tools};
-use crate::signals;
 use crate::target::Target;
+use crate::{Job, LoneKernel};
 use anyhow::{Context, Result, anyhow, ensure};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
-use warpsight_profile::{Budget, Filter, Inquirer, Policy, Settings, Snapshots};
+use tempfile::TempPath;
+use warpsight_profile::{Budget, Inquirer, Policy, Settings, Snapshots};
 use warpsight_report::words::counted;
 use warpsight_report::{Analysis, Exit, Finding, Gap, Kernel, Report, Severity};
 use warpsight_runtime::{Assembly, Compiler, machine_code, stand_in_sources};
 use warpsight_sass::names;
 use warpsight_source::Language;
-use warpsight_toolchain::{Binary, Cache, Job, Lease, Library, LibraryStandIn, Search, Toolkit, is_machine_listing};
+use warpsight_toolchain::{Binary, Job as Build, Library, LibraryStandIn, Toolkit, is_machine_listing};
 use warpsight_values::why::Inquiry;
 
 /// Parts of the paths of other toolkits' headers, and of Python's packages.
@@ -31,150 +31,137 @@ const LIBRARY_PATHS: [&str; 9] = [
 ];
 
 pub struct Session<'a> {
-    program: &'a Program,
+    pub job: &'a Job,
     target: Target,
-    /// What the executable is given.
-    arguments: Vec<OsString>,
-    toolkit: Toolkit,
+    pub toolkit: Toolkit,
     stand_in: PathBuf,
     libraries: LibraryStandIn,
     /// A toolkit for what a command builds as it runs.
     build_root: Option<PathBuf>,
-    pub job: Job,
+    /// The job's own.
+    pub build: Build,
     pub settings: Settings,
 }
 
-impl Tools {
-    pub fn search(&self) -> Result<Search> {
-        Ok(Search { chosen: self.toolkit.clone(), cache: Cache::at(self.cache.clone())? })
-    }
-
-    /// Keeps what we use in the cache until it is dropped, and then brings the cache within its limit.
-    pub fn lease(&self) -> Result<Lease> {
-        Ok(self.search()?.cache.lease(u64::from(self.cache_limit) << 20))
-    }
+/// A program that is ready to run.
+pub struct Executable {
+    pub path: PathBuf,
+    pub arguments: Vec<OsString>,
+    /// A lone kernel's machine code, which the arguments name.
+    _cubin: Option<TempPath>,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(program: &'a Program, analyses: Vec<Analysis>) -> Result<Self> {
-        crate::doctor::simd_level()?;
-        let (gpu, analyses) = crate::gpus::first(&program.gpu, analyses)?;
-        let job = Job {
-            inputs: program.inputs.clone(),
-            flags: program.compiler_flags.clone(),
-            architecture: gpu.architecture(),
-        };
-        let target = Target::of(program, &job)?;
-        let toolkit = program.tools.search()?.find_or_install(!program.tools.no_download)?;
-        let threads =
-            program.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
-        let gpus = program.gpu.split(',').count() as u32;
+    pub fn new(job: &'a Job, analyses: Vec<Analysis>) -> Result<Self> {
+        crate::simd_level()?;
+        let (gpu, analyses) = crate::gpus::first(&job.gpu, analyses)?;
+        let build =
+            Build { inputs: job.inputs.clone(), flags: job.compiler_flags.clone(), architecture: gpu.architecture() };
+        let target = Target::of(job, &build)?;
+        let toolkit = job.tools.find_toolkit()?;
+        let gpus = job.gpu.split(',').count() as u32;
         let settings = Settings {
             gpu,
-            devices: program.devices.into(),
+            devices: job.devices,
             analyses,
-            engine: warpsight_engine::Options { threads, budget: program.max_instructions, seed: None },
-            cache_control: program.cache_control.into(),
-            filter: Filter {
-                name: program.kernel_name.clone(),
-                skip: program.launch_skip,
-                count: program.launch_count,
-                kills: program.kill,
-                includes_frameworks: program.framework_kernels,
-            },
-            sample: None,
-            budget: program.budget.map(|time| Budget { time: time / gpus, policy: Policy::Best }),
-            reuses: !program.no_reuse,
-            is_watched: true,
+            engine: warpsight_engine::Options { threads: job.thread_count(), budget: job.max_instructions, seed: None },
+            cache_control: job.cache_control,
+            filter: job.filter.clone(),
+            sample: job.sample,
+            budget: job.budget.map(|time| Budget { time: time / gpus, policy: Policy::Best }),
+            reuses: job.reuses_launches,
+            is_watched: job.shows_progress,
             tools: warpsight_profile::Tools::ALL,
             traces_nans: true,
             print: None,
             takes_snapshots: false,
         };
         let mut session = Session {
-            program,
+            job,
             target,
-            arguments: program.arguments.clone(),
             stand_in: toolkit.stand_in(&stand_in_sources())?,
             libraries: toolkit.library_stand_in(&warpsight_libraries::stand_in_sources())?,
             build_root: None,
             toolkit,
-            job,
+            build,
             settings,
         };
-        match &session.target {
-            Target::Sources => {}
-            Target::Command { arguments, binary, .. } => {
-                session.arguments = arguments.clone();
-                // Neither is needed by most commands, and the machine may have its own.
-                session.build_root = session.toolkit_for_builds().ok();
-                if binary.imports_curand {
-                    let _ = session.toolkit.fetch_library(Library::Curand);
-                }
-            }
-            Target::Kernel { cubin, .. } => {
-                session.build(&session.job)?;
-                session.arguments = program.lone_kernel.host_arguments(cubin, &program.arguments)?;
+        if let Target::Command { binary, .. } = &session.target {
+            // Neither is needed by most commands, and the machine may have its own.
+            session.build_root = session.toolkit_for_builds().ok();
+            if binary.imports_curand {
+                let _ = session.toolkit.fetch_library(Library::Curand);
             }
         }
         Ok(session)
     }
 
     fn toolkit_for_builds(&self) -> Result<PathBuf> {
-        self.toolkit.with_fetched_libraries(&self.toolkit.for_build_systems(&self.stand_in, self.job.architecture)?)
+        self.toolkit.with_fetched_libraries(&self.toolkit.for_build_systems(&self.stand_in, self.build.architecture)?)
     }
 
-    fn lone_kernels_code(&self, job: &Job, is_source: bool) -> Result<Vec<u8>> {
-        if is_source {
-            let template = self.program.lone_kernel.kernel.as_deref().filter(|name| name.contains('<'));
-            return self.toolkit.build_cubin(job, template);
-        }
-        let file = &job.inputs[0];
-        let image = std::fs::read(file).with_context(|| format!("can't read {}", file.display()))?;
-        machine_code(image, job.architecture, self).map_err(|why| anyhow!("can't load {}: {why}", file.display()))
+    /// Whether we compile the kernels, and so can change them.
+    pub fn has_sources(&self) -> bool {
+        matches!(self.target, Target::Sources | Target::Kernel { is_source: true })
     }
 
     pub fn require_sources(&self) -> Result<()> {
-        ensure!(
-            matches!(self.target, Target::Sources),
-            "this needs the sources of a whole program, so that it can build them"
-        );
+        ensure!(self.has_sources(), "this needs the sources of the program, so that it can build them");
         Ok(())
     }
 
-    /// Returns the executable, which for a lone kernel is our own.
-    pub fn build(&self, job: &Job) -> Result<PathBuf> {
-        match &self.target {
-            Target::Sources => self.toolkit.build(job, &self.stand_in),
-            Target::Command { executable, .. } => Ok(executable.clone()),
-            Target::Kernel { is_source, cubin } => {
-                std::fs::write(cubin, self.lone_kernels_code(job, *is_source)?)?;
-                Ok(std::env::current_exe()?)
-            }
-        }
+    pub fn executable(&self, build: &Build) -> Result<Executable> {
+        self.executable_with(build, self.job.lone_kernel.as_ref())
     }
 
-    pub fn command(&self, executable: &Path) -> Command {
-        let mut command = Command::new(executable);
-        command.args(&self.arguments);
+    /// `lone_kernel` stands for the job's own.
+    pub fn executable_with(&self, build: &Build, lone_kernel: Option<&LoneKernel>) -> Result<Executable> {
+        ensure!(!self.is_interrupted(), "interrupted");
+        if let Some(kernel) = lone_kernel {
+            let cubin = tempfile::NamedTempFile::new()?.into_temp_path();
+            std::fs::write(&cubin, self.lone_kernels_code(build, kernel)?)?;
+            let arguments = kernel.host_arguments(&cubin, &self.job.arguments)?;
+            return Ok(Executable { path: self.job.tools.lone_kernels_host()?, arguments, _cubin: Some(cubin) });
+        }
+        let (path, arguments) = match &self.target {
+            Target::Command { executable, arguments, .. } => (executable.clone(), arguments.clone()),
+            _ => (self.toolkit.build(build, &self.stand_in)?, self.job.arguments.clone()),
+        };
+        Ok(Executable { path, arguments, _cubin: None })
+    }
+
+    fn lone_kernels_code(&self, build: &Build, kernel: &LoneKernel) -> Result<Vec<u8>> {
+        if self.has_sources() {
+            let template = Some(&*kernel.name).filter(|name| name.contains('<'));
+            return self.toolkit.build_cubin(build, template);
+        }
+        let file = &build.inputs[0];
+        let image = std::fs::read(file).with_context(|| format!("can't read {}", file.display()))?;
+        machine_code(image, build.architecture, self).map_err(|why| anyhow!("can't load {}: {why}", file.display()))
+    }
+
+    pub fn command(&self, executable: &Executable) -> Command {
+        let mut command = Command::new(&executable.path);
+        command.args(&executable.arguments);
         self.libraries.load_into(&mut command);
         crate::frameworks::prepare(&mut command, self.build_root.as_deref());
         command
     }
 
     pub fn profile(&self, command: Command, settings: &Settings) -> Result<(Report, Snapshots)> {
+        let interrupt = self.job.stop.new_interrupt();
         ensure!(!self.is_interrupted(), "interrupted");
-        let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &signals::new_interrupt());
+        let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &interrupt);
         let (mut report, snapshots) = profiled.context("can't run the program")?;
         let has_fortran =
-            self.job.has_fortran() || report.sources.keys().any(|file| Language::of(file) == Language::Fortran);
+            self.build.has_fortran() || report.sources.keys().any(|file| Language::of(file) == Language::Fortran);
         if has_fortran && settings.analyses != [Analysis::Checks] && !report.launches.is_empty() {
             let message = "memory access patterns are the program's own, while instruction counts and times are those \
                            of warpsight's translation of CUDA Fortran, not nvfortran's";
             let (kind, message) = ("fortran-translation".into(), message.into());
             report.findings.push(Finding { kind, severity: Severity::Note, message, ..Finding::default() });
         }
-        if let Some(signal) = signals::received() {
+        if let Some(signal) = self.job.stop.signal() {
             report.exit = Exit::Signal(signal);
         }
         if let Target::Command { binary: Binary { excuse: Some(excuse), .. }, .. } = &self.target
@@ -202,17 +189,18 @@ impl<'a> Session<'a> {
     }
 
     pub fn is_interrupted(&self) -> bool {
-        signals::received().is_some()
+        self.job.stop.signal().is_some()
     }
 
-    /// A run that is only for comparison: it gets no input, and its output is kept from the user.
-    pub fn trial(&self, executable: &Path, settings: &Settings) -> Result<Trial> {
-        let (mut command, stdout) = (self.command(executable), tempfile::NamedTempFile::new()?);
-        command.stdin(Stdio::null()).stdout(stdout.reopen()?).stderr(Stdio::null());
+    /// A run that is only for comparison. Its output is kept from the user.
+    pub fn trial(&self, mut command: Command, settings: &Settings) -> Result<Trial> {
+        let stdout = tempfile::NamedTempFile::new()?;
+        let stderr = tempfile::NamedTempFile::new()?;
+        command.stdout(stdout.reopen()?).stderr(stderr.reopen()?);
         let (report, snapshots) =
             self.profile(command, &Settings { takes_snapshots: true, is_watched: false, ..settings.clone() })?;
         ensure!(!self.is_interrupted(), "interrupted");
-        Ok(Trial { report, snapshots, stdout: std::fs::read(stdout)? })
+        Ok(Trial { report, snapshots, stdout: std::fs::read(stdout)?, stderr: std::fs::read(stderr)? })
     }
 }
 
@@ -220,6 +208,13 @@ pub struct Trial {
     pub report: Report,
     pub snapshots: Snapshots,
     pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+/// For a further run of the program: our stdin if that is a file, which can be read again, and otherwise nothing.
+pub fn input_again() -> Result<Stdio> {
+    let input = Path::new("/dev/stdin");
+    Ok(if input.is_file() { std::fs::File::open(input)?.into() } else { Stdio::null() })
 }
 
 impl Compiler for Session<'_> {

@@ -1,27 +1,19 @@
-//! What `warpsight run` was given: sources, a command, or one kernel.
+//! What a job was given: sources, a command, or one kernel.
 
-use crate::arguments::Program;
+use crate::Job;
 use anyhow::{Context, Result, bail, ensure};
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use warpsight_toolchain::{Binary, Job};
+use warpsight_toolchain::{Binary, Job as Build};
 
 /// GPU code that has no host program.
 const DEVICE_CODE: [&str; 3] = ["ptx", "cubin", "fatbin"];
 
 pub enum Target {
     Sources,
-    Command {
-        executable: PathBuf,
-        arguments: Vec<OsString>,
-        binary: Binary,
-    },
-    /// `cubin` is where its machine code goes.
-    Kernel {
-        is_source: bool,
-        cubin: tempfile::TempPath,
-    },
+    Command { executable: PathBuf, arguments: Vec<OsString>, binary: Binary },
+    Kernel { is_source: bool },
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
@@ -30,24 +22,23 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 
 impl Target {
     /// Refuses what can't be run, before any tool is fetched.
-    pub fn of(program: &Program, job: &Job) -> Result<Target> {
-        let is_device_code = program.inputs.iter().any(|input| has_extension(input, &DEVICE_CODE));
-        if program.lone_kernel.kernel.is_some() {
-            let is_one_file = matches!(&program.inputs[..], [only] if is_device_code || has_extension(only, &["cu"]));
+    pub fn of(job: &Job, build: &Build) -> Result<Target> {
+        let is_device_code = job.inputs.iter().any(|input| has_extension(input, &DEVICE_CODE));
+        if job.lone_kernel.is_some() {
+            let is_one_file = matches!(&job.inputs[..], [only] if is_device_code || has_extension(only, &["cu"]));
             ensure!(is_one_file, "--kernel needs one .cu, .ptx, .cubin or .fatbin file");
             if !is_device_code {
-                job.check()?;
+                build.check()?;
             }
-            let cubin = tempfile::NamedTempFile::new()?.into_temp_path();
-            return Ok(Target::Kernel { is_source: !is_device_code, cubin });
+            return Ok(Target::Kernel { is_source: !is_device_code });
         }
         ensure!(!is_device_code, "GPU code with no host program needs --kernel, --grid and --block");
 
-        let mut words: Vec<OsString> = program.inputs.iter().map(Into::into).chain(program.arguments.clone()).collect();
+        let mut words: Vec<OsString> = job.inputs.iter().map(Into::into).chain(job.arguments.clone()).collect();
         let first = Path::new(words.first().context("there is nothing to run")?);
         let is_executable = first.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-        let executable = match program.inputs.first() {
-            Some(input) if Job::takes(input) => None,
+        let executable = match job.inputs.first() {
+            Some(input) if Build::takes(input) => None,
             Some(script) if has_extension(script, &["py"]) => {
                 script.metadata().with_context(|| format!("can't read {}", script.display()))?;
                 words.insert(0, "python3".into());
@@ -58,8 +49,8 @@ impl Target {
             Some(input) => on_path(input).ok().filter(|_| !input.exists()),
             None => Some(on_path(first)?),
         };
-        let Some(executable) = executable else { return job.check().map(|()| Target::Sources) };
-        if let Some(flag) = program.compiler_flags.first() {
+        let Some(executable) = executable else { return build.check().map(|()| Target::Sources) };
+        if let Some(flag) = job.compiler_flags.first() {
             bail!(
                 "{} is no option of warpsight's, and nothing is compiled: put the program's arguments after `--`",
                 flag.display()

@@ -1,6 +1,8 @@
 //! The tests that run `warpsight`. They are one program, so that they link once and keep every core busy.
 
 mod advice;
+mod api;
+mod architecture;
 mod budget;
 mod cache;
 mod checks;
@@ -9,6 +11,7 @@ mod common;
 mod conformance;
 mod cuda12;
 mod files;
+mod fix;
 mod fortran;
 mod frameworks;
 mod fuzz;
@@ -22,6 +25,7 @@ mod nvfortran;
 mod page;
 mod processes;
 mod projects;
+mod released;
 mod reuse;
 mod running;
 mod saved;
@@ -29,4 +33,5 @@ mod scale;
 mod schedules;
 mod signals;
 mod stalls;
+mod tune;
 mod values;

@@ -217,3 +217,18 @@ fn the_gpu_confirms_the_padding() {
     run.says("kept     bank-conflict").says("measured 1.62x, from 8.7 µs (8.7 µs to 8.7 µs) to 5.3 µs");
     assert!(run.stdout.contains("+    __shared__ float tile[TILE][TILE + 1];"), "{}", run.stdout);
 }
+
+#[test]
+fn the_gpu_ranks_variants_against_the_model() {
+    // The variants take turns. The second, which the model finds slower, gets the time that was recorded for `padded`.
+    let cold = String::from_utf8(recorded("transpose.cold.jsonl")).unwrap();
+    let [first, second] = ["_Z5tiled", "_Z6padded"].map(|name| cold.replace(name, "_Z9transpose"));
+    let machine = Machine::new("ranked", &[("cold", first.as_bytes()), ("next", second.as_bytes())]);
+    let arguments = ["tune", "--measure", "--repeats", "3", "examples/tiles.cu", "-DTILE=32", "--vary", "PAD=1,0"];
+    let run = machine.report(&mut machine.command(false), &arguments);
+    let variants = run.report().tuning.unwrap().variants;
+    let times = variants.iter().map(|variant| (variant.label(), variant.measured_nanoseconds.unwrap().median));
+    assert_eq!(Vec::from_iter(times), [("PAD=0".into(), 5_344.0), ("PAD=1".into(), 8_672.0)]);
+    assert!(variants[0].modelled_nanoseconds > variants[1].modelled_nanoseconds);
+    assert!(run.stdout.contains("median time on a real NVIDIA H100"), "{}", run.stdout);
+}

@@ -48,7 +48,7 @@ fn diff_fails_without_the_padding_and_passes_with_a_comment() {
 }
 
 #[track_caller]
-fn assert_holds(new: &Value, old: &Value) {
+pub fn assert_holds(new: &Value, old: &Value) {
     match old {
         Value::Object(fields) => fields.iter().for_each(|(name, value)| assert_holds(&new[name], value)),
         Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| assert_holds(&new[index], item)),

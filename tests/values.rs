@@ -81,6 +81,17 @@ fn why_leads_from_a_stored_nan_to_its_overflow() {
 }
 
 #[test]
+fn why_saves_its_tree_with_the_lines_that_it_names() {
+    let saved = crate::common::files("why", &[("why.json", b"")]).join("why.json");
+    let asked = why(SOFTMAX, "flip:out[293]", &["--json", saved.to_str().unwrap()]);
+    assert_eq!(warpsight(&["report", saved.to_str().unwrap()]).stdout, asked.stdout);
+    let report = warpsight_report::saved::read(&std::fs::read(saved).unwrap()).unwrap();
+    let mut locations = report.why.iter().flat_map(|tree| &tree.values).flat_map(|value| &value.locations);
+    let cause = locations.find(|at| at.label.contains("overflows")).unwrap();
+    assert!(report.source_line(&cause.file, cause.line).unwrap().contains("expf"));
+}
+
+#[test]
 fn why_knows_each_kind_of_origin() {
     for (element, flags, story) in [
         (

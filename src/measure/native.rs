@@ -1,18 +1,18 @@
 //! The user's program as it runs on a real GPU.
 
-use crate::arguments::Program;
+use crate::Job;
 use anyhow::{Context, Result, ensure};
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 use warpsight_measure::{Driver, with_libraries};
-use warpsight_toolchain::{Job, Toolkit};
+use warpsight_toolchain::{Job as Build, Toolkit};
 
-pub fn command(program: &Program, driver: &Driver) -> Result<Command> {
-    ensure!(program.lone_kernel.kernel.is_none(), "measuring needs a whole program, and --kernel gives none");
-    let mut arguments = program.arguments.iter();
-    let mut command = match &program.inputs[..] {
+pub fn command(job: &Job, driver: &Driver) -> Result<Command> {
+    ensure!(job.lone_kernel.is_none(), "measuring needs a whole program, and --kernel gives none");
+    let mut arguments = job.arguments.iter();
+    let mut command = match &job.inputs[..] {
         [] => Command::new(arguments.next().context("there is nothing to run")?),
         [script] if script.extension().is_some_and(|it| it == "py") => {
             let mut python = Command::new("python3");
@@ -21,13 +21,13 @@ pub fn command(program: &Program, driver: &Driver) -> Result<Command> {
         }
         [file] if is_executable(file) => Command::new(std::path::absolute(file)?),
         inputs => {
-            let job = Job {
+            let build = Build {
                 inputs: inputs.into(),
-                flags: program.compiler_flags.clone(),
+                flags: job.compiler_flags.clone(),
                 architecture: driver.device.capability,
             };
-            job.check()?;
-            built(&job, &program.tools.toolkit_for(driver)?)?
+            build.check()?;
+            built(&build, &job.tools.toolkit_for(driver)?)?
         }
     };
     command.args(arguments);
@@ -35,9 +35,12 @@ pub fn command(program: &Program, driver: &Driver) -> Result<Command> {
 }
 
 /// Linked with NVIDIA's own runtime.
-pub fn built(job: &Job, toolkit: &Toolkit) -> Result<Command> {
+pub fn built(build: &Build, toolkit: &Toolkit) -> Result<Command> {
     let runtime = toolkit.real_runtime()?;
-    with_libraries(Command::new(toolkit.build(job, &runtime)?), [runtime].into_iter().chain(toolkit.library_folders()))
+    with_libraries(
+        Command::new(toolkit.build(build, &runtime)?),
+        [runtime].into_iter().chain(toolkit.library_folders()),
+    )
 }
 
 /// On some file systems every file may be executed.

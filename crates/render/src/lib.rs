@@ -17,11 +17,15 @@ mod side_by_side;
 mod stalls;
 mod timeline;
 mod trace;
+mod tuning;
+mod why;
 mod worst_lines;
 
 pub use page::page;
 pub use sarif::sarif;
 pub use trace::trace;
+pub use tuning::TuningTable;
+pub use why::WhyTree;
 
 use anstyle::{AnsiColor, Style};
 use std::fmt::{self, Display, Formatter};

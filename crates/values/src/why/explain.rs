@@ -80,6 +80,9 @@ impl Explainer<'_> {
         if left_over > 0 {
             self.tree.add_child(node, format!("and {left_over} more"));
         }
+        for (child, (_, load)) in &added {
+            trace.step_of(load).into_iter().for_each(|step| self.tree.locate(*child, trace.site(step), "loaded"));
+        }
         for (child, (named, load)) in added.into_iter().filter(|(_, (_, load))| is_relevant(load)) {
             self.follow(child, &named, load);
         }
@@ -126,6 +129,7 @@ impl Explainer<'_> {
                 cause.operands_in_words(self.trace, self.names).map_or(String::new(), |text| format!(": {text}"));
             let line = place_of(self.trace.site(cause.step));
             self.tree.say(node, format!("at {line}, {}{operands}", cause.summary()));
+            self.tree.locate(node, self.trace.site(cause.step), &cause.summary());
         }
     }
 
@@ -169,6 +173,7 @@ impl Explainer<'_> {
         {
             let thread = thread_name(trace.launch, trace.block, trace.thread(step, store.lane));
             self.tree.say(node, format!("written by {thread}, at {}", place_of(trace.site(step))));
+            self.tree.locate(node, trace.site(step), "written");
             return self.explain(node, store, named.scalar, None);
         }
         let transfer = trace.transfer(transfer);

@@ -11,7 +11,6 @@ mod tree;
 
 pub use crate::probe::Plan;
 pub use target::Target;
-pub use tree::Tree;
 
 use crate::names::Names;
 use crate::number::Element;
@@ -21,8 +20,9 @@ use crate::{place_of, thread_name};
 use explain::Explainer;
 use question::{Place, Question, Writer};
 use std::collections::{BTreeSet, HashSet};
-use tree::Node;
+use tree::{Node, Tree};
 use warpsight_engine::{Launch, Memory};
+use warpsight_report::why::ValueTree;
 use warpsight_report::words::{counted, list, place};
 use warpsight_runtime::{Call, Region};
 use warpsight_sass::isa::Space;
@@ -233,6 +233,7 @@ impl Inquiry {
             None => format!("{updates}{alias} {when}; the last is by {who}"),
         };
         self.tree.say(*node, format!("{how}, at {line}"));
+        self.tree.locate(*node, &launch.program.code.sites[write.at.site], "written");
 
         let Some(mut stored) = trace.stored_like(&write, place.scalar).next_back() else {
             return self.tree.add_footnote(UNREPEATABLE);
@@ -324,8 +325,8 @@ impl Inquiry {
         }
     }
 
-    pub fn into_tree(self) -> Tree {
-        self.tree
+    pub fn into_tree(self) -> ValueTree {
+        self.tree.finish()
     }
 }
 

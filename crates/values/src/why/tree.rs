@@ -1,6 +1,8 @@
-//! The answer of `warpsight why`, and its text.
+//! The answer of `warpsight why`, while it grows.
 
-use std::fmt;
+use warpsight_report::Location;
+use warpsight_report::why::{TracedValue, ValueTree};
+use warpsight_sass::Site;
 
 pub type NodeId = usize;
 
@@ -11,7 +13,9 @@ pub struct Node {
     pub subject: String,
     /// Who wrote it, and how.
     pub lines: Vec<String>,
+    pub locations: Vec<Location>,
     pub children: Vec<NodeId>,
+    /// 1 at the root.
     pub depth: u32,
 }
 
@@ -40,22 +44,20 @@ impl Tree {
         }
     }
 
-    fn write_node(&self, out: &mut fmt::Formatter, node: &Node, first: &str, indent: &str) -> fmt::Result {
-        writeln!(out, "{first}{}", node.subject)?;
-        let rail = if node.children.is_empty() { " " } else { "│" };
-        node.lines.iter().try_for_each(|line| writeln!(out, "{indent}{rail}  {line}"))?;
-        for (place, &child) in node.children.iter().enumerate() {
-            let (branch, rail) =
-                if place + 1 == node.children.len() { ("└─ ", "   ") } else { ("├─ ", "│  ") };
-            self.write_node(out, &self.nodes[child], &format!("{indent}{branch}"), &format!("{indent}{rail}"))?;
-        }
-        Ok(())
+    /// Notes a line that the node's text names.
+    pub fn locate(&mut self, node: NodeId, site: &Site, label: &str) {
+        self.nodes[node].locations.extend(site.line().map(|at| Location::new(&at.file, at.line, label)));
     }
-}
 
-impl fmt::Display for Tree {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        self.nodes.first().into_iter().try_for_each(|root| self.write_node(out, root, "", ""))?;
-        self.footnotes.iter().try_for_each(|footnote| writeln!(out, "note: {footnote}"))
+    pub fn finish(mut self) -> ValueTree {
+        let mut values = Vec::new();
+        let mut pending = Vec::from_iter((!self.nodes.is_empty()).then_some(0));
+        while let Some(next) = pending.pop() {
+            let Node { subject, lines, locations, children, depth } = std::mem::take(&mut self.nodes[next]);
+            let depth = u8::try_from(depth - 1).unwrap_or(u8::MAX);
+            values.push(TracedValue { depth, subject, history: lines, locations });
+            pending.extend(children.into_iter().rev());
+        }
+        ValueTree { values, notes: self.footnotes }
     }
 }

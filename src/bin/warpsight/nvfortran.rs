@@ -33,7 +33,8 @@ pub fn main() -> ExitCode {
 }
 
 fn compile(arguments: &Arguments) -> Result<u8> {
-    let _lease = arguments.tools.lease()?;
-    let toolkit = arguments.tools.search()?.find_or_install(!arguments.tools.no_download)?;
+    let tools = arguments.tools.chosen();
+    let _lease = tools.lease()?;
+    let toolkit = tools.find_toolkit()?;
     crate::output::print(&toolkit.nvfortran(&arguments.words, arguments.architecture)?)
 }

@@ -1,13 +1,13 @@
 //! `warpsight doctor`
 
 use crate::arguments::Tools;
-use anyhow::{Context, Result, anyhow};
-use warpsight_lanes::{SIMD_LEVELS, SIMD_VARIABLE};
+use anyhow::{Result, anyhow};
+use warpsight::simd_level;
 use warpsight_toolchain::{Library, Origin, Search, Supply, fortran_compiler, host_compiler, installer};
 
 /// Returns 1 if `warpsight run` could not work.
 pub fn doctor(tools: &Tools) -> Result<u8> {
-    let search = tools.search()?;
+    let search = tools.chosen().search()?;
     let checks = [
         ("g++", host_compiler().map(|path| path.display().to_string())),
         ("CUDA toolkit", toolkit(&search, tools.no_download)),
@@ -45,10 +45,6 @@ fn libraries(search: &Search, no_download: bool) -> String {
     };
     let lacking = "         cuDNN, cuSPARSE, cuSOLVER and NCCL have no stand-in, so their calls fail\n";
     Library::WITH_STAND_IN.map(line).concat() + lacking
-}
-
-pub fn simd_level() -> Result<&'static str> {
-    warpsight_lanes::simd_level().with_context(|| format!("{SIMD_VARIABLE} must be one of {}", SIMD_LEVELS.join(", ")))
 }
 
 fn toolkit(search: &Search, no_download: bool) -> Result<String> {

@@ -23,7 +23,8 @@ pub fn render(arguments: &Arguments) -> Result<u8> {
     let (files, metrics) = (arguments.outputs.prepare(inputs)?, arguments.metrics.prepare(inputs)?);
     let mut report = read(&arguments.saved)?;
     if files.is_empty() && !metrics.is_wanted() {
-        return output::print(&Terminal(&report).to_string());
+        let run = if report.why.is_some() { String::new() } else { Terminal(&report).to_string() };
+        return output::print(&(run + &output::answer(&report)));
     }
     metrics.add_to(&mut report);
     files.write(&report)?;

@@ -19,7 +19,10 @@ pub enum Command {
     Calibrate(crate::measure::Calibrate),
     /// Try each repair on a copy, keep those that work, and print them as a diff
     #[command(after_help = "Any other flag, such as -I, -D, -G, -O2 or --use_fast_math, goes to nvcc.")]
-    Fix(Fix),
+    Fix(crate::fix::Arguments),
+    /// Build and run each combination of some macros or block sizes, and rank them by time
+    #[command(after_help = "Any other flag, such as -I, -D, -G, -O2 or --use_fast_math, goes to nvcc.")]
+    Tune(crate::tune::Arguments),
     /// Trace one element of an array back to where its value began
     #[command(mut_args = |option| {
         let is_hidden = option.is_hide_set() || crate::why::UNUSED_OPTIONS.contains(&option.get_id().as_str());
@@ -76,12 +79,8 @@ pub struct Run {
     pub deny: Vec<String>,
     #[command(flatten)]
     pub measuring: crate::measure::Measuring,
-    /// Run about this many blocks of each launch and extrapolate; the program's output is then not valid
-    #[arg(long, value_name = "BLOCKS", num_args = 0..=1, require_equals = true, default_missing_value = "64")]
-    #[arg(value_parser = clap::value_parser!(u64).range(2..=1024), conflicts_with_all = ["schedules", "budget"])]
-    pub sample: Option<u64>,
     /// Run again under this many legal orders of lanes, warps and blocks, and compare the results
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=1000), conflicts_with = "budget")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(2..=1000), conflicts_with_all = ["budget", "sample"])]
     pub schedules: Option<u64>,
     /// Run under the order that this seed chooses, on one thread
     #[arg(long, value_name = "N")]
@@ -90,20 +89,6 @@ pub struct Run {
     pub printing: crate::print::Printing,
     #[command(flatten)]
     pub metrics: crate::metrics::Wanted,
-}
-
-#[derive(Args)]
-pub struct Fix {
-    #[command(flatten)]
-    pub program: Program,
-    /// Change the source files themselves
-    #[arg(long)]
-    pub write: bool,
-    /// Also try repairs that change how results are rounded
-    #[arg(long)]
-    pub allow_rounding: bool,
-    #[command(flatten)]
-    pub timing: crate::measure::Timing,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -129,7 +114,7 @@ pub enum CacheControl {
     None,
 }
 
-impl From<CacheControl> for warpsight_profile::CacheControl {
+impl From<CacheControl> for warpsight::CacheControl {
     fn from(control: CacheControl) -> Self {
         if control == CacheControl::All { Self::Flush } else { Self::Keep }
     }
@@ -162,6 +147,10 @@ pub struct Program {
     /// End the program after the last of those
     #[arg(long, requires = "launch_count")]
     pub kill: bool,
+    /// Run about this many blocks of each launch and extrapolate; the program's output is then not valid
+    #[arg(long, value_name = "BLOCKS", num_args = 0..=1, require_equals = true, default_missing_value = "64")]
+    #[arg(value_parser = clap::value_parser!(u64).range(2..=1024), conflicts_with = "budget")]
+    pub sample: Option<u64>,
     /// Give the best report that this time allows, sampling and skipping launches if need be, and then end the program
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub budget: Option<Duration>,
@@ -175,7 +164,7 @@ pub struct Program {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
     /// Call a kernel endless after this many warp instructions in which no block finishes
-    #[arg(long, value_name = "N", default_value_t = 4_000_000_000)]
+    #[arg(long, value_name = "N", default_value_t = warpsight::Job::MAX_INSTRUCTIONS)]
     pub max_instructions: u64,
     /// Pass a flag to nvcc, even one that warpsight would take as its own
     #[arg(long = "nvcc", value_name = "FLAG", allow_hyphen_values = true)]
@@ -201,17 +190,59 @@ pub struct Tools {
     #[arg(long, value_name = "DIR", env = "WARPSIGHT_CACHE")]
     pub cache: Option<PathBuf>,
     /// Keep at most this many MiB of builds and listings in the cache
-    #[arg(long, value_name = "MIB", env = "WARPSIGHT_CACHE_LIMIT", default_value_t = 2048)]
+    #[arg(long, value_name = "MIB", env = "WARPSIGHT_CACHE_LIMIT", default_value_t = warpsight::Tools::CACHE_LIMIT)]
     pub cache_limit: u32,
 }
 
+impl Program {
+    pub fn job(&self) -> warpsight::Job {
+        warpsight::Job {
+            inputs: self.inputs.clone(),
+            compiler_flags: self.compiler_flags.clone(),
+            arguments: self.arguments.clone(),
+            lone_kernel: self.lone_kernel.chosen(),
+            gpu: self.gpu.clone(),
+            devices: self.devices.into(),
+            filter: warpsight::Filter {
+                name: self.kernel_name.clone(),
+                skip: self.launch_skip,
+                count: self.launch_count,
+                kills: self.kill,
+                includes_frameworks: self.framework_kernels,
+            },
+            sample: self.sample,
+            budget: self.budget,
+            reuses_launches: !self.no_reuse,
+            cache_control: self.cache_control.into(),
+            threads: self.threads.map(usize::from),
+            max_instructions: self.max_instructions,
+            shows_progress: true,
+            tools: self.tools.chosen(),
+            stop: crate::signals::STOP.clone(),
+        }
+    }
+}
+
+impl Tools {
+    pub fn chosen(&self) -> warpsight::Tools {
+        warpsight::Tools {
+            toolkit: self.toolkit.clone(),
+            may_download: !self.no_download,
+            cache: self.cache.clone(),
+            cache_limit: self.cache_limit,
+            executable: std::env::current_exe().ok(),
+        }
+    }
+}
+
 impl Command {
-    /// The options of a command that runs NVIDIA's tools.
-    pub fn tools(&self) -> Option<&Tools> {
+    pub fn runs_a_job(&self) -> bool {
+        matches!(self, Command::Run(_) | Command::Fix(_) | Command::Tune(_) | Command::Why(_))
+    }
+
+    /// The options of a command that runs NVIDIA's tools without a job.
+    pub fn own_tools(&self) -> Option<&Tools> {
         match self {
-            Command::Run(run) => Some(&run.program.tools),
-            Command::Fix(fix) => Some(&fix.program.tools),
-            Command::Why(why) => Some(&why.program.tools),
             Command::Import(import) => Some(&import.tools),
             Command::Calibrate(calibrate) => Some(&calibrate.tools),
             Command::Env(environment) => Some(&environment.tools),

@@ -6,23 +6,20 @@
 use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
-use warpsight_runtime::{Interrupt, descendants};
+use warpsight::Stop;
+use warpsight_runtime::descendants;
 
 /// After this long, another signal ends us without a report.
 const PATIENCE: Duration = Duration::from_secs(3);
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// The signal's number, or 0. The handler itself sets it, so it is set before we can learn of the program's end.
-pub static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
-/// That of the latest run.
-static INTERRUPT: LazyLock<Mutex<Arc<Interrupt>>> = LazyLock::new(Mutex::default);
-static KILLING_WAITS: AtomicBool = AtomicBool::new(false);
+/// The handler itself stores the signal in it, so that is known before we can learn of the program's end.
+pub static STOP: LazyLock<Stop> = LazyLock::new(Stop::default);
 
 pub fn received() -> Option<i32> {
-    Some(RECEIVED.load(SeqCst) as i32).filter(|&signal| signal != 0)
+    STOP.signal()
 }
 
 /// As a shell gives it.
@@ -30,20 +27,16 @@ pub fn exit_status(signal: i32) -> u8 {
     128 + signal as u8
 }
 
-/// For the next run. Each has its own, so that the end of one can't stop the next.
-pub fn new_interrupt() -> Arc<Interrupt> {
-    let interrupt = Arc::<Interrupt>::default();
-    *INTERRUPT.lock().expect("no holder panics") = interrupt.clone();
-    interrupt
-}
-
 /// Ends the program and any tool.
 pub fn kill() {
-    let interrupt = INTERRUPT.lock().expect("no holder panics").clone();
-    interrupt.kill();
+    STOP.request();
+    if !STOP.is_in_use() {
+        descendants::kill();
+    }
 }
 
 pub fn watch() -> Result<()> {
+    descendants::spare_present_children();
     descendants::adopt_orphans();
     let mut watched = vec![SIGINT, SIGTERM];
     if !is_ignored(SIGHUP) {
@@ -51,7 +44,7 @@ pub fn watch() -> Result<()> {
     }
     let mut incoming = Signals::new(&watched)?;
     for signal in watched {
-        signal_hook::flag::register_usize(signal, RECEIVED.clone(), signal as usize)?;
+        signal_hook::flag::register_usize(signal, STOP.signal_cell(), signal as usize)?;
     }
     std::thread::spawn(move || {
         let mut signals = incoming.forever();
@@ -65,21 +58,11 @@ pub fn watch() -> Result<()> {
     Ok(())
 }
 
-/// For work that ends its own program on a signal, and gives it time to save what it has measured.
-pub fn without_killing<T>(work: impl FnOnce() -> T) -> T {
-    KILLING_WAITS.store(true, SeqCst);
-    let result = work();
-    KILLING_WAITS.store(false, SeqCst);
-    result
-}
-
 /// It goes on until we exit, as a process may start just after a kill.
 fn keep_killing() {
     warpsight_toolchain::cancel();
     loop {
-        if !KILLING_WAITS.load(SeqCst) {
-            kill();
-        }
+        kill();
         std::thread::sleep(PAUSE);
     }
 }

@@ -25,7 +25,9 @@ pub fn import(arguments: &Import) -> Result<u8> {
     let (files, metrics) = (arguments.outputs.prepare(&arguments.files)?, arguments.metrics.prepare(&arguments.files)?);
     let profile = Profile::read(&arguments.files, |report| match Nsight::on_path() {
         Some(nsight) => nsight.export(report, true),
-        None => Nsight::export_with_package(report, &arguments.tools.search()?.cache, !arguments.tools.no_download),
+        None => {
+            Nsight::export_with_package(report, &arguments.tools.chosen().search()?.cache, !arguments.tools.no_download)
+        }
     })?;
     let (mut report, gpu) = warpsight_measure::imported(profile);
     warpsight_advice::advise_measured(&mut report, &gpu);

@@ -25,7 +25,8 @@ pub struct Calibrate {
 }
 
 pub fn calibrate(arguments: &Calibrate) -> Result<u8> {
-    let (tools, meter) = (&arguments.tools, arguments.tools.meter()?);
+    let tools = arguments.tools.chosen();
+    let meter = tools.meter(&crate::signals::STOP)?;
     let name = &meter.driver.device.name;
     ensure!(meter.driver.device.capability >= OLDEST_ARCHITECTURE, "the {name} is too old for the timing model");
     let stem = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
@@ -39,7 +40,8 @@ pub fn calibrate(arguments: &Calibrate) -> Result<u8> {
     eprintln!("warpsight: building the microbenchmarks for {name}");
     let bench = Bench::build(&meter, &tools.toolkit_for(&meter.driver)?)?;
 
-    let (mut nsight, mut rounds) = (arguments.counters.nsight(), Vec::new());
+    let mut nsight = warpsight::Measuring { alone: true, uses_nsight: !arguments.counters.no_ncu }.nsight();
+    let mut rounds = Vec::new();
     while rounds.len() < arguments.repeats.into() {
         eprintln!("warpsight: round {} of {}", rounds.len() + 1, arguments.repeats);
         match bench.round(nsight.as_ref().ok()) {

@@ -1,14 +1,11 @@
-//! The `warpsight` command.
+//! The `warpsight` command: arguments, signals and files around the library.
 
 mod arguments;
 mod defaults;
 mod diff;
 mod doctor;
-mod draft;
-mod duplicates;
 mod environment;
 mod fix;
-mod frameworks;
 mod gate;
 mod gpus;
 mod lone_kernel;
@@ -18,18 +15,14 @@ mod nvfortran;
 mod output;
 mod pending_file;
 mod print;
-mod rewrite;
 mod run;
 mod saved;
-mod schedules;
-mod session;
 mod signals;
-mod target;
-mod trials;
+mod tune;
 mod why;
 
 use anyhow::Result;
-use arguments::{Command, Tools};
+use arguments::Command;
 use signal_hook::low_level::signal_name;
 use std::process::ExitCode;
 
@@ -65,15 +58,16 @@ fn main() -> ExitCode {
 }
 
 fn perform(command: Command) -> Result<u8> {
-    if command.tools().is_some() {
+    if command.runs_a_job() || command.own_tools().is_some() {
         signals::watch()?;
     }
-    let _lease = command.tools().map(Tools::lease).transpose()?;
+    let _lease = command.own_tools().map(|tools| tools.chosen().lease()).transpose()?;
     match command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Import(arguments) => measure::import(&arguments),
         Command::Calibrate(arguments) => measure::calibrate(&arguments),
         Command::Fix(arguments) => fix::fix(&arguments),
+        Command::Tune(arguments) => tune::tune(&arguments),
         Command::Why(arguments) => why::why(&arguments),
         Command::Report(arguments) => saved::render(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),

@@ -78,7 +78,7 @@ fn choices(names: &[String], all: impl Fn(Origin) -> bool) -> Result<Vec<Choice>
 
 /// One name a line. As the text profiler did, it warns of a line that it can't use, and goes on.
 fn configured_counters(file: &Path) -> Result<Vec<Choice>> {
-    let text = crate::gpus::read_small(file).context("can't use COMPUTE_PROFILE_CONFIG")?;
+    let text = warpsight::gpus::read_small(file).context("can't use COMPUTE_PROFILE_CONFIG")?;
     let names = text.lines().map(|line| line.split('#').next().unwrap_or_default().trim_start_matches('\u{feff}'));
     let known = |name: &&str| choices(&[name.to_string()], |_| true).inspect_err(|why| warn(&why.to_string())).is_ok();
     choices(&names.filter(known).map(String::from).collect::<Vec<_>>(), |origin| origin == Origin::NvprofEvent)
@@ -170,7 +170,7 @@ impl Prepared {
 }
 
 pub fn list(query: &Query) -> Result<u8> {
-    let gpus = query.gpu.as_deref().map_or(Ok(Vec::new()), crate::gpus::load)?;
+    let gpus = query.gpu.as_deref().map_or(Ok(Vec::new()), warpsight::gpus::load)?;
     let mut text = String::new();
     for (origin, heading) in [
         (Origin::NvprofEvent, "nvprof's events"),

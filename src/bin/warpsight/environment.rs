@@ -66,7 +66,7 @@ fn search_path(toolkit: &Path, fortran: &Path, prefers_ours: bool) -> Vec<PathBu
 
 pub fn environment(arguments: &Environment) -> Result<u8> {
     let architecture = Gpu::named(&arguments.gpu).context("there is no such GPU")?.architecture();
-    let toolkit = arguments.tools.search()?.find_or_install(!arguments.tools.no_download)?;
+    let toolkit = arguments.tools.chosen().find_toolkit()?;
     fetch_libraries(arguments, &toolkit)?;
     let root = toolkit.for_build_systems(&toolkit.stand_in(&stand_in_sources())?, architecture)?;
     let root = toolkit.with_fetched_libraries(&root)?;

@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use warpsight_advice::manual;
-use warpsight_render::{Terminal, page, sarif, trace};
+use warpsight_render::{Terminal, TuningTable, WhyTree, page, sarif, trace};
 use warpsight_report::Report;
 
 /// The files that a report can be written to.
@@ -24,6 +24,23 @@ pub struct Outputs {
     /// Write the timeline as a trace for Perfetto or Chrome
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+}
+
+/// The same, for an answer that has no findings or timeline of its own.
+#[derive(clap::Args)]
+pub struct Reports {
+    /// Save the answer as JSON, for `warpsight report` and other programs
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Write the answer as a page that works offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+impl Reports {
+    pub fn prepare(&self, inputs: &[PathBuf]) -> Result<PendingOutputs> {
+        Outputs { json: self.json.clone(), html: self.html.clone(), sarif: None, trace: None }.prepare(inputs)
+    }
 }
 
 type Render = fn(&Report) -> Result<String>;
@@ -79,6 +96,12 @@ fn repository_root() -> Result<PathBuf> {
     Ok(here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).into())
 }
 
+/// What `tune` or `why` found. It is empty for any other report.
+pub fn answer(report: &Report) -> String {
+    let tuning = report.tuning.iter().map(|tuning| TuningTable(tuning).to_string());
+    tuning.chain(report.why.iter().map(|tree| WhyTree(tree).to_string())).collect()
+}
+
 pub fn show(report: &Report) {
     // If no one reads stderr any more, the files and the exit status still matter.
     let _ = anstream::stderr().write_all(Terminal(report).to_string().as_bytes());
@@ -87,6 +110,13 @@ pub fn show(report: &Report) {
 /// A line on stderr. Unlike `eprintln!`, it does not panic if the terminal has gone.
 pub fn tell(message: &str) {
     let _ = writeln!(std::io::stderr(), "warpsight: {message}");
+}
+
+/// The same for whole lines, which may quote the user's text.
+pub fn say(lines: &[String]) {
+    for line in lines {
+        let _ = writeln!(std::io::stderr(), "{}", line.replace(char::is_control, " "));
+    }
 }
 
 pub fn explain(name: &str, all: bool) -> Result<u8> {

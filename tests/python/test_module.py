@@ -1,0 +1,57 @@
+"""The Python module, as a test suite or a kernel generator would use it. `tests/api.rs` runs this."""
+
+import tempfile
+import unittest
+from pathlib import Path
+
+import warpsight
+
+FILL = """__global__ void fill(float *out) {
+    out[(blockIdx.x * blockDim.x + threadIdx.x) * STRIDE] = 1;
+}
+"""
+
+
+class Module(unittest.TestCase):
+    def test_an_error_is_a_finding_with_its_kernel_and_lines(self):
+        report = warpsight.run("examples/race.cu", options=["--only", "checks"])
+        (race,) = report.errors
+        self.assertEqual((race.kind, race.kernel), ("shared-race", report.kernels[0].name))
+        self.assertEqual(sorted(at.line for at in race.locations), [9, 10])
+        self.assertIsNone(report.kernels[0].nanoseconds)
+
+    def test_a_generated_kernel_is_timed_and_tuned(self):
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "my é kernel.cu")
+            source.write_text(FILL)
+            job = {"kernel": warpsight.LoneKernel("fill", grid=256, block=(256, 1)), "args": ["f32[65536]"]}
+            sampled = warpsight.run(source, flags=["-DSTRIDE=1"], options=["--sample=8"], gpu="t4", **job)
+            tuned = warpsight.tune(source, vary={"STRIDE": [1, 2]}, **job)
+        self.assertIn("T4", sampled.gpu)
+        self.assertGreater(sampled.kernel("fill").nanoseconds, 0)
+        self.assertFalse(sampled.is_complete)
+        self.assertEqual([variant.is_sound for variant in tuned.variants], [True, False])
+        self.assertIn("out-of-bounds", tuned.variants[1].failure)
+
+    def test_a_program_that_fails_or_uses_no_gpu_still_has_a_report(self):
+        report = warpsight.run(args=["sh", "-c", "echo hello; exit 125"])
+        self.assertEqual((report.returncode, report.stdout, report.is_complete), (125, "hello\n", False))
+        with self.assertRaisesRegex(KeyError, "the report has none"):
+            report.kernel("fill")
+
+    def test_mistakes_are_named(self):
+        with self.assertRaisesRegex(warpsight.Error, "can't read ./-missing.cu"):
+            warpsight.run("-missing.cu")
+        with self.assertRaisesRegex(TypeError, "flags must be a list"):
+            warpsight.run("examples/race.cu", flags="-O2")
+        with self.assertRaisesRegex(ValueError, "not a warpsight report"):
+            warpsight.load("docs/report.schema.json")
+
+    def test_the_first_releases_report_loads(self):
+        report = warpsight.load("tests/saved/format1.json")
+        self.assertEqual([finding.severity for finding in report.findings], ["error", "warning", "note"])
+        self.assertEqual(report.kernel("flip").nanoseconds, 3105)
+
+
+if __name__ == "__main__":
+    unittest.main()
