@@ -40,7 +40,7 @@ use warpsight_report::{Analysis, Basis, Ending, Exit, FORMAT, Framework, Gap, Me
 use warpsight_runtime::{Call, Compiler, Interrupt, Machine};
 use warpsight_sass::names;
 
-pub use warpsight_timing::CacheControl;
+pub use warpsight_timing::{CacheControl, Replays};
 
 #[derive(Clone)]
 pub struct Settings {
@@ -123,7 +123,7 @@ pub fn profile(
     compiler: &dyn Compiler,
     settings: &Settings,
     interrupt: &Interrupt,
-) -> std::io::Result<(Report, Snapshots)> {
+) -> std::io::Result<(Report, Snapshots, Replays)> {
     keep_freed_memory();
     let matching_launches = AtomicU64::new(0);
     let run = &Run { settings, interrupt, matching_launches, started: Instant::now(), ended_by: OnceLock::new() };
@@ -153,13 +153,15 @@ pub fn profile(
     let reach = processes.iter().filter_map(ProcessProfile::printers_reach).max().unwrap_or_default();
     let excuse = settings.print.as_ref().and_then(|request| request.excuse(reach));
     report.gaps.extend(excuse.map(|message| Gap { message, ..Gap::default() }));
+    let mut replays = Replays::default();
+    processes.iter().filter_map(ProcessProfile::take_replays).for_each(|more| replays.merge(more));
     let snapshots: Vec<_> = processes.into_iter().map(|process| process.add_to(&mut report)).collect();
     report.findings.sort_by_key(|finding| finding.severity);
     report.kernels.iter().for_each(|kernel| report.totals.add_all(&kernel.metrics));
     add_limits(&mut report, &settings.gpu);
     label_metrics(&mut report);
     keep_sources(&mut report);
-    Ok((report, snapshots.into_iter().next().unwrap_or_default()))
+    Ok((report, snapshots.into_iter().next().unwrap_or_default(), replays))
 }
 
 /// Each launch frees what the next will allocate, and fresh pages from the system cost more than a small launch.

@@ -23,7 +23,7 @@ use warpsight_checks::{Checker, Seen, Tools};
 use warpsight_engine::{FaultKind, Launch, Program, Sample};
 use warpsight_report::{self as report, Analysis, Ending, Framework, Report};
 use warpsight_runtime::{Call, Event, Launched, LibraryCall, Monitor, Order, Region, Running, Waiter};
-use warpsight_timing::Model;
+use warpsight_timing::{Model, Replays};
 use warpsight_values::nan;
 use warpsight_values::print::{Printer, Reach};
 
@@ -90,7 +90,8 @@ impl<'a> ProcessProfile<'a> {
     pub fn new(run: &'a Run) -> Self {
         let settings = run.settings;
         let tools = if settings.analyses.contains(&Analysis::Checks) { settings.tools } else { Tools::default() };
-        let model = settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(settings.cache_control));
+        let is_advised = settings.analyses.contains(&Analysis::Counters);
+        let model = settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(settings.cache_control, is_advised));
         let budget = settings.budget.filter(|budget| budget.policy != Policy::Exact);
         let nans = (settings.traces_nans && settings.analyses.contains(&Analysis::Checks)).then(nan::Checker::default);
         let records = Records {
@@ -121,6 +122,10 @@ impl<'a> ProcessProfile<'a> {
 
     pub fn printers_reach(&self) -> Option<Reach> {
         self.records.borrow().printer.as_ref().map(|printer| printer.reach)
+    }
+
+    pub fn take_replays(&self) -> Option<Replays> {
+        self.analysers.borrow_mut().model.as_mut()?.replays.take()
     }
 
     pub fn add_to(self, report: &mut Report) -> Snapshots {

@@ -13,6 +13,7 @@
 mod balance;
 mod caveats;
 mod estimate;
+mod experiments;
 mod extrapolate;
 mod footprint;
 mod hash;
@@ -29,7 +30,9 @@ mod tracer;
 mod workload;
 
 pub use estimate::{Estimate, occupancy};
+pub use experiments::Replays;
 pub use plan::Plan;
+pub use step::unit_of;
 pub use tables::{bound, is_modelled, unit_metrics};
 pub use tracer::Tracer;
 pub use workload::Observed;
@@ -60,6 +63,8 @@ pub struct Model {
     kept: Kept,
     /// By the address of their programs, which they keep alive.
     kernels: AddressMap<KnownKernel>,
+    /// Present if traces are kept for experiments.
+    pub replays: Option<Replays>,
 }
 
 struct KnownKernel {
@@ -69,8 +74,8 @@ struct KnownKernel {
 }
 
 impl Model {
-    pub fn new(cache_control: CacheControl) -> Model {
-        Model { cache_control, ..Model::default() }
+    pub fn new(cache_control: CacheControl, keeps_traces: bool) -> Model {
+        Model { cache_control, replays: keeps_traces.then(Replays::default), ..Model::default() }
     }
 
     /// `executed` says how often each site would run in all blocks, of which `blocks_run` did.
@@ -104,6 +109,10 @@ impl Model {
             kernel.estimates.clear();
         }
         let simulate = || Arc::new(Estimate::new(launch.gpu, &workload));
-        kernel.estimates.entry(workload.fingerprint()).or_insert_with(simulate).clone()
+        let estimate = kernel.estimates.entry(workload.fingerprint()).or_insert_with(simulate).clone();
+        if let Some(replays) = &mut self.replays {
+            replays.offer(program, workload, &estimate);
+        }
+        estimate
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::polls;
 use warpsight_gpu::timing::Timing;
+use warpsight_report::timing::Unit;
 use warpsight_sass::isa::*;
 use warpsight_sass::{Code, INSTRUCTION_BYTES};
 
@@ -123,6 +124,22 @@ pub fn steps(code: &Code, timing: &Timing) -> Vec<Step> {
         Step { ends_loop, ..step }
     };
     code.sites.iter().enumerate().map(step).collect()
+}
+
+/// The unit that does an instruction's work, if it takes one.
+pub fn unit_of(instruction: &Instruction, timing: &Timing) -> Option<Unit> {
+    match Step::new(instruction, None, 0, timing).port {
+        Port::None => None,
+        Port::Alu => Some(Unit::Alu),
+        Port::Float | Port::Multiplier => Some(Unit::Fma),
+        Port::Double => Some(Unit::Fp64),
+        Port::Uniform => Some(Unit::Uniform),
+        Port::Tensor | Port::Warpgroup => Some(Unit::Tensor),
+        Port::Special => Some(Unit::Xu),
+        Port::Address => Some(Unit::Adu),
+        Port::Shared | Port::Global => Some(Unit::Lsu),
+        Port::Texture => Some(Unit::Texture),
+    }
 }
 
 fn kind_of_loop(instruction: &Instruction) -> Option<Loop> {

@@ -95,6 +95,8 @@ pub enum Detail {
         phase: u32,
         arrivals: u32,
     },
+    /// An experiment has taken it out.
+    Removed,
 }
 
 /// One request's part of a 128-byte line.

@@ -19,7 +19,7 @@ const WAVES_FILLED: usize = 2;
 const UNEVEN: f64 = 1.1;
 const LINES_BETWEEN_COPIES: u64 = (1 << 32) + 37;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Workload {
     pub steps: Arc<[Step]>,
     /// By site, over all blocks.
@@ -154,6 +154,18 @@ impl Workload {
                 sm.push(copy);
             }
         }
+    }
+
+    /// Keeps only the simulated SM whose blocks do most. `None` if there is none.
+    pub fn with_busiest_sm(mut self) -> Option<Workload> {
+        let instructions = |blocks: &Vec<BlockTrace>| blocks.iter().map(BlockTrace::instructions).sum::<u64>();
+        let busiest = std::mem::take(&mut self.sms).into_iter().max_by_key(instructions)?;
+        Some(Workload { sms: vec![busiest], longest: None, weights: Vec::new(), ..self })
+    }
+
+    pub fn resize_sms(&mut self, blocks: usize) {
+        self.fill_sms(blocks);
+        self.sms.iter_mut().for_each(|sm| sm.truncate(blocks));
     }
 
     fn place_touches(&mut self, footprint: &Footprint, kept: &Kept) {

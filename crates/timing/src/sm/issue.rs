@@ -57,17 +57,19 @@ impl<'a> Sm<'a> {
             warp.draining.extend(Pending { until, site, reason });
         }
         warp.advance();
-        let (next, has_ended) = (warp.site, warp.has_ended);
+        let jumped = warp.site != site + 1;
+        warp.skip_removed(self.steps);
+        let has_ended = warp.has_ended;
         self.stall(slot, now + u64::from(step.stall), Reason::Wait, site);
         if let Some((until, reason)) = effect.hold {
             self.stall(slot, until, reason, site);
         }
         // A call that comes straight back went to the driver's `printf`, whose code we do not have.
-        if step.kind == (Kind::IndirectJump { calls: true }) && next == site + 1 {
+        if step.kind == (Kind::IndirectJump { calls: true }) && !jumped {
             self.stall(slot, now + self.timing.launch.printf, Reason::Wait, site);
         }
         if !has_ended {
-            self.go_on(slot, step, next != site + 1, &effect);
+            self.go_on(slot, step, jumped, &effect);
         }
         let waits = effect.arrival.is_some() && step.kind == Kind::Barrier { waits: true };
         if let (Some((barrier, warps)), Some(served)) = (effect.arrival, effect.served) {
@@ -98,6 +100,7 @@ impl<'a> Sm<'a> {
                 Detail::Sleep { cycles } => effect.hold = Some((now + u64::from(cycles), Reason::Sleeping)),
                 Detail::Signal { phase } => effect.signalled.push(phase),
                 Detail::Await { phase, arrivals } => effect.awaited = Some((phase, arrivals)),
+                Detail::Removed => {}
                 // A generic access may have a part in each space.
                 _ => effect.served = Some(joined(effect.served, self.access(slot, step, now, detail, touched))),
             }
@@ -251,9 +254,10 @@ impl<'a> Sm<'a> {
         }
         let (site, scoreboards) = (warp.site, warp.scoreboards);
         let step = &self.steps[site as usize];
+        let wait_mask = step.wait_mask | std::mem::take(&mut self.warps[slot].waits_passed_on);
         // A warp that waits for both kinds of result counts as waiting for the long one.
-        for reason in [Reason::LongScoreboard, Reason::ShortScoreboard].into_iter().filter(|_| step.wait_mask != 0) {
-            let awaited = warpsight_lanes::each(step.wait_mask.into()).map(|index| scoreboards[index]);
+        for reason in [Reason::LongScoreboard, Reason::ShortScoreboard].into_iter().filter(|_| wait_mask != 0) {
+            let awaited = warpsight_lanes::each(wait_mask.into()).map(|index| scoreboards[index]);
             if let Some(last) = awaited.filter(|it| it.reason == reason).max_by_key(|it| it.until) {
                 self.stall(slot, last.until, reason, last.site);
             }

@@ -1,5 +1,6 @@
 //! A resident warp: its place in its trace and its scoreboards.
 
+use crate::step::Step;
 use crate::trace::{Detail, Touch, WarpTrace};
 use std::collections::VecDeque;
 use warpsight_report::stalls::Reason;
@@ -43,6 +44,8 @@ pub struct Warp<'a> {
     pub draining: Pending,
     /// The lines of its last global access if that was a store, and when it is past merging.
     pub last_store: (&'a [Touch], u64),
+    /// The scoreboards that removed instructions would have waited for.
+    pub waits_passed_on: u8,
     pub has_ended: bool,
 }
 
@@ -65,6 +68,7 @@ impl<'a> Warp<'a> {
             copies: nothing,
             draining: nothing,
             last_store: (&[], 0),
+            waits_passed_on: 0,
             has_ended: trace.runs.is_empty(),
         }
     }
@@ -80,6 +84,17 @@ impl<'a> Warp<'a> {
         let (detail, lines) = self.peek_note()?;
         (self.note, self.line) = (self.note + 1, self.line + lines.len());
         Some((detail, lines))
+    }
+
+    #[inline(always)]
+    pub fn skip_removed(&mut self, steps: &[Step]) {
+        while !self.has_ended && matches!(self.peek_note(), Some((Detail::Removed, _))) {
+            let issued = self.issued;
+            self.waits_passed_on |= steps[self.site as usize].wait_mask;
+            while self.take_note().is_some() {}
+            self.advance();
+            self.issued = issued;
+        }
     }
 
     pub fn advance(&mut self) {
