@@ -152,7 +152,7 @@ impl<'a> Session<'a> {
         let interrupt = self.job.stop.new_interrupt();
         ensure!(!self.is_interrupted(), "interrupted");
         let profiled = warpsight_profile::profile(command, &self.stand_in, self, settings, &interrupt);
-        let (mut report, snapshots) = profiled.context("can't run the program")?;
+        let (mut report, snapshots, replays) = profiled.context("can't run the program")?;
         let has_fortran =
             self.build.has_fortran() || report.sources.keys().any(|file| Language::of(file) == Language::Fortran);
         if has_fortran && settings.analyses != [Analysis::Checks] && !report.launches.is_empty() {
@@ -170,7 +170,7 @@ impl<'a> Session<'a> {
             report.gaps.push(Gap { message: excuse.clone(), ..Gap::default() });
         }
         crate::gpus::describe(&settings.gpu, &mut report);
-        warpsight_advice::advise(&mut report, &settings.gpu);
+        warpsight_advice::advise(&mut report, &settings.gpu, &replays.on(&settings.gpu));
         crate::duplicates::merge(&mut report);
         fit_advice_to_language(&mut report);
         crate::frameworks::add_origins(&mut report);

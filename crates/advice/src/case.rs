@@ -1,9 +1,13 @@
 //! The evidence on one kernel.
 
+use crate::machine_code::MachineCode;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use warpsight_gpu::rules::Rules;
 use warpsight_gpu::{BlockNeeds, Gpu};
 use warpsight_lanes::{Mask, Row, mask_where};
+use warpsight_report::experiment::{Experiments, NoExperiments, Target};
+use warpsight_report::timing::Unit;
 use warpsight_report::{
     Access, AccessKind, Finding, Gain, Kernel, LanePattern, Launch, Location, Metric, Report, Space,
 };
@@ -14,6 +18,8 @@ pub struct Case<'a> {
     pub kernel: &'a Kernel,
     pub gpu: &'a Gpu,
     pub sources: &'a BTreeMap<String, Source>,
+    pub experiments: &'a dyn Experiments,
+    code: OnceCell<MachineCode<'a>>,
 }
 
 /// A line of the user's.
@@ -44,6 +50,15 @@ impl<'a> Place<'a> {
         Location::new(self.file, self.line, label)
     }
 
+    /// All the line's instructions, for an experiment.
+    pub fn target(self) -> Target {
+        Target { file: self.file.into(), line: self.line, offset: None }
+    }
+
+    pub fn target_of(self, access: &Access) -> Target {
+        Target { offset: access.offset, ..self.target() }
+    }
+
     /// The part of the span that lies on its first line.
     pub fn location_of(self, span: &Span, label: impl Into<String>) -> Location {
         let line = self.source.line_of(span.start);
@@ -68,6 +83,26 @@ impl<'a> Place<'a> {
 }
 
 impl<'a> Case<'a> {
+    pub fn new(report: &'a Report, kernel: &'a Kernel, gpu: &'a Gpu, sources: &'a BTreeMap<String, Source>) -> Self {
+        Case { report, kernel, gpu, sources, experiments: &NoExperiments, code: OnceCell::new() }
+    }
+
+    pub fn with_experiments(self, experiments: &'a dyn Experiments) -> Self {
+        Case { experiments, ..self }
+    }
+
+    pub fn code(&self) -> &MachineCode<'a> {
+        self.code.get_or_init(|| match self.launches().next() {
+            Some(only) if self.kernel.instructions.is_empty() => MachineCode::of(&only.instructions),
+            _ => MachineCode::of(&self.kernel.instructions),
+        })
+    }
+
+    /// A unit's use, as a share of its peak.
+    pub fn used(&self, unit: Unit) -> f64 {
+        self.kernel.timing.as_ref().and_then(|timing| timing.utilisation.get(&unit)).copied().unwrap_or(0.0)
+    }
+
     pub fn place(&self, file: &Option<String>, line: Option<u32>) -> Option<Place<'a>> {
         let (file, source) = self.sources.get_key_value(file.as_ref()?)?;
         Some(Place { file, line: line?, source })
@@ -169,6 +204,7 @@ pub struct Traffic<'a> {
     pub place: Place<'a>,
     /// The one that wastes most.
     pub worst: &'a Access,
+    pub accesses: Vec<&'a Access>,
     pub requests: u64,
     pub actual: u64,
     pub ideal: u64,
@@ -182,12 +218,15 @@ impl<'a> Traffic<'a> {
             let sum = lines.entry((place.file, place.line)).or_insert(Traffic {
                 place,
                 worst: access,
+                accesses: Vec::new(),
                 requests: 0,
                 actual: 0,
                 ideal: 0,
             });
-            (sum.requests, sum.actual, sum.ideal) =
-                (sum.requests + access.requests, sum.actual + access.actual, sum.ideal + access.ideal);
+            sum.accesses.push(access);
+            sum.requests += access.requests;
+            sum.actual += access.actual;
+            sum.ideal += access.ideal;
             if access.actual - access.ideal > sum.worst.actual - sum.worst.ideal {
                 sum.worst = access;
             }

@@ -5,7 +5,7 @@ use warpsight_report::{Access, AccessKind, Finding, Report, Space};
 use warpsight_source::{Expr, Language, Source, Storage};
 
 /// What a text for CUDA C++ says, and what one for CUDA Fortran does. A phrase comes before any part of it.
-const TERMS: [(&str, &str); 38] = [
+const TERMS: [(&str, &str); 42] = [
     (
         "allocate the host's buffer once with cudaMallocHost, or pin it with cudaHostRegister",
         "make the host's array `pinned`",
@@ -56,6 +56,10 @@ const TERMS: [(&str, &str); 38] = [
     ("-byte structs", "-byte derived types"),
     ("struct's padding", "derived type's padding"),
     ("the struct ", "the type "),
+    ("as one `float4` or `uint4`", "as one `complex(8)`"),
+    ("cp.async (__pipeline_memcpy_async)", "pipelineMemcpyAsync"),
+    ("`__restrict__`", "`intent(in)`"),
+    ("`wmma` or `mma`", "the `wmma` module"),
 ];
 
 pub fn reworded(text: &str) -> String {

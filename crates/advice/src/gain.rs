@@ -1,17 +1,21 @@
-//! Estimates what a repair would save, from the timing model's account of the kernel as it is.
+//! What a repair would save, as a share of the kernel's whole time.
 //!
-//! There are two views, and the larger counts. By throughput, the busiest unit sets the time, and the
-//! repair takes work off it. By latency, warps spend a share of their lives on the lines that it mends.
-//! `warpsight fix` does better: it models the repaired kernel. A GPU with no timing model goes by weighted counts.
+//! Where it can, the timing model plays the kernel's traces again with the problem removed. Otherwise, as for measured
+//! kernels, the gain is estimated from the account of the kernel as it is. That has two views, and the larger counts. By
+//! throughput, the busiest unit sets the time, and the repair takes work off it. By latency, warps spend a share of their
+//! lives on the lines that it changes. A GPU with no timing model goes by weighted counts.
 
 use crate::case::{Case, Place, Traffic};
+use warpsight_report::experiment::Change;
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
-use warpsight_report::{Gain, Metric, Space};
+use warpsight_report::{Access, Gain, Metric, Space};
 
 /// No repair removes a kernel.
 const MOST: f64 = 0.95;
-/// Four instructions can issue while one pass, or four sectors, go through the memory pipeline.
+/// An experiment takes time, so none is made where the estimate is below this.
+const WORTH_PLAYING: f64 = 0.02;
+/// Four instructions can issue while one wavefront, or four sectors, go through the memory pipeline.
 const WEIGHTS: [(Metric, f64); 5] = [
     (Metric::Instructions, 1.0),
     (Metric::Wavefronts, 4.0),
@@ -91,21 +95,54 @@ impl Case<'_> {
     pub fn gain_from_ideal(&self, space: Space, lines: &[Traffic]) -> Gain {
         let fraction =
             |line: &Traffic| (line.actual - line.ideal) as f64 / self.metric(line.place, space.metrics().0).max(1.0);
-        self.gain(Part::memory(space), lines.iter().map(|line| (line.place, fraction(line))))
+        let estimate = self.gain(Part::memory(space), lines.iter().map(|line| (line.place, fraction(line))));
+        let made_ideal = |place: Place, access: &Access| {
+            let (at, ideal) = (place.target_of(access), access.ideal as f64);
+            match space {
+                Space::Global => Change::Coalesced { at, sectors: ideal / access.requests.max(1) as f64 },
+                _ => Change::FewerWavefronts { at, kept: ideal / access.actual.max(1) as f64 },
+            }
+        };
+        let changes = lines.iter().flat_map(|line| line.accesses.iter().map(|access| made_ideal(line.place, access)));
+        self.replayed(changes, estimate)
+    }
+
+    /// If each of these lines lost that fraction of its arithmetic.
+    pub fn gain_from_arithmetic<'p>(&self, savings: impl IntoIterator<Item = (Place<'p>, f64)>) -> Gain {
+        let savings: Vec<_> = savings.into_iter().collect();
+        let changes = savings.iter().map(|&(place, removed)| Change::LessArithmetic { at: place.target(), removed });
+        self.replayed(changes, self.gain(Part::ARITHMETIC, savings.iter().copied()))
+    }
+
+    /// `None` if the kernel's traces can't be played again.
+    pub fn experiment(&self, changes: &[Change]) -> Option<Gain> {
+        let share = self.experiments.saving(&self.kernel.kernel, changes)?.min(MOST);
+        Some(Gain { share, nanoseconds: (share * self.kernel.metrics.get(Metric::Duration)).round() })
+    }
+
+    /// By experiment, or failing that the estimate.
+    pub fn replayed(&self, changes: impl IntoIterator<Item = Change>, estimate: Gain) -> Gain {
+        let played = || self.experiment(&changes.into_iter().collect::<Vec<_>>());
+        (estimate.share >= WORTH_PLAYING).then(played).flatten().unwrap_or(estimate)
+    }
+
+    /// Whether there could be much to gain, even if these lines lost all of this part of their cost.
+    pub fn is_worth_playing<'p>(&self, part: Part, places: impl IntoIterator<Item = Place<'p>>) -> bool {
+        self.kernel.timing.is_some()
+            && self.gain(part, places.into_iter().map(|place| (place, 1.0))).share >= WORTH_PLAYING
     }
 
     fn weighted_counts(&self) -> f64 {
         WEIGHTS.iter().map(|(metric, weight)| weight * self.kernel.metrics.get(*metric)).sum()
     }
 
-    pub fn gain_of(&self, share: f64) -> Gain {
-        let (share, overhead) =
-            (share.clamp(0.0, MOST), self.kernel.timing.as_ref().map_or(0.0, |timing| timing.launch_overhead));
-        let time = if self.kernel.timing.is_some() {
-            self.kernel.metrics.get(Metric::Duration)
-        } else {
-            self.weighted_counts()
+    /// From a share of the time that the kernel runs, without the fixed cost of launching.
+    pub fn gain_of(&self, share_of_running: f64) -> Gain {
+        let (overhead, time) = match &self.kernel.timing {
+            Some(timing) => (timing.launch_overhead, self.kernel.metrics.get(Metric::Duration)),
+            None => (0.0, self.weighted_counts()),
         };
-        Gain { share, nanoseconds: (share * (1.0 - overhead) * time).round() }
+        let share = share_of_running.clamp(0.0, MOST) * (1.0 - overhead);
+        Gain { share, nanoseconds: (share * time).round() }
     }
 }

@@ -1,13 +1,17 @@
-//! Turns a report's figures into causes and repairs. It reads only the report.
+//! Turns a report's figures into causes and repairs. It reads the report, and may ask for experiments on its kernels.
 
+mod callers;
 mod case;
 mod deleted;
 mod fortran;
 mod gain;
 mod host;
+mod launches;
+mod machine_code;
 pub mod manual;
 mod measured;
 mod mpi;
+mod python;
 mod repairs;
 mod rules;
 
@@ -17,22 +21,23 @@ pub use measured::{advise_measured, is_found_by_measuring};
 use case::Case;
 use std::collections::BTreeMap;
 use warpsight_gpu::Gpu;
+use warpsight_report::experiment::Experiments;
 use warpsight_report::{Analysis, Finding, Report, Severity};
 use warpsight_source::Source;
 
-/// A kind of problem is worth a warning if mending all of it would save this share of a kernel's work.
+/// A kind of problem is worth a warning if fixing all of it would save this share of a kernel's time.
 const WORTH_A_WARNING: f64 = 0.15;
 /// Of such a kind, findings that would save less than this are still notes.
-const WORTH_MENDING: f64 = 0.04;
+const WORTH_FIXING: f64 = 0.04;
 
 /// Adds performance findings, and repairs to the errors. Errors come first, then the rest by time to gain.
-pub fn advise(report: &mut Report, gpu: &Gpu) {
+pub fn advise(report: &mut Report, gpu: &Gpu, experiments: &dyn Experiments) {
     let sources: BTreeMap<_, _> =
         report.sources.iter().map(|(path, text)| (path.clone(), Source::parse(path, text.clone()))).collect();
     fortran::name_dynamic_arrays(report, &sources);
     let mut findings = std::mem::take(&mut report.findings);
     for kernel in &report.kernels {
-        let case = Case { report, kernel, gpu, sources: &sources };
+        let case = Case::new(report, kernel, gpu, &sources).with_experiments(experiments);
         findings
             .iter_mut()
             .filter(|it| it.kernel.as_ref() == Some(&kernel.kernel))
@@ -60,6 +65,7 @@ pub fn advise(report: &mut Report, gpu: &Gpu) {
     // Without a timing model, a gain is good enough only to grade and to rank by.
     findings.iter_mut().filter(|_| !gpu.has_timing_model()).for_each(|finding| finding.gain = None);
     findings.iter_mut().filter(|finding| is_in_fortran(finding)).for_each(fortran::reword);
+    findings.iter_mut().for_each(|finding| python::reword(finding, &sources));
     findings.iter_mut().for_each(|finding| mpi::reword(finding, &sources));
     report.findings = findings;
     report.drop_allowed_findings();
@@ -70,11 +76,13 @@ fn graded(case: &Case, mut findings: Vec<Finding>, kind: &str) -> Vec<Finding> {
         |finding: &Finding| finding.gain.filter(|_| finding.severity != Severity::Note).map_or(0.0, |gain| gain.share);
     let (all, most) = findings.iter().map(share).fold((0.0, 0.0), |(all, most), share| (all + share, share.max(most)));
     for finding in &mut findings {
-        (finding.kind, finding.kernel) = (kind.into(), Some(case.kernel.kernel.clone()));
+        finding.kind = kind.into();
+        finding.kernel = Some(case.kernel.kernel.clone());
+        callers::add_busiest(case, finding);
         if finding.severity != Severity::Note {
-            let matters = all >= WORTH_A_WARNING && share(finding) >= WORTH_MENDING.min(most);
+            let matters = all >= WORTH_A_WARNING && share(finding) >= WORTH_FIXING.min(most);
             finding.severity = if matters { Severity::Warning } else { Severity::Note };
-            let is_known_small = !matters && case.kernel.timing.is_some();
+            let is_known_small = share(finding) < WORTH_FIXING && !matters && case.kernel.timing.is_some();
             finding.notes.extend(is_known_small.then(|| "there is little to gain here: leave it".into()));
         }
     }

@@ -91,7 +91,8 @@ impl<'a> ProcessProfile<'a> {
         let settings = run.settings;
         let tools = if settings.analyses.contains(&Analysis::Checks) { settings.tools } else { Tools::default() };
         let is_advised = settings.analyses.contains(&Analysis::Counters);
-        let model = settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(settings.cache_control, is_advised));
+        let model =
+            settings.analyses.contains(&Analysis::Stalls).then(|| Model::new(settings.cache_control, is_advised));
         let budget = settings.budget.filter(|budget| budget.policy != Policy::Exact);
         let nans = (settings.traces_nans && settings.analyses.contains(&Analysis::Checks)).then(nan::Checker::default);
         let records = Records {

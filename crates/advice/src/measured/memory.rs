@@ -42,20 +42,25 @@ fn bank_conflicts(case: &Case) -> Vec<Finding> {
         let (what, [actual, ideal]) =
             (name.map_or("shared memory".into(), |name| format!("`{name}`")), lines[0].each());
         let location = |line: &Traffic| {
-            line.location(|it| name.is_some() && it.array() == name, format!("{} passes a request", line.each()[0]))
+            line.location(|it| name.is_some() && it.array() == name, format!("{} wavefronts a request", line.each()[0]))
         };
         let help = match array {
             Some((_, 2..)) => {
-                format!("try padding the {} dimension of {what} by one element", case.language().fastest_subscript())
+                let widest = case.accesses(Space::Shared).map(|(_, access)| access.bytes).fold(4, u32::max);
+                let dimension = case.language().fastest_subscript();
+                format!(
+                    "try padding the {dimension} dimension of {what} by {widest} bytes, the width of the widest access"
+                )
             }
             _ => "let neighbouring lanes use neighbouring words, or leave a gap of one word after every 32".into(),
         };
-        let message = format!("each {} of {what} takes {actual} passes where {ideal} would do", lines[0].worst.kind);
+        let message =
+            format!("each {} of {what} takes {actual} wavefronts where {ideal} would do", lines[0].worst.kind);
         let (locations, gain) =
             (lines.iter().take(MOST_LINES).map(location).collect(), case.gain_from_ideal(Space::Shared, &lines));
         Finding { notes: vec![NO_ADDRESSES.into()], help: Some(help), ..finding(message, locations, gain) }
     };
-    by_array.into_iter().map(of_array).chain(in_total(case, Space::Shared, Unit::Lsu, "passes")).collect()
+    by_array.into_iter().map(of_array).chain(in_total(case, Space::Shared, Unit::Lsu, "wavefronts")).collect()
 }
 
 fn uncoalesced(case: &Case) -> Vec<Finding> {
@@ -105,7 +110,7 @@ fn shared_atomics(case: &Case) -> Vec<Finding> {
         case.accesses(Space::Shared).filter(|(_, it)| it.kind == AccessKind::Atomic && it.actual > it.ideal);
     let explain = |line: &Traffic| {
         let [actual, ideal] = line.each();
-        let message = format!("each atomic in shared memory takes {actual} passes where {ideal} would do");
+        let message = format!("each atomic in shared memory takes {actual} wavefronts where {ideal} would do");
         Finding {
             notes: vec!["its lanes share addresses or banks, which counts can't tell apart".into()],
             help: Some("combine the lanes' values with shuffles first, or keep several copies of the bins".into()),

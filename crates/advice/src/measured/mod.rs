@@ -32,8 +32,8 @@ pub fn advise_measured(report: &mut Report, gpu: &Gpu) {
     for kernel in &report.kernels {
         // Gains can be estimated from stall samples alone.
         let timed = Kernel { timing: Some(kernel.timing.clone().unwrap_or_default()), ..kernel.clone() };
-        let mut found = check(&Case { report, kernel: &timed, gpu, sources: &sources }, kernel.timing.is_some());
-        // Machine code with no source is mostly a library's, where small things can't be mended.
+        let mut found = check(&Case::new(report, &timed, gpu, &sources), kernel.timing.is_some());
+        // Machine code with no source is mostly a library's, where small things can't be fixed.
         found.retain(|it| it.severity != Severity::Note || !it.locations.iter().any(|at| is_listing(&at.file)));
         findings.extend(found);
     }
@@ -49,7 +49,7 @@ fn check(case: &Case, knows_bound: bool) -> Vec<Finding> {
         if knows_bound || has_samples {
             return graded(case, found, kind);
         }
-        // Nothing says what mending them would gain.
+        // Nothing says what fixing them would gain.
         let ungraded =
             graded(case, found.into_iter().map(|it| Finding { severity: Severity::Note, ..it }).collect(), kind);
         ungraded.into_iter().map(|it| Finding { gain: None, ..it }).collect()

@@ -69,7 +69,7 @@ impl Fixture {
 
     pub fn with_case<T>(&self, look: impl FnOnce(&Case) -> T) -> T {
         let gpu = Gpu::named("h100").unwrap();
-        look(&Case { report: &self.report, kernel: &self.report.kernels[0], gpu: &gpu, sources: &self.sources })
+        look(&Case::new(&self.report, &self.report.kernels[0], &gpu, &self.sources))
     }
 
     /// The text after a repair, if there is one.

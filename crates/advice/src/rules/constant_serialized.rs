@@ -5,7 +5,7 @@
 //!
 //! ```cuda
 //! __constant__ float table[256];
-//! y = table[key[i]];  // a pass for each different key
+//! y = table[key[i]];  // a request for each different key
 //! ```
 //!
 //! Copy the table into shared memory at the start of the block, or keep it in global memory and read it
@@ -31,8 +31,8 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
             notes: vec!["constant memory serves one address at a time".into()],
             help: Some(format!("copy {what} into shared memory, or keep it in global memory")),
             ..finding(
-                format!("each read of {what} takes {} passes where 1 would do", line.each()[0]),
-                vec![location],
+                format!("each read of {what} is served in {} parts where 1 would do", line.each()[0]),
+                Traffic::with_callers([line].into_iter(), |_| location.clone()),
                 case.gain_from_ideal(Space::Constant, std::slice::from_ref(line)),
             )
         }

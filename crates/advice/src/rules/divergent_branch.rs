@@ -16,11 +16,14 @@ use crate::gain::Part;
 use crate::repairs::rewrites;
 use warpsight_report::words::{average, counted};
 use warpsight_report::{Branch, Finding, Metric};
+use warpsight_sass::isa::{Op, SystemOp};
 use warpsight_source::{Expr, ExprKind, Statement, StatementKind};
 
 /// Branches and predicates that idle less than these shares of a kernel's lanes are not mentioned.
 const NOTABLE_BRANCH: f64 = 0.005;
 const NOTABLE_PREDICATES: f64 = 0.1;
+/// Lanes that wait while one works.
+const ALL_BUT_ONE: f64 = 30.0;
 
 pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let slots = 32.0 * case.kernel.metrics.get(Metric::Instructions);
@@ -39,8 +42,52 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
             None => by_line.push((place, branch.clone())),
         }
     }
-    let notable = by_line.iter().filter(|(_, branch)| branch.waiting as f64 > NOTABLE_BRANCH * slots);
+    let is_election = |place: Place, branch: &Branch| {
+        branch.operation.is_none()
+            && branch.waiting as f64 > ALL_BUT_ONE * branch.instructions as f64
+            && elects(case, place)
+    };
+    let notable = by_line
+        .iter()
+        .filter(|(place, branch)| branch.waiting as f64 > NOTABLE_BRANCH * slots && !is_election(*place, branch));
     notable.map(|(place, branch)| explain(case, *place, branch, slots)).chain(predicated(case, slots)).collect()
+}
+
+/// Whether the line picks one thread by its place, as `if (threadIdx.x == 0)` does. No grouping of data changes that.
+fn elects(case: &Case, place: Place) -> bool {
+    let mut instructions = case.code().on_line(place.file, place.line);
+    if instructions.any(|instruction| matches!(instruction.decoded.op, Op::System(SystemOp::Elect { .. }))) {
+        return true;
+    }
+    let own = place.source.statements_on(place.line).filter(|statement| statement.kind != StatementKind::Block).last();
+    match own {
+        Some(statement) if statement.kind == StatementKind::Loop => false,
+        Some(statement) => {
+            place.source.ancestors(statement).any(|outer| picks_by_place(place, outer)) || {
+                // The branch is inside a library's function, such as one that starts a bulk copy.
+                statement.kind == StatementKind::Simple
+                    && place
+                        .expressions()
+                        .any(|expr| expr.call().is_some_and(|(name, _)| rewrites::math_function(name).is_none()))
+            }
+        }
+        None => false,
+    }
+}
+
+fn picks_by_place(place: Place, statement: &Statement) -> bool {
+    let reads_data = |expr: &Expr| {
+        let is_loaded = |part: &Expr| matches!(part.kind, ExprKind::Index | ExprKind::Dereference);
+        expr.walk()
+            .any(|part| is_loaded(part) || place.source.value_of(part).is_some_and(|value| value.walk().any(is_loaded)))
+    };
+    let is_elected = |condition: &Expr| {
+        let names_election = place.text(condition).to_lowercase().contains("elect");
+        let compares =
+            ["==", ".eq.", "!"].iter().any(|operator| place.text(condition).to_lowercase().contains(operator));
+        names_election || compares && !reads_data(condition)
+    };
+    statement.kind == StatementKind::Branch && statement.expressions.iter().any(is_elected)
 }
 
 fn explain(case: &Case, place: Place, branch: &Branch, slots: f64) -> Finding {
@@ -65,7 +112,9 @@ fn explain(case: &Case, place: Place, branch: &Branch, slots: f64) -> Finding {
         Some(_) => (vec![place], branch.instructions as f64 / case.metric(place, Metric::Instructions).max(1.0)),
         None => (case.places(), branch.waiting as f64 / slots),
     };
-    let gain = case.gain(Part::ARITHMETIC, lines.into_iter().map(|line| (line, spared.min(1.0))));
+    let savings = lines.into_iter().map(|line| (line, spared.min(1.0)));
+    // A trace can't be regrouped by case, so the gain from the program's own branches is an estimate.
+    let gain = if hidden.is_some() { case.gain_from_arithmetic(savings) } else { case.gain(Part::ARITHMETIC, savings) };
     let (message, location, help, fix) = match (&hidden, own) {
         (Some((name, expr)), _) => {
             let (inputs, help) = slow_path(name);
@@ -138,7 +187,7 @@ fn slow_path(name: &str) -> (&'static str, &'static str) {
     }
 }
 
-fn predicated(case: &Case, slots: f64) -> Vec<Finding> {
+fn predicated<'a>(case: &Case<'a>, slots: f64) -> Vec<Finding> {
     type Losses<'a> = Vec<(Place<'a>, f64)>;
     let mut by_branch: Vec<(Place, &Statement, Losses)> = Vec::new();
     for place in case.places() {
@@ -156,13 +205,25 @@ fn predicated(case: &Case, slots: f64) -> Vec<Finding> {
             None => by_branch.push((place, branch, vec![idled])),
         }
     }
-    let explain = |(place, branch, lines): (Place, &Statement, Vec<(Place, f64)>)| {
+    let is_one_lane = |lines: &Losses| {
+        let guarded = |&(line, _): &(Place, f64)| {
+            let instructions = case.code().on_line(line.file, line.line).map(|instruction| &instruction.listed.metrics);
+            instructions
+                .filter(|metrics| metrics.get(Metric::PartlyPredicated) > 0.0)
+                .map(|metrics| metrics.get(Metric::EnabledThreads))
+                .sum::<f64>()
+        };
+        lines.iter().map(|(_, idled)| idled).sum::<f64>() > ALL_BUT_ONE * lines.iter().map(guarded).sum::<f64>()
+    };
+    let explain = |(place, branch, lines): (Place, &Statement, Losses<'a>)| {
         let share = Some(lines.iter().map(|(_, idled)| idled).sum::<f64>() / slots)
             .filter(|&share| share > NOTABLE_PREDICATES)?;
-        let gain = case.gain(
-            Part::ARITHMETIC,
-            lines.iter().map(|&(line, idled)| (line, idled / case.metric(line, Metric::ActiveThreads).max(1.0))),
-        );
+        if picks_by_place(place, branch) && is_one_lane(&lines) {
+            return None;
+        }
+        let idle_share =
+            |&(line, idled): &(Place<'a>, f64)| (line, idled / case.metric(line, Metric::ActiveThreads).max(1.0));
+        let gain = case.gain_from_arithmetic(lines.iter().map(idle_share));
         Some(Finding {
             notes: vec![format!(
                 "no warp jumps, but {:.0}% of the kernel's lanes are switched off here",

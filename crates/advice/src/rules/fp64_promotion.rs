@@ -13,12 +13,26 @@
 
 use crate::case::{Case, Place, finding};
 use crate::gain::Part;
+use crate::python;
 use crate::repairs::edits::fix;
+use warpsight_report::experiment::Change;
 use warpsight_report::words::counted;
 use warpsight_report::{Finding, Metric, Safety};
-use warpsight_source::{Expr, ExprKind, Language, Number};
+use warpsight_source::{Expr, ExprKind, Language, Number, Span};
 
 const MOST_LINES: usize = 6;
+
+struct Culprit {
+    span: Span,
+    kind: CulpritKind,
+}
+
+enum CulpritKind {
+    Literal,
+    Constant,
+    /// It has no mechanical repair.
+    Other,
+}
 
 pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let doubles =
@@ -30,17 +44,18 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     lines.sort_by(|a, b| doubles(b.0).total_cmp(&doubles(a.0)));
     let Some((worst, blamed)) = lines.first() else { return Vec::new() };
 
-    let edit = |place: Place, culprit: &Expr| match culprit.kind {
-        ExprKind::Real { .. } => Some(place.insert(culprit.span.end, "f")),
-        ExprKind::Name(_) => Some(place.insert(culprit.span.start, "(float)")),
-        _ => None,
+    let edit = |place: Place, culprit: &Culprit| match culprit.kind {
+        CulpritKind::Literal => Some(place.insert(culprit.span.end, "f")),
+        CulpritKind::Constant => Some(place.insert(culprit.span.start, "(float)")),
+        CulpritKind::Other => None,
     };
     let edits = lines.iter().flat_map(|(place, culprits)| culprits.iter().filter_map(|culprit| edit(*place, culprit)));
     let locations =
         lines.iter().take(MOST_LINES).map(|(place, culprits)| place.location_of(&culprits[0].span, "this is a double"));
     // Float instructions take the place of the double ones, and the conversions go.
     let spared = |place: Place| (2.0 * doubles(place) / case.metric(place, Metric::Instructions).max(1.0)).min(0.9);
-    let gain = case.gain(Part::ARITHMETIC, lines.iter().map(|&(place, _)| (place, spared(place))));
+    let estimate = case.gain(Part::ARITHMETIC, lines.iter().map(|&(place, _)| (place, spared(place))));
+    let gain = case.replayed(lines.iter().map(|(place, _)| Change::SinglePrecision { at: place.target() }), estimate);
     let sum =
         |metric| counted(lines.iter().map(|&(place, _)| case.metric(place, metric)).sum::<f64>() as u64, "instruction");
     vec![Finding {
@@ -52,7 +67,7 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         help: Some("make the constants and calls single precision; this changes rounding".into()),
         fix: fix(Safety::ChangesRounding, edits.collect()).filter(|_| case.language() == Language::Cpp),
         ..finding(
-            format!("`{}` makes float arithmetic run in double precision", worst.text(blamed[0])),
+            format!("`{}` makes float arithmetic run in double precision", worst.source.slice(&blamed[0].span)),
             locations.collect(),
             gain,
         )
@@ -60,7 +75,13 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
 }
 
 /// The double literals, constants and calls in a line whose variables are all floats or integers.
-fn culprits(place: Place<'_>) -> Vec<&Expr> {
+fn culprits(place: Place) -> Vec<Culprit> {
+    if python::dialect(place.file, place.source).is_some() {
+        return python::bare_float_literals(place)
+            .into_iter()
+            .map(|span| Culprit { span, kind: CulpritKind::Other })
+            .collect();
+    }
     let source = place.source;
     let is_constant = |expr: &Expr| {
         expr.name().is_some_and(|name| {
@@ -85,5 +106,13 @@ fn culprits(place: Place<'_>) -> Vec<&Expr> {
         }
         _ => false,
     };
-    place.expressions().filter(widens).collect()
+    let culprit = |expr: &Expr| {
+        let kind = match expr.kind {
+            ExprKind::Real { .. } => CulpritKind::Literal,
+            ExprKind::Name(_) => CulpritKind::Constant,
+            _ => CulpritKind::Other,
+        };
+        Culprit { span: expr.span.clone(), kind }
+    };
+    place.expressions().filter(widens).map(culprit).collect()
 }

@@ -13,6 +13,7 @@
 use crate::case::{Case, finding};
 use warpsight_gpu::BlockNeeds;
 use warpsight_report::Finding;
+use warpsight_report::experiment::Change;
 use warpsight_report::timing::{Bound, Limiter, Unit};
 
 pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
@@ -59,12 +60,16 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         .map(|(_, &used)| used)
         .fold(0.0, f64::max);
     let message = format!(
-        "the kernel can fill only {:.0}% of an SM's warp slots, for want of {}",
+        "the kernel can fill only {:.0}% of an SM's warp slots, limited by {}",
         100.0 * occupancy.theoretical,
         occupancy.limiter.description()
     );
-    vec![Finding {
-        help: Some(help),
-        ..finding(message, case.heading(), case.gain_of(0.5 * (1.0 - busiest.max(occupancy.theoretical))))
-    }]
+    let estimate = case.gain_of(0.5 * (1.0 - busiest.max(occupancy.theoretical)));
+    let change = match occupancy.limiter {
+        Limiter::Registers => registers.map(Change::Registers),
+        Limiter::SharedMemory => shared.map(Change::SharedBytes),
+        _ => None,
+    };
+    let gain = change.map_or(estimate, |change| case.replayed([change], estimate));
+    vec![Finding { help: Some(help), ..finding(message, case.heading(), gain) }]
 }

@@ -3,7 +3,19 @@
 mod older_banks;
 
 use crate::Case;
-use warpsight_report::Finding;
+use warpsight_report::{Finding, Severity};
+
+/// Advice to restructure a kernel is given only if it would save this share of its time.
+const WORTH_A_STEP: f64 = 0.05;
+
+fn has_warning(findings: &[Finding], kinds: &[&str]) -> bool {
+    findings.iter().any(|finding| finding.severity == Severity::Warning && kinds.contains(&&*finding.kind))
+}
+
+/// Whether an earlier rule has found something worth doing.
+fn has_a_step(findings: &[Finding]) -> bool {
+    findings.iter().any(|finding| finding.gain.is_some_and(|gain| gain.share >= WORTH_A_STEP))
+}
 
 pub struct Rule {
     pub kind: &'static str,
@@ -18,16 +30,23 @@ macro_rules! rules {
     };
 }
 
+mod at_roof;
 mod atomic_contention;
 mod bank_conflict;
 mod constant_serialized;
 mod divergent_branch;
+mod exposed_latency;
 mod fp64_promotion;
 mod local_memory;
 mod low_occupancy;
+mod low_reuse;
+mod narrow_access;
+mod redundant_access;
 mod slow_math;
 mod small_grid;
 mod stall;
+mod tail_effect;
+mod tensor_cores;
 mod uncoalesced;
 
 rules! {
@@ -41,5 +60,12 @@ rules! {
     atomic_contention "atomic-contention"
     low_occupancy "low-occupancy"
     small_grid "small-grid"
+    tail_effect "tail-effect"
+    redundant_access "redundant-access"
+    low_reuse "low-reuse"
+    narrow_access "narrow-access"
+    exposed_latency "exposed-latency"
+    tensor_cores "tensor-cores"
+    at_roof "at-roof"
     stall "stall"
 }

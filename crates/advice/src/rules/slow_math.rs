@@ -16,7 +16,6 @@
 //! only you know what accuracy you need. `warpsight fix --allow-rounding` tries the rewrites.
 
 use crate::case::{Case, Place, finding};
-use crate::gain::Part;
 use crate::repairs::rewrites::{self, Rewrite};
 use warpsight_report::words::counted;
 use warpsight_report::{Finding, Metric, Safety, Severity};
@@ -29,7 +28,7 @@ const NOTABLE_PRECISION: f64 = 0.2;
 pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let places = case.places();
     let rewritten = rewrites::all(&places).into_iter().map(|Rewrite { message, help, uses, saves, fix }| {
-        let gain = case.gain(Part::ARITHMETIC, uses.iter().map(|&(place, _)| (place, saves / expensive_parts(place))));
+        let gain = case.gain_from_arithmetic(uses.iter().map(|&(place, _)| (place, saves / expensive_parts(place))));
         let locations = uses.iter().map(|(place, expr)| place.location_of(&expr.span, "")).collect();
         let rounds = fix.as_ref().is_none_or(|fix| fix.safety != Safety::Safe);
         let notes = rounds
@@ -65,7 +64,7 @@ fn integer_division(case: &Case, place: Place) -> Option<Finding> {
     };
     let division = place.expressions().find(by_variable)?;
     // The reciprocal of a divisor that never changes is taken once, and the rest is still ten instructions.
-    let gain = Some(case.gain(Part::ARITHMETIC, [(place, 0.8)])).filter(|gain| gain.share > NOTABLE_DIVISION)?;
+    let gain = Some(case.gain_from_arithmetic([(place, 0.8)])).filter(|gain| gain.share > NOTABLE_DIVISION)?;
     let is_wide = |part: &Expr| {
         part.name().and_then(|name| place.source.variable(name, part.span.start)?.1.element_bytes()) == Some(8)
     };
@@ -90,7 +89,7 @@ fn integer_division(case: &Case, place: Place) -> Option<Finding> {
 fn lower_precision(case: &Case, mut places: Vec<Place>) -> Option<Finding> {
     places.retain(|place| place.expressions().any(is_math_call));
     places.sort_by(|a, b| case.metric(*b, Metric::Instructions).total_cmp(&case.metric(*a, Metric::Instructions)));
-    let gain = Some(case.gain(Part::ARITHMETIC, places.iter().map(|&place| (place, 0.6))))
+    let gain = Some(case.gain_from_arithmetic(places.iter().map(|&place| (place, 0.6))))
         .filter(|gain| gain.share > NOTABLE_PRECISION)?;
     let help = match places.iter().any(|&place| case.metric(place, Metric::Fp64Instructions) > 0.0) {
         true => "if seven digits will do, use single precision here",

@@ -15,16 +15,18 @@
 //! | A stride | Give neighbouring lanes neighbouring elements, or transpose through shared memory |
 //! | An array of structs | Keep an array for each field, or load the whole struct as an aligned vector |
 //! | A misaligned start | Align the start and the rows to 32 bytes, as `cudaMallocPitch` does |
+//! | Short pieces of several rows | Exchange values between lanes, so that each row gets 32 contiguous bytes or more |
 //! | A gather | Sort or bin the indices, or keep a small table in shared memory |
 
 use crate::case::{Case, Place, Traffic, addresses, finding, stride};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use warpsight_gpu::rules::Rules;
 use warpsight_gpu::sectors::{self, LINE_BYTES, SECTOR_BYTES};
-use warpsight_report::{Access, Finding, Space};
+use warpsight_report::{Access, Finding, LanePattern, Space};
 use warpsight_source::{Expr, ExprKind, Language, Operator, Storage};
 
 const MOST_LINES: usize = 6;
+const LARGEST_STRUCT_BYTES: u64 = 256;
 /// Edges of an array cost about this much however it is read.
 const TOLERATED: f64 = 1.1;
 
@@ -36,13 +38,20 @@ enum Cause {
     Misaligned,
     OutOfOrder,
     ShortRows,
+    /// Of so many contiguous bytes.
+    Pieces(u64),
     Gather,
 }
 
-pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
+pub(crate) fn check<'a>(case: &Case<'a>, _: &[Finding]) -> Vec<Finding> {
     let mut by_cause = BTreeMap::<_, Vec<_>>::new();
-    for (place, access) in case.accesses(Space::Global).filter(|(_, it)| it.actual as f64 > TOLERATED * it.ideal as f64)
-    {
+    // Wider accesses are the cure for a thread's own short run, and that rule can say what they gain.
+    let is_narrow =
+        |place, access| case.kernel.timing.is_some() && super::narrow_access::is_part_of_run(case, place, access);
+    let is_wasteful = |&(place, access): &(_, &'a Access)| {
+        access.actual as f64 > TOLERATED * access.ideal as f64 && !is_narrow(place, access)
+    };
+    for (place, access) in case.accesses(Space::Global).filter(is_wasteful) {
         by_cause.entry(cause(case, place, access)).or_default().push((place, access));
     }
     let (x, fastest) = (case.language().thread_x(), case.language().fastest_subscript());
@@ -74,6 +83,10 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
                 format!("the block is only {} threads wide, so a warp covers short pieces of several rows", case.kernel.block[0]),
                 "make the block at least 32 threads wide".into(),
             ),
+            Cause::Pieces(bytes) => (
+                format!("the lanes cover pieces of only {bytes} bytes, each in a row of its own, and a sector has {SECTOR_BYTES}"),
+                "let a warp cover whole sectors: exchange values with shuffles or through shared memory, or give each lane a wider piece".into(),
+            ),
             Cause::Gather => (
                 "the lanes' addresses follow no stride: this is a gather or a scatter".into(),
                 "sort or bin the work so that neighbouring lanes use neighbouring data; keep a small table in shared memory".into(),
@@ -81,13 +94,12 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         };
         let [actual, ideal] = lines[0].each();
         let label = |line: &Traffic| format!("{} sectors a request", line.each()[0]);
-        let locations = lines
-            .iter()
-            .take(MOST_LINES)
-            .map(|line| line.location(|it| is_global(line.place, it), label(line)))
-            .collect();
+        let location = |line: &Traffic| line.location(|element| is_global(line.place, element), label(line));
+        let locations = Traffic::with_callers(lines.iter().take(MOST_LINES), location);
         let message = format!("each global {} touches {actual} sectors where {ideal} would do", lines[0].worst.kind);
+        let may_swap = matches!(cause, Cause::Swapped(_));
         Finding {
+            fix: may_swap.then(|| crate::repairs::swap_thread_indices(case, lines[0].place)).flatten(),
             notes: vec![why],
             help: Some(help),
             ..finding(message, locations, case.gain_from_ideal(Space::Global, &lines))
@@ -123,16 +135,6 @@ fn cause(case: &Case, place: Place, access: &Access) -> Cause {
         };
     };
     let element = place.element(access.kind, |it| is_global(place, it));
-    let has_field = |element: &Expr| {
-        place.expressions().any(|it| matches!(it.kind, ExprKind::Member(_)) && it.span.start == element.span.start)
-    };
-    let is_struct = |element: &Expr| {
-        let variable = element.array().and_then(|name| place.source.variable(name, element.span.start));
-        has_field(element)
-            || variable.is_some_and(|(_, it)| it.element_bytes().is_none() && it.element.len() > 1 && stride <= 256)
-    };
-    let through_arrow =
-        place.expressions().any(|it| matches!(it.kind, ExprKind::Member(_)) && place.text(it).contains("->"));
     let next_row =
         pattern.lanes.first().zip(pattern.lanes.get(width as usize)).and_then(|(a, b)| Some((*b)?.abs_diff((*a)?)));
     let has_short_rows_for_fermi =
@@ -140,11 +142,36 @@ fn cause(case: &Case, place: Place, access: &Access) -> Cause {
     match stride {
         _ if stride <= bytes && u64::from(width) * bytes < SECTOR_BYTES.into() => Cause::ShortRows,
         _ if stride <= bytes && has_short_rows_for_fermi => Cause::ShortRows,
-        _ if stride <= bytes => Cause::Misaligned,
+        _ if stride <= bytes => piece_bytes(pattern, bytes).map_or(Cause::Misaligned, Cause::Pieces),
         _ if next_row == Some(bytes) || element.is_some_and(|it| y_runs_along(place, it)) => Cause::Swapped(stride),
-        _ if element.map_or(through_arrow, is_struct) => Cause::Structs(stride),
+        _ if is_of_structs(place, access, stride) => Cause::Structs(stride),
         _ => Cause::Stride(stride),
     }
+}
+
+/// The longest contiguous piece, if there are several and each is shorter than a sector.
+fn piece_bytes(pattern: &LanePattern, bytes: u64) -> Option<u64> {
+    let offsets: Vec<_> = pattern.lanes.iter().flatten().copied().collect::<BTreeSet<_>>().into_iter().collect();
+    let pieces: Vec<_> = offsets.chunk_by(|before, after| after - before == bytes).collect();
+    let longest = pieces.iter().map(|piece| piece.len() as u64 * bytes).max()?;
+    (pieces.len() > 1 && longest < SECTOR_BYTES.into()).then_some(longest)
+}
+
+pub(super) fn is_of_structs(place: Place, access: &Access, stride: u64) -> bool {
+    let is_field = |expr: &Expr| matches!(expr.kind, ExprKind::Member(_));
+    let Some(element) = place.element(access.kind, |element| is_global(place, element)) else {
+        return place.expressions().any(|expr| is_field(expr) && place.text(expr).contains("->"));
+    };
+    let has_field = place.expressions().any(|expr| is_field(expr) && expr.span.start == element.span.start);
+    let array = element.array().and_then(|name| place.source.variable(name, element.span.start));
+    let is_no_scalar = array.is_some_and(|(_, array)| {
+        array.element_bytes().is_none() && array.element.len() > 1 && !is_half(&array.element)
+    });
+    has_field || is_no_scalar && stride <= LARGEST_STRUCT_BYTES
+}
+
+fn is_half(element: &str) -> bool {
+    ["half", "float16", "fp8"].iter().any(|name| element.contains(name))
 }
 
 /// Whether a term of the fastest subscript that is not multiplied follows the thread's y index.

@@ -4,6 +4,7 @@
 use super::opcode::Opcode;
 use crate::nsight::SAMPLES;
 use std::collections::{BTreeMap, HashMap};
+use warpsight_gpu::Gpu;
 use warpsight_report::stalls::Reason;
 use warpsight_report::{Branch, Instruction, Metric, Metrics};
 
@@ -13,13 +14,13 @@ pub fn samples(metrics: &Metrics, reason: Reason) -> f64 {
 }
 
 /// Each instruction's share of the warp-cycles of each reason: those spent at it, and those that it causes.
-pub fn stalls(code: &[Instruction], cycles: impl Fn(Reason) -> f64) -> Vec<Metrics> {
+pub fn stalls(code: &[Instruction], gpu: &Gpu, cycles: impl Fn(Reason) -> f64) -> Vec<Metrics> {
     let per_sample =
         Reason::ALL.map(|reason| cycles(reason) / code.iter().map(|it| samples(&it.metrics, reason)).sum::<f64>());
     let (mut stalls, mut producers) = (vec![Metrics::default(); code.len()], HashMap::new());
     let mut barrier = None;
     for (index, instruction) in code.iter().enumerate() {
-        let opcode = Opcode::of(&instruction.sass);
+        let opcode = Opcode::of(instruction);
         for reason in Reason::ALL {
             let cause = match reason {
                 Reason::Wait | Reason::Membar | Reason::BranchResolving => index.checked_sub(1),
@@ -33,7 +34,7 @@ pub fn stalls(code: &[Instruction], cycles: impl Fn(Reason) -> f64) -> Vec<Metri
             stalls[cause.unwrap_or(index)].add(Metric::StallCyclesCaused(reason), spent);
         }
         barrier = opcode.is_barrier().then_some(index).or(barrier);
-        if let Some(reason) = opcode.scoreboard() {
+        if let Some(reason) = opcode.scoreboard(gpu) {
             producers.extend(opcode.results().map(|register| ((reason as usize, register), index)));
         }
     }
@@ -52,7 +53,7 @@ pub fn stalls(code: &[Instruction], cycles: impl Fn(Reason) -> f64) -> Vec<Metri
 pub fn place_subroutines(code: &mut [Instruction]) {
     let mut callers = BTreeMap::<_, &Instruction>::new();
     for call in code.iter() {
-        let Some(target) = Some(Opcode::of(&call.sass)).filter(Opcode::is_call).and_then(|it| it.target()) else {
+        let Some(target) = Some(Opcode::of(call)).filter(Opcode::is_call).and_then(|it| it.target()) else {
             continue;
         };
         let busiest = callers.entry(code.partition_point(|it| it.offset < Some(target))).or_insert(call);
@@ -77,7 +78,7 @@ pub fn branches(code: &[Instruction]) -> Vec<Branch> {
     let mut starts = BTreeMap::new();
     let mut latest = None;
     for (index, instruction) in code.iter().enumerate() {
-        let (opcode, offset) = (Opcode::of(&instruction.sass), instruction.offset.unwrap_or(0));
+        let (opcode, offset) = (Opcode::of(instruction), instruction.offset.unwrap_or(0));
         match opcode.target() {
             Some(target) if opcode.is_call() => starts.extend(latest.map(|branch| (target, branch))),
             Some(target) if target <= offset && splits(instruction) > 0.0 => _ = starts.entry(target).or_insert(index),

@@ -63,13 +63,13 @@ pub fn summary(launches: &[&Launch], scale: f64, gpu: &Gpu) -> Kernel {
     }
     let mut code: Vec<_> = code.into_values().collect();
     causes::place_subroutines(&mut code);
-    let stalls = causes::stalls(&code, |reason| scale * sum(&|it| timing::stall_cycles(it, reason)));
+    let stalls = causes::stalls(&code, gpu, |reason| scale * sum(&|it| timing::stall_cycles(it, reason)));
 
     let (mut lines, mut branches) = (BTreeMap::<_, Metrics>::new(), BTreeMap::new());
     for (instruction, stalls) in code.iter().zip(stalls) {
         let (counts, accesses) = (counts(instruction), accesses(instruction));
         let line = lines.entry((instruction.file.clone(), instruction.line)).or_default();
-        [&counts, &stalls, &work(instruction)].into_iter().for_each(|metrics| line.add_all(metrics));
+        [&counts, &stalls, &work(instruction, gpu)].into_iter().for_each(|metrics| line.add_all(metrics));
         kernel.metrics.add_all(&counts);
         Reason::ALL
             .into_iter()
@@ -104,7 +104,7 @@ pub fn summary(launches: &[&Launch], scale: f64, gpu: &Gpu) -> Kernel {
 fn counts(instruction: &Instruction) -> Metrics {
     let mut counts = Metrics::default();
     COUNTS.into_iter().for_each(|name| counts.add(name, instruction.metrics.get(name)));
-    Opcode::of(&instruction.sass)
+    Opcode::of(instruction)
         .counted_as()
         .into_iter()
         .for_each(|name| counts.add(name, counts.get(Metric::Instructions)));
@@ -117,7 +117,7 @@ fn counts(instruction: &Instruction) -> Metrics {
 
 /// Nsight does not record addresses, so they have no patterns.
 fn accesses(instruction: &Instruction) -> impl Iterator<Item = Access> {
-    let (opcode, count) = (Opcode::of(&instruction.sass), |name| instruction.metrics.get(name).min(1e15) as u64);
+    let (opcode, count) = (Opcode::of(instruction), |name| instruction.metrics.get(name).min(1e15) as u64);
     [Space::Global, Space::Shared, Space::Local].into_iter().filter_map(move |space| {
         let actual = Some(count(space.metrics().0)).filter(|&actual| actual > 0)?;
         let ideal = match (space, count(space.metrics().1)) {
@@ -144,9 +144,9 @@ fn accesses(instruction: &Instruction) -> impl Iterator<Item = Access> {
 }
 
 /// An instruction's part in each unit's work, in no particular measure.
-fn work(instruction: &Instruction) -> Metrics {
+fn work(instruction: &Instruction, gpu: &Gpu) -> Metrics {
     let (mut work, get) = (Metrics::default(), |name| instruction.metrics.get(name));
-    let (opcode, sectors) = (Opcode::of(&instruction.sass), get(Metric::GlobalSectors) + get(Metric::LocalSectors));
+    let (opcode, sectors) = (Opcode::of(instruction), get(Metric::GlobalSectors) + get(Metric::LocalSectors));
     work.add(Metric::Busy(Unit::Issue), get(Metric::Instructions));
     work.add(
         Metric::Busy(Unit::Lsu),
@@ -157,8 +157,10 @@ fn work(instruction: &Instruction) -> Metrics {
     if opcode.access(Space::Global) == AccessKind::Atomic {
         work.add(Metric::Busy(Unit::Atomics), sectors);
     }
-    if sectors + get(Metric::Wavefronts) == 0.0 {
-        work.add(Metric::Busy(opcode.pipe()), get(Metric::Instructions));
+    if sectors + get(Metric::Wavefronts) == 0.0
+        && let Some(pipe) = opcode.pipe(gpu)
+    {
+        work.add(Metric::Busy(pipe), get(Metric::Instructions));
     }
     work
 }

@@ -1,103 +1,80 @@
-//! The little that advice needs to know of an instruction, from its text. It must serve any GPU's code, so unlike
-//! the decoder it passes over what it does not know.
+//! The little that advice needs to know of a measured instruction. One that the decoder does not know, as in a newer
+//! GPU's code, passes for plain arithmetic.
 
+use warpsight_gpu::Gpu;
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
-use warpsight_report::{AccessKind, Metric, Space};
+use warpsight_report::{AccessKind, Instruction, Metric, Space};
+use warpsight_sass::isa::{self, Action, ControlOp, MemoryOp, Op, Reg};
 
-pub struct Opcode<'a> {
-    name: &'a str,
-    modifiers: Vec<&'a str>,
-    operands: &'a str,
-}
+pub struct Opcode(isa::Instruction);
 
-impl<'a> Opcode<'a> {
-    pub fn of(sass: &'a str) -> Self {
-        let unguarded = if sass.starts_with('@') { sass.split_once(' ').unwrap_or_default().1 } else { sass };
-        let (opcode, operands) = unguarded.split_once(' ').unwrap_or((unguarded, ""));
-        let mut parts = opcode.split('.');
-        Opcode { name: parts.next().unwrap_or_default(), modifiers: parts.collect(), operands }
+impl Opcode {
+    pub fn of(instruction: &Instruction) -> Opcode {
+        Opcode(warpsight_sass::decode(&instruction.sass, 0, instruction.offset.unwrap_or(0)))
     }
 
-    fn is(&self, starts: &[&str]) -> bool {
-        starts.iter().any(|start| self.name.starts_with(start))
-    }
-
-    fn has(&self, modifier: &str) -> bool {
-        self.modifiers.contains(&modifier)
-    }
-
-    /// The metric that counts instructions of its kind, if there is one.
     pub fn counted_as(&self) -> Option<Metric> {
-        match self.name {
-            "DADD" | "DMUL" | "DFMA" | "DSETP" => Some(Metric::Fp64Instructions),
-            "F2F" if self.has("F32") && self.has("F64") => Some(Metric::Fp64Conversions),
-            "I2F" if self.has("RP") && !self.has("F64") => Some(Metric::IntegerDivisions),
-            _ => None,
-        }
+        warpsight_counters::counted_as(&self.0.op)
     }
 
-    /// For an instruction that moves no data.
-    pub fn pipe(&self) -> Unit {
-        match self.name {
-            _ if self.counted_as() == Some(Metric::Fp64Instructions) => Unit::Fp64,
-            "MUFU" | "F2F" | "F2I" | "I2F" | "FRND" | "POPC" | "FLO" | "BREV" => Unit::Xu,
-            "LDC" | "BAR" | "BRX" | "MATCH" | "REDUX" => Unit::Adu,
-            "SHFL" => Unit::Lsu,
-            _ if self.name.ends_with("MMA") => Unit::Tensor,
-            _ if self.is(&["TEX", "TLD"]) => Unit::Texture,
-            _ if self.is(&["FFMA", "FMUL", "FADD", "IMAD", "HFMA", "HADD", "HMUL"]) => Unit::Fma,
-            _ if self.is(&["U"]) => Unit::Uniform,
-            _ => Unit::Alu,
-        }
+    pub fn pipe(&self, gpu: &Gpu) -> Option<Unit> {
+        warpsight_timing::unit_of(&self.0, &gpu.timing)
+    }
+
+    fn memory_op(&self, space: Space) -> Option<MemoryOp> {
+        self.0.op.access(Some(if space == Space::Shared { isa::Space::Shared } else { isa::Space::Global }))
     }
 
     pub fn access(&self, space: Space) -> AccessKind {
-        match self.name {
-            "LDGSTS" if space == Space::Shared => AccessKind::Store,
-            _ if self.is(&["ATOM", "RED"]) => AccessKind::Atomic,
-            _ if self.is(&["ST"]) => AccessKind::Store,
-            _ => AccessKind::Load,
+        match self.memory_op(space).map(|op| op.action) {
+            Some(Action::Atomic { .. }) => AccessKind::Atomic,
+            Some(Action::Store { .. }) => AccessKind::Store,
+            Some(Action::Load { .. }) | None => AccessKind::Load,
         }
     }
 
     /// Per lane.
     pub fn bytes(&self) -> u32 {
-        let bits = |modifier: &&str| {
-            modifier.trim_start_matches(['U', 'S', 'F']).parse::<u32>().ok().filter(|&it| (8..=256).contains(&it))
-        };
-        self.modifiers.iter().find_map(bits).map_or(4, |bits| bits / 8)
+        self.0.op.access(None).map_or(4, |op| op.bytes.into())
     }
 
     /// The stall of a warp that waits for its result, if that takes no fixed time.
-    pub fn scoreboard(&self) -> Option<Reason> {
-        if self.is(&["LDS", "ATOMS", "S2R"]) || matches!(self.pipe(), Unit::Xu | Unit::Adu | Unit::Lsu) {
-            return Some(Reason::ShortScoreboard);
+    pub fn scoreboard(&self, gpu: &Gpu) -> Option<Reason> {
+        let is_far = |op: MemoryOp| matches!(op.space, None | Some(isa::Space::Global | isa::Space::Local));
+        if self.0.op.access(None).is_some_and(is_far) {
+            return Some(Reason::LongScoreboard);
         }
-        self.is(&["LD", "ATOM", "TEX", "TLD"]).then_some(Reason::LongScoreboard)
+        matches!(self.pipe(gpu), Some(Unit::Xu | Unit::Adu | Unit::Lsu)).then_some(Reason::ShortScoreboard)
     }
 
-    pub fn registers(&self) -> impl Iterator<Item = u32> {
-        let words = self.operands.split(|c: char| !c.is_ascii_alphanumeric());
-        words.filter_map(|word| word.strip_prefix('R')?.parse::<u8>().ok().map(u32::from))
+    pub fn registers(&self) -> impl Iterator<Item = Reg> {
+        self.0.uses.reads.iter().chain(&self.0.uses.writes).copied()
     }
 
-    /// For an instruction with a scoreboard.
-    pub fn results(&self) -> std::ops::Range<u32> {
-        self.registers().next().map_or(0..0, |first| first..first + self.bytes().div_ceil(4))
+    pub fn results(&self) -> impl Iterator<Item = Reg> {
+        self.0.uses.writes.iter().copied()
     }
 
     /// The offset to which a branch or a call goes.
     pub fn target(&self) -> Option<u64> {
-        let last = self.operands.rsplit([' ', ',']).next().filter(|_| self.name == "BRA" || self.is_call())?;
-        u64::from_str_radix(last.strip_prefix("0x")?, 16).ok()
+        use ControlOp::*;
+        match self.0.op {
+            Op::Control(
+                Branch { target, .. }
+                | BranchTogether { target }
+                | BranchOnConvergence { target, .. }
+                | Call { target },
+            ) => Some(target),
+            _ => None,
+        }
     }
 
     pub fn is_barrier(&self) -> bool {
-        self.name == "BAR"
+        matches!(self.0.op, Op::Control(ControlOp::Barrier { .. }))
     }
 
     pub fn is_call(&self) -> bool {
-        self.name == "CALL"
+        matches!(self.0.op, Op::Control(ControlOp::Call { .. }))
     }
 }

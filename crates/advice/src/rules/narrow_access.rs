@@ -1,0 +1,95 @@
+//! Each thread moves a few bytes at a time, where it could move 16.
+//!
+//! A load costs an instruction and a place in the memory queue whatever its width. So narrow loads keep fewer bytes in
+//! flight, and can leave the memory's bandwidth unused even when they are coalesced.
+//!
+//! ```cuda
+//! for (int c = threadIdx.x; c < n; c += 32) sum += __half2float(row[c]);  // 2 bytes a lane
+//! ```
+//!
+//! Give each thread neighbouring elements, and move them as one `float4` or `uint4`. The address must be a multiple of 16
+//! bytes, so check the start and the length of each row, and handle a remainder apart.
+
+use crate::case::{Case, Place, Traffic, finding, stride};
+use crate::gain::Part;
+use warpsight_report::experiment::Change;
+use warpsight_report::words::counted;
+use warpsight_report::{Access, AccessKind, Finding, Gain, Space};
+
+const WIDEST_BYTES: u32 = 16;
+const MOST_LINES: usize = 4;
+/// Beyond this, a thread's own run of elements is better spread over the lanes.
+const LONGEST_RUN_BYTES: u64 = 32;
+
+pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
+    // Each of these changes which accesses there are.
+    if super::has_warning(earlier, &["uncoalesced", "low-reuse", "redundant-access", "small-grid"]) {
+        return Vec::new();
+    }
+    let is_narrow =
+        |access: &Access| access.bytes <= 4 && access.kind != AccessKind::Atomic && case.code().is_plain(access);
+    let accesses: Vec<_> = case
+        .accesses(Space::Global)
+        .filter(|&(place, access)| is_narrow(access) && (is_contiguous(access) || is_part_of_run(case, place, access)))
+        .collect();
+    let mut lines = Traffic::by_line(accesses.iter().copied());
+    lines.sort_by_key(|line| std::cmp::Reverse(line.requests));
+    let Some(worst) = lines.first() else { return Vec::new() };
+    if !case.is_worth_playing(Part::memory(Space::Global), lines.iter().map(|line| line.place)) {
+        return Vec::new();
+    }
+    let Some(gain) = gain(case, &accesses).filter(|gain| gain.share >= super::WORTH_A_STEP) else { return Vec::new() };
+
+    let (bytes, kind) = (worst.worst.bytes, worst.worst.kind);
+    let location = |line: &Traffic| line.location(|_| true, counted(line.requests, "request"));
+    let message =
+        format!("each global {kind} moves only {} a lane, where it could move 16", counted(bytes.into(), "byte"));
+    let help = format!(
+        "let each thread take {} neighbouring elements, and move them at once, as a float4; its address must be a multiple of 16 bytes",
+        WIDEST_BYTES / bytes
+    );
+    let locations = Traffic::with_callers(lines.iter().take(MOST_LINES), location);
+    vec![Finding { help: Some(help), ..finding(message, locations, gain) }]
+}
+
+fn gain(case: &Case, accesses: &[(Place, &Access)]) -> Option<Gain> {
+    let is_elementwise = |access: &Access| {
+        access.space == Space::Constant
+            || access.space == Space::Global
+                && access.kind != AccessKind::Atomic
+                && access.actual <= 2 * access.ideal
+                && !case.code().is_in_loop(access)
+    };
+    let has_contiguous_lanes = accesses.iter().all(|(_, access)| is_contiguous(access));
+    if has_contiguous_lanes && case.kernel.accesses.iter().all(is_elementwise) {
+        let widest = accesses.iter().map(|(_, access)| access.bytes).max()?;
+        return case.experiment(&[Change::ElementsPerThread(WIDEST_BYTES / widest)]);
+    }
+    let widened = |&(place, access): &(Place, &Access)| Change::Widened {
+        at: place.target_of(access),
+        joins_any: is_contiguous(access),
+    };
+    case.experiment(&accesses.iter().map(widened).collect::<Vec<_>>())
+}
+
+fn is_contiguous(access: &Access) -> bool {
+    let step = access.patterns.first().and_then(stride);
+    step == Some(access.bytes.into()) && 4 * access.actual <= 5 * access.ideal
+}
+
+/// Whether each thread has a short run of neighbouring elements, and takes them with one instruction each.
+pub(super) fn is_part_of_run(case: &Case, place: Place, access: &Access) -> bool {
+    let bytes = u64::from(access.bytes);
+    let Some(pattern) = access.patterns.first() else { return false };
+    let run_bytes = stride(pattern).map_or(0, i64::unsigned_abs);
+    let is_next = |other: &Access| {
+        let lanes = other.patterns.iter().take(1).flat_map(|other| other.lanes.iter().zip(&pattern.lanes));
+        let mut distances = lanes.filter_map(|(theirs, ours)| Some((*theirs)?.abs_diff((*ours)?))).peekable();
+        other.kind == access.kind && distances.peek().is_some() && distances.all(|distance| distance == bytes)
+    };
+    bytes < run_bytes
+        && run_bytes <= LONGEST_RUN_BYTES
+        && run_bytes.is_multiple_of(WIDEST_BYTES.into())
+        && !super::uncoalesced::is_of_structs(place, access, run_bytes)
+        && case.accesses(Space::Global).any(|(at, other)| at == place && is_next(other))
+}
