@@ -17,6 +17,10 @@ pub struct Job {
     pub inputs: Vec<PathBuf>,
     /// For nvcc, such as `-Iinclude` or `-DN=4`.
     pub compiler_flags: Vec<OsString>,
+    /// Findings in these folders go to the lines that call into them, as those in CUTLASS and `-isystem` folders do.
+    pub library_folders: Vec<PathBuf>,
+    /// These keep their own lines, even if they would pass for a library's.
+    pub own_folders: Vec<PathBuf>,
     /// The program's or the lone kernel's. With no inputs, they are the command to run.
     pub arguments: Vec<OsString>,
     /// A kernel to launch from an input that has no host program.
@@ -56,6 +60,8 @@ impl Job {
         Job {
             inputs: inputs.into_iter().map(Into::into).collect(),
             compiler_flags: Vec::new(),
+            library_folders: Vec::new(),
+            own_folders: Vec::new(),
             arguments: Vec::new(),
             lone_kernel: None,
             gpu: "h100".into(),

@@ -37,6 +37,7 @@ mod fix;
 mod frameworks;
 pub mod gpus;
 mod job;
+mod library_folders;
 mod lone_kernel;
 mod measure;
 mod run;

@@ -1,5 +1,6 @@
 //! Builds and profiles programs with one set of tools and options.
 
+use crate::library_folders::LibraryFolders;
 use crate::target::Target;
 use crate::{Job, LoneKernel};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -17,25 +18,13 @@ use warpsight_source::Language;
 use warpsight_toolchain::{Binary, Job as Build, Library, LibraryStandIn, Toolkit, is_machine_listing};
 use warpsight_values::why::Inquiry;
 
-/// Parts of the paths of other toolkits' headers, and of Python's packages.
-const LIBRARY_PATHS: [&str; 9] = [
-    "/bin/../include/",
-    "/bin/..//include/",
-    "/include/cccl/",
-    "-linux/include/",
-    "/usr/local/cuda",
-    "/include/c++/",
-    "/lib/python3",
-    "/site-packages/",
-    "/rustc/",
-];
-
 pub struct Session<'a> {
     pub job: &'a Job,
     target: Target,
     pub toolkit: Toolkit,
     stand_in: PathBuf,
     libraries: LibraryStandIn,
+    library_folders: LibraryFolders,
     /// A toolkit for what a command builds as it runs.
     build_root: Option<PathBuf>,
     /// The job's own.
@@ -81,6 +70,7 @@ impl<'a> Session<'a> {
             target,
             stand_in: toolkit.stand_in(&stand_in_sources())?,
             libraries: toolkit.library_stand_in(&warpsight_libraries::stand_in_sources())?,
+            library_folders: LibraryFolders::of(job)?,
             build_root: None,
             toolkit,
             build,
@@ -223,7 +213,7 @@ impl Compiler for Session<'_> {
     }
 
     fn is_users(&self, file: &str) -> bool {
-        is_machine_listing(file) || self.toolkit.is_users(file) && !LIBRARY_PATHS.iter().any(|part| file.contains(part))
+        is_machine_listing(file) || self.toolkit.is_users(file) && !self.library_folders.holds(file)
     }
 
     fn assemble(&self, ptx: &[u8], how: Assembly) -> Result<Vec<u8>, String> {

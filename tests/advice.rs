@@ -47,6 +47,46 @@ fn each_cause_is_told_apart_and_findings_are_ranked_by_gain() {
 }
 
 #[test]
+fn each_next_step_gains_what_it_promises() {
+    let program = "tests/programs/next_steps.cu";
+    let run = run(program, &["--only", "counters,stalls"]);
+    assert_marked(program, &warnings(&run), &run);
+    let report = run.report();
+    let of = |name: &str| {
+        let kernel = report.kernels.iter().find(|kernel| kernel.name == name).unwrap();
+        let findings = report.findings.iter().filter(|finding| finding.kernel.as_ref() == Some(&kernel.kernel));
+        (kernel.metrics.get(Metric::Duration), findings.collect::<Vec<_>>())
+    };
+    for pair in ["sum", "halves", "product", "tail", "spill", "helper"] {
+        let (before, findings) = of(&format!("{pair}_before"));
+        let gained = 1.0 - of(&format!("{pair}_after")).0 / before;
+        let promised = findings[0].gain.unwrap().share;
+        assert!((gained - promised).abs() <= promised / 3.0, "{pair}: promised {promised}, gained {gained}");
+    }
+    assert!(of("one_thread_works").1.iter().all(|finding| finding.kind != "divergent-branch"));
+    assert!(of("copies").1.iter().any(|finding| finding.kind == "at-roof"));
+}
+
+#[test]
+fn findings_in_a_librarys_folder_go_to_the_line_that_calls_it() {
+    let header = b"__device__ inline void put(float *p, int i) { p[32 * i] = 1; }\n";
+    let program = b"#include <put.h>\n__global__ void k(float *p) { put(p, threadIdx.x); }\n\
+        int main() { float *p; cudaMalloc(&p, 4096); k<<<1, 32>>>(p); cudaFree(p); }\n";
+    let folder = files("library-folders", &[("vendor/put.h", header), ("k.cu", program)]);
+    let vendor = folder.join("vendor");
+    let vendor = vendor.to_str().unwrap();
+    let blamed_file = |flags: &[&str]| {
+        let report = run(folder.join("k.cu"), flags).report();
+        let finding = report.findings.into_iter().find(|finding| finding.kind == "uncoalesced").unwrap();
+        finding.locations[0].file.rsplit('/').next().unwrap().to_owned()
+    };
+    assert_eq!(blamed_file(&["-I", vendor]), "put.h");
+    assert_eq!(blamed_file(&["-I", vendor, "--library-folder", vendor]), "k.cu");
+    assert_eq!(blamed_file(&["-isystem", vendor]), "k.cu");
+    assert_eq!(blamed_file(&["-isystem", vendor, "--own-folder", vendor]), "put.h");
+}
+
+#[test]
 fn fix_pads_a_tile() {
     let (fix, copy) = repaired("conformance/core/transpose.cu", &[]);
     assert!(

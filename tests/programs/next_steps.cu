@@ -81,7 +81,9 @@ __global__ void __launch_bounds__(256, 8) spill_before(unsigned *data, int round
 
 __global__ void __launch_bounds__(256) spill_after(unsigned *data, int rounds) { stir(data, rounds); }
 
-__device__ __forceinline__ float element(const float *array, int index) { return array[index]; }
+__device__ __forceinline__ float element(const float *array, int index) {
+    return array[index];  // expect: uncoalesced
+}
 
 __global__ void helper_before(float *out, const float *in) {
     const int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -116,7 +118,7 @@ int main() {
     product_before<<<dim3(SIDE / 32, 22), dim3(32, 32)>>>(out, in, in + SIDE * DEPTH, DEPTH);
     product_after<<<dim3(SIDE / 32, 22), dim3(32, 32)>>>(out, in, in + SIDE * DEPTH, DEPTH);
     tail_before<<<136, 1024>>>((unsigned *)out, 400);
-    tail_after<<<136 * 8, 128>>>((unsigned *)out, 400);
+    tail_after<<<136 * 16, 64>>>((unsigned *)out, 400);
     spill_before<<<1056, 256>>>((unsigned *)out, 4);
     spill_after<<<1056, 256>>>((unsigned *)out, 4);
     helper_before<<<3 * THREADS / 256, 256>>>(out, in);

@@ -42,9 +42,9 @@ pub fn check(report: &Report) -> Vec<Finding> {
 
 fn finding(call: &HostCall, Advice { kind, message, help, saved }: Advice, whole: u64) -> Option<Finding> {
     let share = saved as f64 / whole.max(saved) as f64;
-    let matters = share >= crate::WORTH_A_WARNING && saved >= WORTH_A_WARNING;
+    let matters = share >= crate::grading::WORTH_A_WARNING && saved >= WORTH_A_WARNING;
     let labelled = |(at, label): (&Location, &str)| Location { label: label.into(), ..at.clone() };
-    (share >= crate::WORTH_FIXING).then(|| Finding {
+    (share >= crate::grading::WORTH_FIXING).then(|| Finding {
         kind: kind.into(),
         severity: if matters { Severity::Warning } else { Severity::Note },
         message,

@@ -5,6 +5,7 @@ mod case;
 mod deleted;
 mod fortran;
 mod gain;
+mod grading;
 mod host;
 mod launches;
 mod machine_code;
@@ -22,13 +23,8 @@ use case::Case;
 use std::collections::BTreeMap;
 use warpsight_gpu::Gpu;
 use warpsight_report::experiment::Experiments;
-use warpsight_report::{Analysis, Finding, Report, Severity};
+use warpsight_report::{Analysis, Finding, Report};
 use warpsight_source::Source;
-
-/// A kind of problem is worth a warning if fixing all of it would save this share of a kernel's time.
-const WORTH_A_WARNING: f64 = 0.15;
-/// Of such a kind, findings that would save less than this are still notes.
-const WORTH_FIXING: f64 = 0.04;
 
 /// Adds performance findings, and repairs to the errors. Errors come first, then the rest by time to gain.
 pub fn advise(report: &mut Report, gpu: &Gpu, experiments: &dyn Experiments) {
@@ -48,11 +44,7 @@ pub fn advise(report: &mut Report, gpu: &Gpu, experiments: &dyn Experiments) {
             findings.extend(deleted::check(&case));
         }
         if is_counted && (kernel.timing.is_some() || !gpu.has_timing_model()) {
-            let first = findings.len();
-            for rule in rules::ALL {
-                let found = (rule.check)(&case, &findings[first..]);
-                findings.extend(graded(&case, found, rule.kind));
-            }
+            findings.extend(rules::check_all(&case));
         }
     }
     let is_about_our_calls = |finding: &Finding| {
@@ -69,22 +61,4 @@ pub fn advise(report: &mut Report, gpu: &Gpu, experiments: &dyn Experiments) {
     findings.iter_mut().for_each(|finding| mpi::reword(finding, &sources));
     report.findings = findings;
     report.drop_allowed_findings();
-}
-
-fn graded(case: &Case, mut findings: Vec<Finding>, kind: &str) -> Vec<Finding> {
-    let share =
-        |finding: &Finding| finding.gain.filter(|_| finding.severity != Severity::Note).map_or(0.0, |gain| gain.share);
-    let (all, most) = findings.iter().map(share).fold((0.0, 0.0), |(all, most), share| (all + share, share.max(most)));
-    for finding in &mut findings {
-        finding.kind = kind.into();
-        finding.kernel = Some(case.kernel.kernel.clone());
-        callers::add_busiest(case, finding);
-        if finding.severity != Severity::Note {
-            let matters = all >= WORTH_A_WARNING && share(finding) >= WORTH_FIXING.min(most);
-            finding.severity = if matters { Severity::Warning } else { Severity::Note };
-            let is_known_small = share(finding) < WORTH_FIXING && !matters && case.kernel.timing.is_some();
-            finding.notes.extend(is_known_small.then(|| "there is little to gain here: leave it".into()));
-        }
-    }
-    findings
 }

@@ -1,7 +1,9 @@
 //! Advice in the words of Numba and of Triton. Edits are written for CUDA C++ and Fortran, so these get none.
 
 use crate::case::Place;
+use regex_lite::Regex;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use warpsight_report::Finding;
 use warpsight_source::{Source, Span};
 
@@ -10,6 +12,12 @@ pub enum Dialect {
     Numba,
     Triton,
 }
+
+/// A conversion's start, if there is one, and a float literal.
+static LITERAL: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(float(?:16|32)\(\s*-?)?(\b\d+\.\d*(?:[eE][-+]?\d+)?|\b\d+[eE][-+]?\d+|\B\.\d+)";
+    Regex::new(pattern).expect("the pattern is fixed")
+});
 
 /// By kind of finding: the help for Numba, then for Triton. Where it is empty, that for CUDA C++ holds.
 const HELP: [(&str, &str, &str); 12] = [
@@ -78,9 +86,6 @@ pub fn reword(finding: &mut Finding, sources: &BTreeMap<String, Source>) {
 pub fn bare_float_literals(place: Place) -> Vec<Span> {
     let line = place.source.line_span(place.line);
     let code = place.source.slice(&line).split('#').next().unwrap_or_default();
-    let literal =
-        regex_lite::Regex::new(r"(float(?:16|32)\(\s*-?)?(\b\d+\.\d*(?:[eE][-+]?\d+)?|\b\d+[eE][-+]?\d+|\B\.\d+)");
-    let literal = literal.expect("the pattern is fixed");
-    let bare = literal.captures_iter(code).filter(|found| found.get(1).is_none()).filter_map(|found| found.get(2));
+    let bare = LITERAL.captures_iter(code).filter(|found| found.get(1).is_none()).filter_map(|found| found.get(2));
     bare.map(|found| line.start + found.start()..line.start + found.end()).collect()
 }

@@ -169,6 +169,12 @@ pub struct Program {
     /// Pass a flag to nvcc, even one that warpsight would take as its own
     #[arg(long = "nvcc", value_name = "FLAG", allow_hyphen_values = true)]
     pub compiler_flags: Vec<OsString>,
+    /// Put findings in this folder's code on the lines that call it, as for CUTLASS and -isystem folders
+    #[arg(long, value_name = "DIR")]
+    pub library_folder: Vec<PathBuf>,
+    /// Keep findings on this folder's own lines, even if it would pass for a library's
+    #[arg(long, value_name = "DIR")]
+    pub own_folder: Vec<PathBuf>,
     #[command(flatten)]
     pub tools: Tools,
     /// The program's or the kernel's arguments; with no FILE, the command to run
@@ -199,6 +205,8 @@ impl Program {
         warpsight::Job {
             inputs: self.inputs.clone(),
             compiler_flags: self.compiler_flags.clone(),
+            library_folders: self.library_folder.clone(),
+            own_folders: self.own_folder.clone(),
             arguments: self.arguments.clone(),
             lone_kernel: self.lone_kernel.chosen(),
             gpu: self.gpu.clone(),

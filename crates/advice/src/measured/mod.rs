@@ -4,7 +4,8 @@
 mod memory;
 mod timeline;
 
-use crate::{Case, graded, rules};
+use crate::grading::graded;
+use crate::{Case, rules};
 use std::collections::BTreeMap;
 use warpsight_gpu::Gpu;
 use warpsight_report::stalls::Reason;

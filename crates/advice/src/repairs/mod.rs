@@ -4,7 +4,7 @@ mod accumulator;
 mod definition;
 pub mod edits;
 #[cfg(test)]
-mod fixture;
+pub mod fixture;
 mod launch_bounds;
 pub mod layouts;
 pub mod races;

@@ -37,7 +37,7 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     vec![Finding {
         severity: Severity::Note,
         message: format!(
-            "the kernel is at its roof: {:.0}% of the peak of {}",
+            "the kernel is at its roof: {:.0}% of what {} can sustain",
             100.0 * case.used(unit),
             unit.description()
         ),

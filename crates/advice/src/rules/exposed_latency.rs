@@ -12,6 +12,7 @@
 //! into a second shared tile with `cp.async`. This is the last step, so it is named only when nothing simpler is left.
 
 use crate::case::{Case, Place, Traffic, finding};
+use crate::grading::WORTH_A_WARNING;
 use warpsight_report::experiment::Change;
 use warpsight_report::stalls::Reason;
 use warpsight_report::{Access, AccessKind, Finding, Metric, Space};
@@ -44,7 +45,8 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     let Some(worst) = lines.first() else { return Vec::new() };
     let changes: Vec<_> =
         loads.iter().map(|&(place, access)| Change::Prefetched { at: place.target_of(access) }).collect();
-    let Some(gain) = case.experiment(&changes).filter(|gain| gain.share >= super::WORTH_A_STEP) else {
+    // The gain is an upper bound, so a small one is no reason to restructure a loop.
+    let Some(gain) = case.experiment(&changes).filter(|gain| gain.share >= WORTH_A_WARNING) else {
         return Vec::new();
     };
 

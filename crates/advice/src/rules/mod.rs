@@ -1,12 +1,25 @@
 //! One rule per file. A file's opening comment is the page that `warpsight explain` shows.
 
 mod older_banks;
+#[cfg(test)]
+mod tests;
 
-use crate::Case;
+use crate::{Case, grading};
 use warpsight_report::{Finding, Severity};
 
 /// Advice to restructure a kernel is given only if it would save this share of its time.
 const WORTH_A_STEP: f64 = 0.05;
+
+pub(crate) fn check_all(case: &Case) -> Vec<Finding> {
+    let (mut findings, mut is_users_choice) = (Vec::new(), Vec::new());
+    for rule in ALL {
+        let found = (rule.check)(case, &findings);
+        is_users_choice.extend(found.iter().map(|finding| finding.severity == Severity::Note));
+        findings.extend(grading::graded(case, found, rule.kind));
+    }
+    grading::name_next_step(&mut findings, &is_users_choice);
+    findings
+}
 
 fn has_warning(findings: &[Finding], kinds: &[&str]) -> bool {
     findings.iter().any(|finding| finding.severity == Severity::Warning && kinds.contains(&&*finding.kind))
