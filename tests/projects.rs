@@ -104,6 +104,16 @@ fn numbas_findings_are_on_python_lines() {
     assert!(ran.report().kernels.iter().map(|it| &it.name).eq(["transpose", "fill"]));
 }
 
+#[test]
+fn numbas_bare_literals_get_advice_in_python() {
+    let script = "tests/projects/literals_numba.py";
+    let ran = python(script, &[]);
+    let mut findings = ran.report().findings;
+    findings.retain(|finding| finding.kind == "fp64-promotion");
+    assert_marked(script, &findings, &ran);
+    assert!(findings[0].help.as_ref().unwrap().contains("float32(0.5)"));
+}
+
 fn triton(kernel: &str) {
     let script = format!("{ROOT}/tests/projects/kernels_triton.py");
     let ran = python(&script, &[kernel]);

@@ -20,7 +20,7 @@ pub fn check(report: &Report, gpu: &Gpu) -> Vec<Finding> {
 
 /// It is a warning if it takes a good share of the run.
 fn finding(kind: &str, message: String, help: &str, time: u64, activity: &Activity) -> Finding {
-    let matters = time as f64 >= crate::WORTH_A_WARNING * activity.span as f64;
+    let matters = time as f64 >= crate::grading::WORTH_A_WARNING * activity.span as f64;
     let severity = if matters { Severity::Warning } else { Severity::Note };
     Finding { kind: kind.into(), severity, message, help: Some(help.into()), ..Finding::default() }
 }
