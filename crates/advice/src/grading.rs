@@ -4,18 +4,20 @@ use crate::callers;
 use crate::case::Case;
 use warpsight_report::{Finding, Severity};
 
-/// A kind of problem is worth a warning if fixing all of it would save this share of a kernel's time.
+/// A kind of problem is worth a warning if fixing all of it would save this share of the time that a kernel runs.
 pub const WORTH_A_WARNING: f64 = 0.15;
 /// Of such a kind, findings that would save less than this are still notes.
 pub const WORTH_FIXING: f64 = 0.04;
 
-/// A rule makes a finding a note itself where only the user can judge it. Its gain then does not count.
-fn share(finding: &Finding) -> f64 {
-    finding.gain.filter(|_| finding.severity != Severity::Note).map_or(0.0, |gain| gain.share)
-}
-
 /// The findings of one rule.
 pub fn graded(case: &Case, mut findings: Vec<Finding>, kind: &str) -> Vec<Finding> {
+    // A test's small input is mostly the cost of launching, and must still show what a real one would suffer from.
+    let running = 1.0 - case.kernel.timing.as_ref().map_or(0.0, |timing| timing.launch_overhead);
+    // A rule makes a finding a note itself where only the user can judge it. Its gain then does not count.
+    let share = |finding: &Finding| match finding.gain {
+        Some(gain) if finding.severity != Severity::Note && running > 0.0 => gain.share / running,
+        _ => 0.0,
+    };
     let all: f64 = findings.iter().map(share).sum();
     let most = findings.iter().map(share).fold(0.0, f64::max);
     for finding in &mut findings {

@@ -132,6 +132,10 @@ impl<'a> MachineCode<'a> {
         self.loops.iter().find(|body| body.contains(&index)).cloned()
     }
 
+    pub fn has_loops(&self) -> bool {
+        !self.loops.is_empty()
+    }
+
     pub fn is_in_loop(&self, access: &Access) -> bool {
         self.index_of(access).and_then(|index| self.loop_around(index)).is_some()
     }

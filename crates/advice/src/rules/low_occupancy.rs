@@ -27,10 +27,10 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let registers = (1..needs.registers_per_thread)
         .rev()
         .find(|&registers_per_thread| one_more(BlockNeeds { registers_per_thread, ..needs }));
-    let shared = (0..needs.shared_bytes / 128)
-        .rev()
-        .map(|units| 128 * units)
-        .find(|&shared_bytes| one_more(BlockNeeds { shared_bytes, ..needs }));
+    let blocks_with = |shared_bytes| case.gpu.occupancy(BlockNeeds { shared_bytes, ..needs }).blocks();
+    let more_blocks = (2 * occupancy.blocks_per_sm).min(blocks_with(0));
+    let shared =
+        (0..needs.shared_bytes / 128).rev().map(|units| 128 * units).find(|&bytes| blocks_with(bytes) >= more_blocks);
     let help = match (occupancy.limiter, registers, shared) {
         (Limiter::Registers, Some(fewer), _) => {
             format!(
@@ -48,7 +48,7 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
             "more blocks fit with no preferred carve-out or cache configuration, or with a larger carve-out".into()
         }
         (Limiter::SharedMemory, _, Some(less)) => format!(
-            "with {less} bytes of shared memory a block, not {}, another block fits; or use larger blocks",
+            "with {less} bytes of shared memory a block, not {}, an SM holds {more_blocks} blocks; or use larger blocks",
             needs.shared_bytes
         ),
         _ => format!("use blocks of 128 to 256 threads, not {}", needs.threads),

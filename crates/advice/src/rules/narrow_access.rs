@@ -23,7 +23,8 @@ const LONGEST_RUN_BYTES: u64 = 32;
 
 pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     // Each of these changes which accesses there are.
-    if super::has_warning(earlier, &["uncoalesced", "low-reuse", "redundant-access", "small-grid"]) {
+    if super::has_warning(earlier, &["uncoalesced", "divergent-branch", "low-reuse", "redundant-access", "small-grid"])
+    {
         return Vec::new();
     }
     let is_narrow =
@@ -55,13 +56,10 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
 fn gain(case: &Case, accesses: &[(Place, &Access)]) -> Option<Gain> {
     let is_elementwise = |access: &Access| {
         access.space == Space::Constant
-            || access.space == Space::Global
-                && access.kind != AccessKind::Atomic
-                && access.actual <= 2 * access.ideal
-                && !case.code().is_in_loop(access)
+            || access.space == Space::Global && access.kind != AccessKind::Atomic && access.actual <= 2 * access.ideal
     };
     let has_contiguous_lanes = accesses.iter().all(|(_, access)| is_contiguous(access));
-    if has_contiguous_lanes && case.kernel.accesses.iter().all(is_elementwise) {
+    if has_contiguous_lanes && !case.code().has_loops() && case.kernel.accesses.iter().all(is_elementwise) {
         let widest = accesses.iter().map(|(_, access)| access.bytes).max()?;
         return case.experiment(&[Change::ElementsPerThread(WIDEST_BYTES / widest)]);
     }
