@@ -126,7 +126,7 @@ impl Case<'_> {
         (estimate.share >= WORTH_PLAYING).then(played).flatten().unwrap_or(estimate)
     }
 
-    /// Whether there could be much to gain, even if these lines lost all of this part of their cost.
+    /// Whether there would be anything to gain if these lines lost all of this part of their cost.
     pub fn is_worth_playing<'p>(&self, part: Part, places: impl IntoIterator<Item = Place<'p>>) -> bool {
         self.kernel.timing.is_some()
             && self.gain(part, places.into_iter().map(|place| (place, 1.0))).share >= WORTH_PLAYING

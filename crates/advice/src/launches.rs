@@ -2,6 +2,7 @@
 
 use crate::case::Case;
 use warpsight_lanes::LANES;
+use warpsight_report::timing::Bound;
 use warpsight_report::{Gain, Launch, Location, Metric};
 
 fn count(sizes: [u32; 3]) -> f64 {
@@ -11,6 +12,11 @@ fn count(sizes: [u32; 3]) -> f64 {
 impl<'a> Case<'a> {
     pub fn longest_launch(&self) -> Option<&'a Launch> {
         self.launches().max_by(|a, b| a.metrics.get(Metric::Duration).total_cmp(&b.metrics.get(Metric::Duration)))
+    }
+
+    /// Most of its time is the fixed cost of launching, so restructuring it can't pay.
+    pub fn is_launch_bound(&self) -> bool {
+        self.kernel.timing.as_ref().is_some_and(|timing| timing.bound == Bound::Launch)
     }
 
     /// In all its launches. Those that are not listed are taken to be like those that are.

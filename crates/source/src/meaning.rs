@@ -92,7 +92,10 @@ impl Source {
     /// The values that are given to a variable anywhere in its scope.
     pub fn assignments<'a>(&'a self, name: &'a str, declaration: &'a Statement) -> impl Iterator<Item = &'a Expr> {
         let end = self.scope(declaration).end;
-        let statements = self.statements[declaration.index..].iter().take_while(move |it| it.span.start < end);
+        // A loop's step comes before the declaration of its counter.
+        let is_loop = |&parent: &usize| self.statements[parent].kind == crate::StatementKind::Loop;
+        let first = declaration.parent.filter(is_loop).unwrap_or(declaration.index);
+        let statements = self.statements[first..].iter().take_while(move |it| it.span.start < end);
         let is_it = move |target: &Expr| target.name().is_some_and(|it| self.language.same_name(it, name));
         statements.flat_map(Statement::all_expressions).filter(move |it| it.target().is_some_and(is_it))
     }

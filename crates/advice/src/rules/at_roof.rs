@@ -9,6 +9,8 @@ use warpsight_report::timing::{Bound, Unit};
 use warpsight_report::{Finding, Metric, Severity};
 
 const NEAR_ROOF: f64 = 0.8;
+/// DRAM's use is of the rate that it can sustain, which a plain copy reaches.
+const NEAR_DRAMS_ROOF: f64 = 0.9;
 /// Of the time that DRAM is busy, the kernel's bytes must need this much at the full rate.
 const EFFICIENT: f64 = 0.8;
 
@@ -31,7 +33,9 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
         Unit::Tensor => (case.used(unit), "only less arithmetic, or a smaller type, helps"),
         _ => return Vec::new(),
     };
-    if super::has_a_step(earlier) || !useful.is_finite() || useful.min(case.used(unit)) < NEAR_ROOF {
+    let is_near =
+        useful >= NEAR_ROOF && case.used(unit) >= if unit == Unit::Dram { NEAR_DRAMS_ROOF } else { NEAR_ROOF };
+    if super::has_a_step(earlier) || !useful.is_finite() || !is_near {
         return Vec::new();
     }
     vec![Finding {

@@ -26,7 +26,7 @@ const FIRST_WITH_ASYNC_COPIES: u32 = 80;
 
 pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     let waits = case.kernel.timing.as_ref().and_then(|timing| timing.stalls.get(&Reason::LongScoreboard));
-    if super::has_a_step(earlier) || waits.is_none_or(|&share| share < NOTABLE_WAIT) {
+    if case.is_launch_bound() || super::has_a_step(earlier) || waits.is_none_or(|&share| share < NOTABLE_WAIT) {
         return Vec::new();
     }
     let code = case.code();

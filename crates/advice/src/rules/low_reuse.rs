@@ -29,7 +29,10 @@ const ENOUGH_PRODUCTS: f64 = 3.0;
 type Loads<'a> = Vec<(Place<'a>, &'a Access)>;
 
 pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
-    if super::has_warning(earlier, &["uncoalesced", "small-grid"]) || case.used(Unit::Tensor) > 0.0 {
+    if case.is_launch_bound()
+        || super::has_warning(earlier, &["uncoalesced", "small-grid"])
+        || case.used(Unit::Tensor) > 0.0
+    {
         return Vec::new();
     }
     without_tiles(case).or_else(|| with_one_result(case)).into_iter().collect()

@@ -9,6 +9,8 @@ use warpsight_report::{Finding, Severity};
 
 /// Advice to restructure a kernel is given only if it would save this share of its time.
 const WORTH_A_STEP: f64 = 0.05;
+/// A kernel seldom gets nearer to a peak than this.
+const REACHABLE: f64 = 0.8;
 
 pub(crate) fn check_all(case: &Case) -> Vec<Finding> {
     let (mut findings, mut is_users_choice) = (Vec::new(), Vec::new());
@@ -55,6 +57,7 @@ mod low_occupancy;
 mod low_reuse;
 mod narrow_access;
 mod redundant_access;
+mod short_blocks;
 mod slow_math;
 mod small_grid;
 mod stall;
@@ -77,6 +80,7 @@ rules! {
     redundant_access "redundant-access"
     low_reuse "low-reuse"
     narrow_access "narrow-access"
+    short_blocks "short-blocks"
     exposed_latency "exposed-latency"
     tensor_cores "tensor-cores"
     at_roof "at-roof"

@@ -14,16 +14,22 @@ use crate::case::{Case, Place, Traffic, finding, stride};
 use crate::gain::Part;
 use warpsight_report::experiment::Change;
 use warpsight_report::words::counted;
-use warpsight_report::{Access, AccessKind, Finding, Gain, Space};
+use warpsight_report::{Access, AccessKind, Finding, Gain, Metric, Space};
 
 const WIDEST_BYTES: u32 = 16;
 const MOST_LINES: usize = 4;
+/// With more instructions than this for each access, a thread that took several elements would run short of registers.
+const LIGHT_WORK: f64 = 24.0;
 /// Beyond this, a thread's own run of elements is better spread over the lanes.
 const LONGEST_RUN_BYTES: u64 = 32;
 
 pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     // Each of these changes which accesses there are.
-    if super::has_warning(earlier, &["uncoalesced", "divergent-branch", "low-reuse", "redundant-access", "small-grid"])
+    if case.is_launch_bound()
+        || super::has_warning(
+            earlier,
+            &["uncoalesced", "divergent-branch", "low-reuse", "redundant-access", "small-grid"],
+        )
     {
         return Vec::new();
     }
@@ -59,7 +65,10 @@ fn gain(case: &Case, accesses: &[(Place, &Access)]) -> Option<Gain> {
             || access.space == Space::Global && access.kind != AccessKind::Atomic && access.actual <= 2 * access.ideal
     };
     let has_contiguous_lanes = accesses.iter().all(|(_, access)| is_contiguous(access));
-    if has_contiguous_lanes && !case.code().has_loops() && case.kernel.accesses.iter().all(is_elementwise) {
+    let requests: u64 = case.accesses(Space::Global).map(|(_, access)| access.requests).sum();
+    let is_light =
+        !case.code().has_loops() && case.kernel.metrics.get(Metric::Instructions) <= LIGHT_WORK * requests as f64;
+    if has_contiguous_lanes && is_light && case.kernel.accesses.iter().all(is_elementwise) {
         let widest = accesses.iter().map(|(_, access)| access.bytes).max()?;
         return case.experiment(&[Change::ElementsPerThread(WIDEST_BYTES / widest)]);
     }

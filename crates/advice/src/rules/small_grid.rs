@@ -20,8 +20,7 @@ const LEAST_NANOSECONDS: f64 = 10_000.0;
 const LEAST_SHARE_OF_RUN: f64 = 0.05;
 /// A thread needs about so many instructions to find its work and wait for its data.
 const LEAST_INSTRUCTIONS: f64 = 100.0;
-/// A full GPU seldom gets nearer to a unit's peak than this.
-const REACHABLE: f64 = 0.8;
+const MOST_SMS: f64 = 0.75;
 
 pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let Some(timing) = case.kernel.timing.as_ref().filter(|timing| timing.bound != Bound::Launch) else {
@@ -30,7 +29,7 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let Some(launch) = case.longest_launch() else { return Vec::new() };
     let (occupancy, sms) = (timing.occupancy, case.gpu.attributes.multi_processor_count);
     let is_starved = matches!(timing.bound, Bound::Latency(_)) && occupancy.waves < 0.25;
-    if occupancy.sms_used >= 0.75 && !is_starved {
+    if occupancy.sms_used >= MOST_SMS && !is_starved {
         return Vec::new();
     }
 
@@ -40,7 +39,7 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let busiest = timing.busiest_unit().map_or(0.0, |(_, used)| used);
     let is_crowded = busiest / occupancy.sms_used > 0.5;
     let by_spreading = if is_crowded { 1.0 / occupancy.sms_used } else { 1.0 };
-    let left = (1.0 / by_splitting.max(by_spreading)).max(busiest / REACHABLE);
+    let left = (1.0 / by_splitting.max(by_spreading)).max(busiest / super::REACHABLE);
     let gain = case.for_launches_like(launch, case.gain_of(1.0 - left));
     let saved_a_launch = (1.0 - left) * (1.0 - timing.launch_overhead) * launch.metrics.get(Metric::Duration);
     if saved_a_launch < LEAST_NANOSECONDS
@@ -55,6 +54,13 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         sms * occupancy.blocks_per_sm
     );
     let locations = case.launch_and_heading(launch).into_iter().rev().collect();
-    let message = format!("a grid of {blocks} is too small for the GPU's {sms} SMs");
+    let message = if occupancy.sms_used < MOST_SMS {
+        format!("a grid of {blocks} is too small for the GPU's {sms} SMs")
+    } else {
+        format!(
+            "a grid of {blocks} fills only {:.0}% of the GPU's warp slots",
+            100.0 * occupancy.waves * occupancy.theoretical
+        )
+    };
     vec![Finding { help: Some(help), ..finding(message, locations, gain) }]
 }

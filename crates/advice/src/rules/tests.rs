@@ -233,6 +233,17 @@ fn a_small_grid_speaks_only_if_there_is_work_to_split_and_time_to_save() {
 }
 
 #[test]
+fn short_blocks_are_named_only_while_the_sms_have_room() {
+    let findings = |achieved| {
+        let mut fixture = kernel("out[0] = n;");
+        timing(&mut fixture).bound = Bound::Throughput(Unit::BlockLaunch);
+        timing(&mut fixture).occupancy.achieved = achieved;
+        found(&fixture, "short-blocks").0.len()
+    };
+    assert_eq!([0.3, 0.8].map(findings), [1, 0]);
+}
+
+#[test]
 fn a_gain_is_a_share_of_the_whole_time() {
     let mut fixture = kernel("out[0] = n;");
     timing(&mut fixture).launch_overhead = 0.5;
