@@ -129,7 +129,7 @@ fn an_export_with_less_in_it_gives_what_it_can_and_other_files_are_refused() {
     let machine = Machine::new("exports", &files);
     let import =
         |files: &[&str]| machine.report(machine.command(false).current_dir(&machine.0), &[&["import"], files].concat());
-    import(&["raw.csv"]).says("shared accesses take 16.5 times the passes").says("no finding names a line");
+    import(&["raw.csv"]).says("shared accesses take 16.5 times the wavefronts").says("no finding names a line");
     import(&["é lines.csv"]).says("warning[bank-conflict]").says("transpose.cu:17");
     import(&["sass.csv", "raw.csv"]).says("warning[bank-conflict]").says("tiled.sass:").says("LDS");
     let details = import(&["details.csv"]).says("compute capability 9.0").report();

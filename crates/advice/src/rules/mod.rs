@@ -3,6 +3,7 @@
 mod older_banks;
 #[cfg(test)]
 mod tests;
+mod tile_columns;
 
 use crate::{Case, grading};
 use warpsight_report::{Finding, Severity};

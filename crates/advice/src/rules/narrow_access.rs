@@ -8,7 +8,8 @@
 //! ```
 //!
 //! Give each thread neighbouring elements, and move them as one `float4` or `uint4`. The address must be a multiple of 16
-//! bytes, so check the start and the length of each row, and handle a remainder apart.
+//! bytes, so check the start and the length of each row, and handle a remainder apart. Where a thread reads a column of a
+//! shared tile, store the tile transposed.
 
 use crate::case::{Case, Place, Traffic, finding, stride};
 use crate::gain::Part;
@@ -33,6 +34,10 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     {
         return Vec::new();
     }
+    in_global_memory(case).into_iter().chain(super::tile_columns::check(case)).collect()
+}
+
+fn in_global_memory(case: &Case) -> Option<Finding> {
     let is_narrow =
         |access: &Access| access.bytes <= 4 && access.kind != AccessKind::Atomic && case.code().is_plain(access);
     let accesses: Vec<_> = case
@@ -41,11 +46,11 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
         .collect();
     let mut lines = Traffic::by_line(accesses.iter().copied());
     lines.sort_by_key(|line| std::cmp::Reverse(line.requests));
-    let Some(worst) = lines.first() else { return Vec::new() };
+    let worst = lines.first()?;
     if !case.is_worth_playing(Part::memory(Space::Global), lines.iter().map(|line| line.place)) {
-        return Vec::new();
+        return None;
     }
-    let Some(gain) = gain(case, &accesses).filter(|gain| gain.share >= super::WORTH_A_STEP) else { return Vec::new() };
+    let gain = gain(case, &accesses).filter(|gain| gain.share >= super::WORTH_A_STEP)?;
 
     let (bytes, kind) = (worst.worst.bytes, worst.worst.kind);
     let location = |line: &Traffic| line.location(|_| true, counted(line.requests, "request"));
@@ -56,7 +61,7 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
         WIDEST_BYTES / bytes
     );
     let locations = Traffic::with_callers(lines.iter().take(MOST_LINES), location);
-    vec![Finding { help: Some(help), ..finding(message, locations, gain) }]
+    Some(Finding { help: Some(help), ..finding(message, locations, gain) })
 }
 
 fn gain(case: &Case, accesses: &[(Place, &Access)]) -> Option<Gain> {

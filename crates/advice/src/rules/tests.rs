@@ -159,6 +159,18 @@ fn a_narrow_access_is_widened_over_rounds_or_over_threads() {
 }
 
 #[test]
+fn a_column_of_a_tile_is_worth_transposing_only_if_lanes_share_its_words() {
+    let column = |lanes_a_word: u64| {
+        let mut fixture = kernel("for (int k = 0; k < 4; k++) own[k] = tile[k][n];");
+        (0..4).for_each(|row| fixture.access(2, Space::Shared, Load, 4, |lane| 512 * row + lane / lanes_a_word * 4));
+        set_code(&mut fixture, &["LDS R0, [R2]"; 4]);
+        text(&fixture, "narrow-access")
+    };
+    assert!(column(16).contains("store `tile` transposed"));
+    assert_eq!(column(1), "[]");
+}
+
+#[test]
 fn a_line_that_fills_a_tile_is_not_told_to_use_one() {
     let mut fixture = kernel("tile[threadIdx.x] = in[n];");
     fixture.kernel().metrics.add(Metric::BytesRead, 128.0);
