@@ -102,21 +102,67 @@ __global__ void alone(float *out) { chain(out, 20000); }
 __global__ void first_is_long(float *out) { chain(out, blockIdx.x == 0 ? 20000 : 10); }
 __global__ void triangle(float *out) { chain(out, 20000 * (blockIdx.x + 1) / gridDim.x); }
 __global__ void oversized(float *out) { if (blockIdx.x < 132) chain(out, 20000); }
+__global__ void first_four(float *out) { if (blockIdx.x < 4) chain(out, 20000); }
+__global__ void one_is_long(float *out, int which) { chain(out, blockIdx.x == which ? 20000 : 10); }
+__global__ void one_works(float *out, int which) { if (blockIdx.x == which) chain(out, 20000); }
+__global__ void few_are_wide(float *out, int which) { if (blockIdx.x / 4 == which || threadIdx.x < 32) chain(out, 2000); }
 int main() {
     float *data;
-    cudaMalloc(&data, 128);
+    cudaMalloc(&data, 4096);
     alone<<<1, 32>>>(data);
     first_is_long<<<2000, 32>>>(data);
     triangle<<<264, 32>>>(data);
     oversized<<<70000, 32>>>(data);
+    for (int blocks : {128, 8192}) first_four<<<blocks, 32>>>(data);
+    // Block 33 falls on a simulated SM, and 777 is not chosen to be traced.
+    for (int which : {33, 777}) one_is_long<<<2000, 32>>>(data, which), one_works<<<2000, 32>>>(data, which);
+    few_are_wide<<<1, 1024>>>(data, 0);
+    for (int which : {0, 12}) few_are_wide<<<132, 1024>>>(data, which);
 }"#;
+
+/// Of each launch of the kernel.
+fn times(report: &Report, name: &str) -> Vec<f64> {
+    let launches = report.launches.iter().filter(|launch| launch.kernel.contains(name));
+    launches.map(|launch| launch.metrics.get(Metric::Duration)).collect()
+}
+
+fn assert_take_about(times: &[f64], wanted: f64, what: &str) {
+    let is_near = |time: &f64| (0.9..1.15).contains(&(time / wanted));
+    assert!(!times.is_empty() && times.iter().all(is_near), "{what}: {times:?} for {wanted}");
+}
 
 #[test]
 fn a_grid_with_room_to_spare_takes_as_long_as_its_longest_block() {
     let report = run(program("uneven", UNEVEN), &STALLS).report();
-    let time = |name| kernel(&report, name).0.metrics.get(Metric::Duration);
-    for name in ["first_is_long", "triangle", "oversized"] {
-        assert!((0.9..1.15).contains(&(time(name) / time("alone"))), "{name}: {} for {}", time(name), time("alone"));
+    for name in ["first_is_long", "triangle", "oversized", "first_four", "one_is_long", "one_works"] {
+        assert_take_about(&times(&report, name), times(&report, "alone")[0], name);
+    }
+    let wide = times(&report, "few_are_wide");
+    assert_take_about(&wide[1..], wide[0], "few_are_wide");
+    assert_eq!(kernel(&report, "few_are_wide").1.caveats, [Caveat::UnevenBlocks].into());
+}
+
+#[test]
+fn a_long_block_that_the_plan_misses_has_its_stalls_on_any_number_of_threads() {
+    let kernels = UNEVEN.split_once("int main()").unwrap().0;
+    let main = "int main() { float *data; cudaMalloc(&data, 4096); one_works<<<2000, 128>>>(data, 777); }";
+    let source = program("unplanned", &format!("{kernels}{main}"));
+    let [one, four] = ["1", "4"].map(|threads| run(&source, &["--only", "stalls", "--threads", threads]).report());
+    assert_eq!(kernel(&one, "one_works").1.top_stall().unwrap().0, Reason::Wait);
+    assert_eq!(one.launches[0].metrics, four.launches[0].metrics);
+}
+
+#[test]
+fn a_long_block_counts_in_a_huge_grid_and_in_a_sample() {
+    let kernels = UNEVEN.split_once("int main()").unwrap().0;
+    let main = "__global__ void first_works(float *out) { if (blockIdx.x == 0) chain(out, 200000); }
+        int main() { float *data; cudaMalloc(&data, 128); for (int blocks : {1, 5000, 1100000}) first_works<<<blocks, 32>>>(data); }";
+    let source = program("huge", &format!("{kernels}{main}"));
+    for flags in [&STALLS[..], &["--only", "stalls", "--sample=64"]] {
+        let report = run(&source, flags).report();
+        let times = times(&report, "first_works");
+        assert_take_about(&times[1..], times[0], &flags.join(" "));
+        assert_eq!(kernel(&report, "first_works").1.caveats, [Caveat::UnevenBlocks].into());
     }
 }
 
@@ -125,6 +171,10 @@ const DOUBTFUL: &str = r#"
 #include <cuda_fp16.h>
 __global__ void plain(float *data) { data[blockIdx.x * 256 + threadIdx.x] = 1; }
 __global__ void managed(float *data) { data[blockIdx.x * 256 + threadIdx.x] = 1; }
+__managed__ float seen_by_host[256];
+__device__ float on_device[256];
+__global__ void managed_variable() { seen_by_host[threadIdx.x] = 1; }
+__global__ void device_variable() { on_device[threadIdx.x] = 1; }
 __global__ void mapped(float *data) { data[blockIdx.x * 256 + threadIdx.x] = 1; }
 __global__ void halves(__half *sums) { atomicAdd(sums + threadIdx.x, __half(1)); }
 __global__ void shared_floats(float *data) {
@@ -143,6 +193,8 @@ int main() {
     chained<<<4, 1>>>((int *)device + 999);
     plain<<<64, 256>>>(device);
     managed<<<64, 256>>>(unified);
+    managed_variable<<<1, 256>>>();
+    device_variable<<<1, 256>>>();
     mapped<<<32768, 256>>>(pinned);
     halves<<<64, 256>>>((__half *)device);
     shared_floats<<<64, 256>>>(device);
@@ -158,6 +210,8 @@ fn a_time_says_what_it_leans_on_that_the_model_gets_wrong() {
         ("plain", None),
         ("mapped", None),
         ("managed", Some(Caveat::ManagedMemory)),
+        ("managed_variable", Some(Caveat::ManagedMemory)),
+        ("device_variable", None),
         ("halves", Some(Caveat::RetriedAtomics)),
         ("shared_floats", Some(Caveat::RetriedAtomics)),
         ("chained", Some(Caveat::WaitsForBlocks)),

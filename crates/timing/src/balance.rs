@@ -37,7 +37,7 @@ impl Pace {
     }
 
     /// The greater of the two limits, with the corner rounded as queues round it.
-    fn with(self, warps: f64) -> f64 {
+    pub fn with(self, warps: f64) -> f64 {
         (self.alone.powi(3) + (self.per_warp * warps).powi(3)).cbrt()
     }
 }

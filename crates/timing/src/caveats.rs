@@ -1,6 +1,5 @@
 //! Notices where a launch's time leans on something that the model is known to get wrong.
 
-use crate::extrapolate::is_deep;
 use crate::step::{Kind, Loop};
 use crate::tally::Tally;
 use crate::workload::Workload;
@@ -12,8 +11,6 @@ use warpsight_report::timing::Caveat;
 /// Instructions matter from this share of the stalls. It is low, as these are the stalls that come out too small.
 const NOTABLE_SHARE: f64 = 0.05;
 const NOTABLE_FETCH_SHARE: f64 = 0.2;
-/// With blocks this many times the mean, it matters which SMs they fall on, and a GPU does not deal them quite in turn.
-const LOPSIDED: u64 = 4;
 
 pub fn of(gpu: &Gpu, workload: &Workload, sites: &BTreeMap<usize, Tally>, total: &Tally) -> BTreeSet<Caveat> {
     let stalled: f64 = total.waiting.iter().sum();
@@ -33,9 +30,8 @@ pub fn of(gpu: &Gpu, workload: &Workload, sites: &BTreeMap<usize, Tally>, total:
     };
     let outgrows_caches = workload.code_bytes() > gpu.timing.fetch.far_bytes
         && total.waiting[Reason::NoInstruction as usize] > NOTABLE_FETCH_SHARE * stalled;
-    let lengths = workload.weights.iter().map(|work| work.longest_warp);
-    let mean_length = lengths.clone().sum::<u64>() / workload.weights.len().max(1) as u64;
-    let is_lopsided = lengths.max().unwrap_or(0) > LOPSIDED * mean_length && !is_deep(gpu, workload);
+    // It then matters which SMs the large blocks fall on, and a GPU does not deal them quite in turn.
+    let is_lopsided = workload.weights.is_lopsided() && !workload.is_deep(gpu);
     let found = [
         (Caveat::ManagedMemory, workload.uses_managed),
         (Caveat::RetriedAtomics, retries),

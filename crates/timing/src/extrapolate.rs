@@ -2,14 +2,11 @@
 
 use crate::balance::{Block, Pace, schedule};
 use crate::sm::Outcome;
-use crate::trace::BlockTrace;
-use crate::workload::{Workload, is_uneven};
+use crate::trace::{BlockTrace, Work};
+use crate::workload::Workload;
 use std::ops::Range;
 use warpsight_gpu::Gpu;
 use warpsight_report::timing::Unit;
-
-/// If each place on the GPU runs this many times the longest block, it does not matter where that one falls.
-const DEEP: u64 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Simulated<'a> {
@@ -19,24 +16,20 @@ pub struct Simulated<'a> {
 
 /// Each of the `sms` gives a time, which counts by how much it simulated. `longest` is a block that ran alone.
 pub fn cycles(gpu: &Gpu, workload: &Workload, sms: &[Simulated], longest: Option<Simulated>) -> f64 {
-    let is_deep = is_deep(gpu, workload);
+    let weights = &workload.weights;
+    let can_schedule = !weights.all.is_empty() && !workload.is_deep(gpu);
     let (mut sum, mut simulated) = (0.0, 0.0);
     for sm in sms {
-        let cycles = if !is_deep && (sm.is_cut() || is_uneven(&workload.weights)) {
-            sm.by_schedule(gpu, workload, longest)
-        } else {
-            sm.by_work(gpu, workload)
+        let cycles = match longest {
+            Some(longest) if sm.is_dwarfed_by(longest) => sm.beside_large_blocks(gpu, workload, longest),
+            _ if can_schedule && (sm.is_cut() || weights.is_uneven()) => sm.by_schedule(gpu, workload, longest),
+            Some(longest) => longest.last_end(gpu, workload, sm.by_work(gpu, workload)),
+            None => sm.by_work(gpu, workload),
         };
         sum += cycles.max(0.0) * work(sm.blocks);
         simulated += work(sm.blocks);
     }
     sum / simulated.max(1.0)
-}
-
-pub fn is_deep(gpu: &Gpu, workload: &Workload) -> bool {
-    let lengths = workload.weights.iter().map(|work| work.longest_warp);
-    let places = workload.blocks_per_sm(gpu) as u64 * u64::from(gpu.attributes.multi_processor_count);
-    lengths.clone().sum::<u64>() / places >= DEEP * lengths.max().unwrap_or(0)
 }
 
 fn work(blocks: &[BlockTrace]) -> f64 {
@@ -50,6 +43,12 @@ fn instructions(blocks: &[BlockTrace]) -> f64 {
 impl Simulated<'_> {
     fn is_cut(&self) -> bool {
         self.blocks.iter().any(BlockTrace::is_cut)
+    }
+
+    fn is_dwarfed_by(&self, longest: Simulated) -> bool {
+        let most = |figure: fn(Work) -> u64| self.blocks.iter().map(|block| figure(block.work)).max().unwrap_or(0);
+        let largest = Work { total: most(|work| work.total), longest_warp: most(|work| work.longest_warp) };
+        longest.blocks[0].work.dwarfs(largest)
     }
 
     /// Whole waves after the first show the pace without the start and the tail, if they have their share of the work.
@@ -71,18 +70,70 @@ impl Simulated<'_> {
         }
     }
 
-    /// Where every SM has much the same to do.
-    fn by_work(&self, gpu: &Gpu, workload: &Workload) -> f64 {
+    /// Its time if it had so much work, of the kind that it has.
+    fn with_work(&self, gpu: &Gpu, workload: &Workload, wanted: f64) -> f64 {
         let pace = match self.middle_waves(workload.blocks_per_sm(gpu)) {
             Some(middle) => self.cycles_between_starts(&middle) / work(&self.blocks[middle]),
             None => self.steady_cycles(gpu) / work(self.blocks),
         };
-        let all_work = workload.weights.iter().map(|work| work.total).sum::<u64>() as f64;
-        let work_per_instruction = match workload.weights.len() {
+        self.outcome.cycles as f64 + pace * (wanted - work(self.blocks))
+    }
+
+    /// Where every SM has much the same to do.
+    fn by_work(&self, gpu: &Gpu, workload: &Workload) -> f64 {
+        let all_work = workload.weights.all.iter().map(|work| work.total).sum::<u64>() as f64;
+        let work_per_instruction = match workload.weights.all.len() {
             0 => work(self.blocks) / instructions(self.blocks).max(1.0),
             _ => all_work / workload.instructions().max(1) as f64,
         };
-        self.outcome.cycles as f64 + pace * (workload.busiest_sm as f64 * work_per_instruction - work(self.blocks))
+        self.with_work(gpu, workload, workload.busiest_sm as f64 * work_per_instruction)
+    }
+
+    /// Where it has only small blocks, whose time is mostly their start. They say when the large ones can begin, and
+    /// the `longest` says how fast those go.
+    fn beside_large_blocks(&self, gpu: &Gpu, workload: &Workload, longest: Simulated) -> f64 {
+        let sm_count = gpu.attributes.multi_processor_count;
+        let mean_work = self.blocks.iter().map(|block| block.work.total as f64).sum::<f64>() / self.blocks.len() as f64;
+        let small_end = self.with_work(gpu, workload, mean_work * workload.blocks.div_ceil(sm_count.into()) as f64);
+
+        let (pace, places) = (longest.pace_alone(gpu), workload.blocks_per_sm(gpu));
+        let all_at_that_pace = if workload.weights.all.is_empty() {
+            let large = &longest.blocks[0];
+            let warps = Block::from(large.work).warps * places as f64;
+            let work_per_instruction = work(longest.blocks) / instructions(longest.blocks);
+            workload.busiest_sm as f64 * work_per_instruction / warps * pace.with(warps)
+        } else {
+            let blocks = workload.weights.all.iter().map(|&work| Block::from(work));
+            schedule(blocks, sm_count as usize, places, pace).end
+        };
+        longest.last_end(gpu, workload, small_end).max(longest.start_up(gpu) + all_at_that_pace)
+    }
+
+    /// For a block that ran alone.
+    fn pace_alone(&self, gpu: &Gpu) -> Pace {
+        let traced = Block::from(self.blocks[0].traced_work());
+        Pace::observed(traced.warps, self.utilisation(gpu)).times(self.steady_cycles(gpu) / traced.length)
+    }
+
+    /// What it takes beyond its steady pace, once.
+    fn start_up(&self, gpu: &Gpu) -> f64 {
+        (self.outcome.cycles as f64 - self.steady_cycles(gpu)).max(0.0)
+    }
+
+    /// For a block that ran alone: when the last block ends at its pace, if the waves start evenly within `bulk_end`.
+    fn last_end(&self, gpu: &Gpu, workload: &Workload, bulk_end: f64) -> f64 {
+        let per_wave = workload.blocks_per_sm(gpu) as u64 * u64::from(gpu.attributes.multi_processor_count);
+        let per_block = bulk_end / workload.blocks.next_multiple_of(per_wave) as f64;
+        let (pace, start_up) = (self.pace_alone(gpu), self.start_up(gpu));
+        let end = |(index, work): (u64, Work)| {
+            let launched = index as f64 * gpu.timing.launch.block_interval;
+            let has_room = index.saturating_sub(per_wave) as f64 * per_block;
+            let block = Block::from(work);
+            launched.max(has_room) + start_up + block.length * pace.with(block.warps)
+        };
+        let largest = self.blocks[0].work;
+        let large = workload.weights.known().filter(|&(_, work)| !largest.dwarfs(work));
+        large.map(end).fold(bulk_end, f64::max)
     }
 
     /// Adds the difference between a schedule of the whole grid and one of its own blocks.
@@ -105,7 +156,7 @@ impl Simulated<'_> {
             pace = calibrated(pace.knowing_alone(alone, warps));
         }
 
-        let blocks = workload.weights.iter().map(|&work| Block::from(work));
+        let blocks = workload.weights.all.iter().map(|&work| Block::from(work));
         let all = schedule(blocks, gpu.attributes.multi_processor_count as usize, places, pace);
         let mut end = all.end;
         if let Some((block, alone)) = longest.map(|longest| &longest.blocks[0]).zip(alone) {

@@ -189,8 +189,14 @@ impl Pages {
     pub fn finish(self, scale: f64, memory: &Memory) -> Footprint {
         let pages = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
         let growth = if scale > 1.0 { growth_by_page(&pages, scale, memory) } else { AddressMap::default() };
-        let kind_of = |number: u64| memory.holding(number * HALVES as u64 * FILL_BYTES, 1).map(|buffer| &buffer.kind);
-        let uses_managed = pages.keys().any(|&number| kind_of(number) == Some(&AllocationKind::Managed));
+        let start_of = |number: u64| number * HALVES as u64 * FILL_BYTES;
+        let kind_of = |number: u64| memory.holding(start_of(number), 1).map(|buffer| &buffer.kind);
+        let is_managed = |number: u64| match kind_of(number) {
+            // Of the variables, the host sees only the `__managed__` ones.
+            Some(AllocationKind::Variable(_)) => memory.is_shared(start_of(number)),
+            kind => kind == Some(&AllocationKind::Managed),
+        };
+        let uses_managed = pages.keys().copied().any(is_managed);
         let in_host =
             pages.keys().copied().filter(|&number| kind_of(number) == Some(&AllocationKind::Pinned)).collect();
         Footprint { pages, scale, growth, in_host, uses_managed }

@@ -18,6 +18,7 @@ mod extrapolate;
 mod footprint;
 mod hash;
 mod l2_sample;
+mod long_blocks;
 mod plan;
 mod polls;
 mod sm;
@@ -27,6 +28,7 @@ mod tally;
 mod touches;
 mod trace;
 mod tracer;
+mod weights;
 mod workload;
 
 pub use estimate::{Estimate, occupancy};

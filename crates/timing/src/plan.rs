@@ -1,6 +1,7 @@
 //! Chooses, before a launch runs, the SMs to simulate and the blocks to trace for them.
 
 use crate::footprint::Pages;
+use crate::long_blocks::FirstBlocks;
 use crate::tracer::Tracer;
 use warpsight_engine::Launch;
 use warpsight_gpu::timing::Timing;
@@ -15,7 +16,7 @@ const MOST_WAVES: u64 = 4;
 /// the whole to share, and is simulated alone if the others are cut.
 const MOST_INSTRUCTIONS: u64 = 1 << 22;
 const MOST_LINES: u64 = 1 << 22;
-/// Larger grids are taken to be balanced.
+/// Of a larger grid, only the mean and the largest blocks are known.
 const MOST_BLOCKS_WEIGHED: u64 = 1 << 20;
 
 /// How long a warp's trace may grow.
@@ -53,6 +54,7 @@ pub struct Plan<'a> {
     /// The sites whose cost depends on an operand's value, in order.
     pub(crate) operands: Vec<(usize, Operand)>,
     pub(crate) pages: Pages,
+    pub(crate) first_blocks: FirstBlocks,
 }
 
 #[derive(Clone, Copy)]
@@ -90,6 +92,7 @@ impl<'a> Plan<'a> {
             stack_top: launch.stack_range().end,
             operands: operands.collect(),
             pages: Pages::default(),
+            first_blocks: FirstBlocks::default(),
         }
     }
 

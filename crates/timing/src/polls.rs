@@ -38,6 +38,11 @@ impl Poll {
         self.load = None;
     }
 
+    /// The warp's trace has started anew, so all of it lies within the present round.
+    pub fn note_new_trace(&mut self) {
+        self.second_round = self.second_round.map(|mark| Mark { runs: 0, notes: 0, lines: 0, ..mark });
+    }
+
     #[inline(always)]
     pub fn ran(&mut self, sites: &Range<usize>) {
         if self.load.is_some() {

@@ -3,11 +3,13 @@
 use crate::footprint::{KnownPages, Stamp};
 use crate::hash::mix;
 use crate::l2_sample::{self, AccessLog, Event, Use};
+use crate::long_blocks::{self, Stretches};
 use crate::plan::{Allowance, Operand, Plan};
 use crate::polls::{Mark, Poll};
 use crate::step::{constant_address, is_float};
 use crate::touches::{self, Lines};
 use crate::trace::{BlockTrace, Detail, Note, Touch, WarpTrace, Work};
+use crate::weights::WeightLog;
 use std::collections::HashMap;
 use std::ops::Range;
 use warpsight_engine::{Access, At, ByPattern, Observer, Signal, Sync, WarpView};
@@ -17,7 +19,7 @@ use warpsight_lanes::{LANES, Mask};
 use warpsight_sass::isa::{Action, Route, Space};
 
 pub struct Tracer<'a> {
-    plan: &'a Plan<'a>,
+    pub(crate) plan: &'a Plan<'a>,
     block: u64,
     wave: u32,
     allowance: Allowance,
@@ -35,7 +37,8 @@ pub struct Tracer<'a> {
     passes: Vec<ByPattern<u8>>,
     pages: KnownPages<'a>,
     pub(crate) traces: Vec<BlockTrace>,
-    pub(crate) weights: Vec<(u64, Work)>,
+    pub(crate) stretches: Stretches,
+    pub(crate) weights: WeightLog,
     pub(crate) log: AccessLog,
 }
 
@@ -45,12 +48,16 @@ struct Progress {
     instructions: u64,
     global_accesses: u32,
     extra_lines: u64,
+    /// The instructions from which it may be traced, though the plan did not choose its block.
+    next_stretch: u64,
 }
 
 #[derive(Clone, Default)]
 struct TracedWarp {
     trace: WarpTrace,
     is_full: bool,
+    /// The extra lines that the warp had when the trace began.
+    earlier_lines: u64,
     /// The lanes that are at a barrier, and the note to make once they are all that live.
     arrived: Mask,
     arrival: Option<(At, Detail)>,
@@ -82,6 +89,7 @@ impl<'a> Tracer<'a> {
             passes: vec![ByPattern::default(); plan.code.sites.len()],
             pages: KnownPages::new(&plan.pages),
             traces,
+            stretches: Stretches::default(),
             weights,
         }
     }
@@ -105,15 +113,35 @@ impl<'a> Tracer<'a> {
             warp.arrived = 0;
             self.note(at, arrival);
             // Warps that meet at barriers must end together, or the rest would run on with no one to wait for.
-            is_cut = self.warps.iter().any(|warp| warp.is_full);
+            is_cut = !self.stretches.is_tracing() && self.warps.iter().any(|warp| warp.is_full);
         }
-        let TracedWarp { trace, is_full, .. } = &mut self.warps[index];
+        let TracedWarp { trace, is_full, earlier_lines, .. } = &mut self.warps[index];
         if !sites.is_empty() {
             trace.instructions += sites.len() as u64;
-            trace.extra_lines = self.progress[index].extra_lines;
+            trace.extra_lines = self.progress[index].extra_lines.saturating_sub(*earlier_lines);
             trace.runs.push(sites.start as u32..sites.end as u32);
             *is_full =
                 is_cut || trace.instructions > self.allowance.instructions || trace.lines.len() > self.allowance.lines;
+        }
+    }
+
+    /// Traces the warp anew from here, unless an earlier block has come as far.
+    #[inline(never)]
+    fn begin_stretch(&mut self, warp: usize) {
+        let Progress { instructions, extra_lines, .. } = self.progress[warp];
+        let count = self.plan.warps_per_block;
+        let untraced = TracedWarp { is_full: true, ..TracedWarp::default() };
+        if let Some(traced) = self.warps.get_mut(warp) {
+            self.stretches.end(warp, count, std::mem::replace(traced, untraced.clone()).trace);
+        }
+        self.plan.first_blocks.note(self.block, instructions);
+        let first_open = self.plan.first_blocks.next_stretch(self.block);
+        self.progress[warp].next_stretch = first_open.max((instructions + 1).next_power_of_two());
+        if first_open <= instructions {
+            self.warps.resize(count, untraced);
+            self.warps[warp] = TracedWarp { earlier_lines: extra_lines, ..TracedWarp::default() };
+            self.stretches.begin(warp, instructions);
+            self.polls[warp].note_new_trace();
         }
     }
 
@@ -127,7 +155,7 @@ impl<'a> Tracer<'a> {
         self.progress[warp].extra_lines = mark.extra_lines;
         if self.is_tracing(warp) {
             let trace = &mut self.warps[warp].trace;
-            trace.instructions -= count;
+            trace.instructions = trace.instructions.saturating_sub(count);
             trace.runs.truncate(mark.runs);
             trace.notes.truncate(mark.notes);
             trace.lines.truncate(mark.lines);
@@ -245,6 +273,8 @@ impl<'a> Tracer<'a> {
     #[inline(never)]
     fn trace_phases(&mut self, at: At, event: Sync) {
         match event {
+            // A stretch has missed the arrivals before it.
+            _ if self.stretches.is_tracing() => {}
             Sync::Arrived { signal, .. } if self.is_tracing(at.warp) => {
                 let current = self.phases.entry(signal).or_default().current;
                 self.phase_count += u32::from(current.is_none());
@@ -312,12 +342,14 @@ impl Observer for Tracer<'_> {
     fn block_started(&mut self, block: u64) {
         self.block = block;
         self.wave = (block / self.plan.blocks_per_wave).try_into().unwrap_or(u32::MAX);
-        self.progress.fill(Progress::default());
         self.polls.iter_mut().for_each(Poll::forget);
         self.pages.forget_accesses();
         self.log.start_block();
-        if let Some(allowance) = self.plan.allowance(block) {
-            self.allowance = allowance;
+        let planned = self.plan.allowance(block);
+        self.allowance = planned.unwrap_or(long_blocks::ALLOWANCE);
+        let next_stretch = if planned.is_some() { u64::MAX } else { self.plan.first_blocks.next_stretch(block) };
+        self.progress.fill(Progress { next_stretch, ..Progress::default() });
+        if planned.is_some() {
             self.warps = vec![TracedWarp::default(); self.plan.warps_per_block];
             (self.phases, self.phase_count) = Default::default();
         }
@@ -325,12 +357,18 @@ impl Observer for Tracer<'_> {
 
     fn block_ended(&mut self) {
         let work = Work::of(self.progress.iter().map(|warp| warp.instructions + warp.extra_lines));
-        if self.plan.weighs_blocks {
-            self.weights.push((self.block, work));
+        self.weights.add(self.block, work, self.plan.weighs_blocks);
+        if self.warps.is_empty() {
+            return;
         }
-        if !self.warps.is_empty() {
-            let warps = self.warps.drain(..).map(|warp| warp.trace).collect();
-            self.traces.push(BlockTrace { block: self.block, warps, work });
+        let warps = self.warps.drain(..).map(|warp| warp.trace);
+        if self.plan.allowance(self.block).is_some() {
+            let longest = self.progress.iter().map(|warp| warp.instructions).max();
+            self.plan.first_blocks.note(self.block, longest.unwrap_or(0));
+            self.traces.push(BlockTrace { block: self.block, warps: warps.collect(), work });
+        } else {
+            warps.enumerate().for_each(|(warp, trace)| self.stretches.end(warp, self.plan.warps_per_block, trace));
+            self.stretches.end_block(self.block, work);
         }
     }
 
@@ -340,6 +378,9 @@ impl Observer for Tracer<'_> {
         self.polls[warp].ran(&sites);
         if self.is_tracing(warp) {
             self.trace_run(warp, sites, live);
+        }
+        if self.progress[warp].instructions >= self.progress[warp].next_stretch {
+            self.begin_stretch(warp);
         }
     }
 

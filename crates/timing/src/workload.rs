@@ -5,8 +5,9 @@ use crate::hash::{AddressMap, Mixer};
 use crate::l2_sample::{AccessLog, L2Outcome};
 use crate::plan::SmPlan;
 use crate::step::{Kind, Step};
-use crate::trace::{BlockTrace, Detail, FILL_BYTES, REGION_LINES, Touch, WarpTrace, Work};
+use crate::trace::{BlockTrace, Detail, FILL_BYTES, REGION_LINES, Touch, WarpTrace};
 use crate::tracer::Tracer;
+use crate::weights::{WeightLog, Weights};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use warpsight_engine::Launch;
@@ -16,7 +17,6 @@ use warpsight_sass::INSTRUCTION_BYTES;
 
 /// Enough to show the pace between the first wave and the tail.
 const WAVES_FILLED: usize = 2;
-const UNEVEN: f64 = 1.1;
 const LINES_BETWEEN_COPIES: u64 = (1 << 32) + 37;
 
 #[derive(Clone, Default)]
@@ -32,10 +32,9 @@ pub struct Workload {
     pub preferred_carveout: Option<u32>,
     /// The traced blocks of each simulated SM, none of them empty.
     pub sms: Vec<Vec<BlockTrace>>,
-    /// The traced block with the longest warp, if blocks differ enough for that to matter.
+    /// The traced block that should take longest, if blocks differ enough for that to matter.
     pub longest: Option<BlockTrace>,
-    /// Of each block in order. Empty if some did not run, or there are too many.
-    pub weights: Vec<Work>,
+    pub weights: Weights,
     /// The instructions of an SM that gets the most blocks, if they are of average work.
     pub busiest_sm: u64,
     pub global: Totals,
@@ -50,9 +49,12 @@ pub struct Workload {
 }
 
 /// What the tracers of a launch saw.
+#[derive(Default)]
 pub struct Observed {
     traces: AddressMap<BlockTrace>,
-    weights: Vec<(u64, Work)>,
+    /// Parts of long blocks that the plan did not choose.
+    stretches: Vec<BlockTrace>,
+    weights: WeightLog,
     log: AccessLog,
     idle: Vec<Vec<u64>>,
     is_sample: bool,
@@ -61,21 +63,27 @@ pub struct Observed {
 impl Observed {
     /// The result is the same however the blocks were shared among the tracers.
     pub fn gather<'a>(tracers: impl IntoIterator<Item = Tracer<'a>>) -> Observed {
-        let (mut traces, mut weights, mut idle) = (AddressMap::default(), Vec::new(), Vec::new());
-        let mut log = AccessLog::default();
+        let mut observed = Observed::default();
         for tracer in tracers {
-            log.merge(tracer.log);
-            traces.extend(tracer.traces.into_iter().map(|trace| (trace.block, trace)));
-            weights.extend(tracer.weights);
-            idle.push(tracer.idle);
+            observed.log.merge(tracer.log);
+            observed.traces.extend(tracer.traces.into_iter().map(|trace| (trace.block, trace)));
+            observed.stretches.extend(tracer.stretches.into_traces(&tracer.plan.first_blocks));
+            observed.weights.merge(tracer.weights);
+            observed.idle.push(tracer.idle);
         }
-        weights.sort_unstable_by_key(|&(block, _)| block);
-        Observed { traces, weights, log, idle, is_sample: false }
+        observed
     }
 
     pub(crate) fn note_sample(&mut self) {
         self.is_sample = true;
-        self.weights.clear();
+    }
+
+    /// A block that was traced from its start shows more than a part of one that is not much longer.
+    fn longest(&self) -> Option<&BlockTrace> {
+        let planned = self.traces.values().max_by_key(|trace| (trace.work.span(), trace.block));
+        let to_beat = planned.map_or(0, |trace| 2 * trace.work.span());
+        let longer = self.stretches.iter().filter(|trace| trace.work.span() > to_beat);
+        longer.max_by_key(|trace| (trace.work.span(), trace.block, trace.instructions())).or(planned)
     }
 }
 
@@ -94,9 +102,8 @@ impl Workload {
         }
         let (needs, blocks) = (launch.needs(), launch.grid.count());
         let sm_count = launch.gpu.attributes.multi_processor_count;
-        let weights: Vec<_> = observed.weights.iter().map(|&(_, work)| work).collect();
-        let longest = observed.traces.values().max_by_key(|trace| (trace.work.longest_warp, trace.block));
-        let longest = longest.filter(|trace| trace.instructions() > 0 && is_uneven(&weights)).cloned();
+        let weights = std::mem::take(&mut observed.weights).finish(blocks, observed.is_sample);
+        let longest = observed.longest().filter(|trace| trace.instructions() > 0 && weights.is_uneven()).cloned();
         let traced = |sm: &SmPlan| to_simulate(sm, &mut observed.traces);
         let mut sms: Vec<_> =
             chosen.iter().map(traced).filter(|sm| sm.iter().any(|it| it.instructions() > 0)).collect();
@@ -160,7 +167,7 @@ impl Workload {
     pub fn with_busiest_sm(mut self) -> Option<Workload> {
         let instructions = |blocks: &Vec<BlockTrace>| blocks.iter().map(BlockTrace::instructions).sum::<u64>();
         let busiest = std::mem::take(&mut self.sms).into_iter().max_by_key(instructions)?;
-        Some(Workload { sms: vec![busiest], longest: None, weights: Vec::new(), ..self })
+        Some(Workload { sms: vec![busiest], longest: None, weights: Weights::default(), ..self })
     }
 
     pub fn resize_sms(&mut self, blocks: usize) {
@@ -200,6 +207,10 @@ impl Workload {
         gpu.occupancy(self.needs()).blocks().max(1) as usize
     }
 
+    pub fn is_deep(&self, gpu: &Gpu) -> bool {
+        self.weights.is_deep(gpu.attributes.multi_processor_count.into(), self.blocks_per_sm(gpu) as u64)
+    }
+
     pub fn instructions(&self) -> u64 {
         self.executed.iter().sum()
     }
@@ -224,7 +235,7 @@ impl Workload {
                 [site.bytes_reread, site.bytes_written, site.bytes_completed].map(|bytes| bytes as u64 >> 20);
             (mebibytes, (4.0 * site.merged_share).round() as u8).hash(&mut hasher);
         }
-        for warp in self.sms.iter().flatten().flat_map(|block| &block.warps) {
+        for warp in self.sms.iter().flatten().chain(&self.longest).flat_map(|block| &block.warps) {
             (&warp.runs, &warp.notes).hash(&mut hasher);
             let mut before = warp.lines.first().map_or(0, |touch| touch.line);
             for touch in &warp.lines {
@@ -258,12 +269,6 @@ impl WarpTrace {
 fn stack_lines(warp: &WarpTrace) -> u64 {
     let local = warp.accesses().filter(|(note, _)| matches!(note.detail, Detail::Local { .. }));
     local.flat_map(|(_, lines)| lines).map(|touch| touch.line + 1).max().unwrap_or(0)
-}
-
-/// Whether some block's longest warp is well beyond the mean of them.
-pub fn is_uneven(weights: &[Work]) -> bool {
-    let lengths = weights.iter().map(|work| work.longest_warp);
-    lengths.clone().max().unwrap_or(0) as f64 * weights.len() as f64 > UNEVEN * lengths.sum::<u64>() as f64
 }
 
 /// Takes an SM's traces. Many blocks that were cut early show little but their start, so its favoured wave then stands
