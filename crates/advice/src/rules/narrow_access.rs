@@ -19,6 +19,7 @@ use warpsight_report::{Access, AccessKind, Finding, Gain, Metric, Space};
 
 const WIDEST_BYTES: u32 = 16;
 const MOST_LINES: usize = 4;
+const MUCH_MORE: f64 = 1.25;
 /// With more instructions than this for each access, a thread that took several elements would run short of registers.
 const LIGHT_WORK: f64 = 24.0;
 /// Beyond this, a thread's own run of elements is better spread over the lanes.
@@ -34,10 +35,22 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     {
         return Vec::new();
     }
-    in_global_memory(case).into_iter().chain(super::tile_columns::check(case)).collect()
+    let Some((mut column, changes)) = super::tile_columns::check(case) else {
+        return in_global_memory(case, &[]).into_iter().collect();
+    };
+    // Transposing a tile rewrites the code that fills it, so widening that is part of the same step.
+    let adds_much =
+        |both: &Finding| both.gain.zip(column.gain).is_some_and(|(both, alone)| both.share > MUCH_MORE * alone.share);
+    if let Some(both) = in_global_memory(case, &changes).filter(adds_much) {
+        column.gain = both.gain;
+        column.notes.push(format!("the gain is also for wider global accesses: {}", both.message));
+        column.locations.extend(both.locations);
+    }
+    vec![column]
 }
 
-fn in_global_memory(case: &Case) -> Option<Finding> {
+/// Its gain is for the `other` changes too.
+fn in_global_memory(case: &Case, other: &[Change]) -> Option<Finding> {
     let is_narrow =
         |access: &Access| access.bytes <= 4 && access.kind != AccessKind::Atomic && case.code().is_plain(access);
     let accesses: Vec<_> = case
@@ -50,7 +63,7 @@ fn in_global_memory(case: &Case) -> Option<Finding> {
     if !case.is_worth_playing(Part::memory(Space::Global), lines.iter().map(|line| line.place)) {
         return None;
     }
-    let gain = gain(case, &accesses).filter(|gain| gain.share >= super::WORTH_A_STEP)?;
+    let gain = gain(case, &accesses, other).filter(|gain| gain.share >= super::WORTH_A_STEP)?;
 
     let (bytes, kind) = (worst.worst.bytes, worst.worst.kind);
     let location = |line: &Traffic| line.location(|_| true, counted(line.requests, "request"));
@@ -64,7 +77,7 @@ fn in_global_memory(case: &Case) -> Option<Finding> {
     Some(Finding { help: Some(help), ..finding(message, locations, gain) })
 }
 
-fn gain(case: &Case, accesses: &[(Place, &Access)]) -> Option<Gain> {
+fn gain(case: &Case, accesses: &[(Place, &Access)], other: &[Change]) -> Option<Gain> {
     let is_elementwise = |access: &Access| {
         access.space == Space::Constant
             || access.space == Space::Global && access.kind != AccessKind::Atomic && access.actual <= 2 * access.ideal
@@ -81,7 +94,7 @@ fn gain(case: &Case, accesses: &[(Place, &Access)]) -> Option<Gain> {
         at: place.target_of(access),
         joins_any: is_contiguous(access),
     };
-    case.experiment(&accesses.iter().map(widened).collect::<Vec<_>>())
+    case.experiment(&accesses.iter().map(widened).chain(other.iter().cloned()).collect::<Vec<_>>())
 }
 
 fn is_contiguous(access: &Access) -> bool {

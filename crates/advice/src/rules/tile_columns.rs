@@ -13,7 +13,8 @@ const WORDS_IN_WIDEST: usize = 4;
 /// So many different 16-byte values fit in one wavefront.
 const FEW_ADDRESSES: usize = 8;
 
-pub(super) fn check(case: &Case) -> Option<Finding> {
+/// With the changes that its gain is for.
+pub(super) fn check(case: &Case) -> Option<(Finding, Vec<Change>)> {
     let is_broadcast_word = |access: &Access| {
         let addresses =
             access.patterns.first().map(|pattern| BTreeSet::from_iter(pattern.lanes.iter().flatten()).len());
@@ -33,21 +34,22 @@ pub(super) fn check(case: &Case) -> Option<Finding> {
         space: Space::Shared,
         removed: 1.0 - 1.0 / WORDS_IN_WIDEST as f64,
     };
-    let gain = case.experiment(&line.accesses.iter().map(joined).collect::<Vec<_>>());
-    let gain = gain.filter(|gain| gain.share >= super::WORTH_A_STEP)?;
+    let changes: Vec<_> = line.accesses.iter().map(joined).collect();
+    let gain = case.experiment(&changes).filter(|gain| gain.share >= super::WORTH_A_STEP)?;
 
     let name = line.worst.patterns.first()?.variable.as_deref();
     let tile = name.map_or("a shared tile".into(), |name| format!("`{name}`"));
     let label = format!("a thread's {} values are {row_bytes} bytes apart", line.accesses.len());
     let location = |line: &Traffic| line.location(|element| name.is_none() || element.array() == name, label.clone());
-    Some(Finding {
+    let found = Finding {
         help: Some(format!("store {tile} transposed, so that a thread's values are neighbours and load as one float4")),
         ..finding(
             format!("each thread reads a column of {tile} 4 bytes at a time, where it could read 16"),
             Traffic::with_callers([line].into_iter(), location),
             gain,
         )
-    })
+    };
+    Some((found, changes))
 }
 
 /// How far apart a lane's loads on the line are, if there are several and they are evenly spaced but not neighbours.

@@ -3,6 +3,7 @@
 use super::events::rewrite;
 use super::site_changes::{self, SiteChange, SiteFacts};
 use super::{arithmetic, fewer, streams, wider};
+use crate::trace::BlockTrace;
 use crate::workload::Workload;
 use crate::{Estimate, sm};
 use std::cell::{Cell, RefCell};
@@ -43,7 +44,8 @@ impl Replay {
     }
 
     pub fn of_sites(sites: Vec<SiteFacts>, workload: Workload, estimate: Arc<Estimate>) -> Option<Replay> {
-        let workload = workload.with_busiest_sm()?;
+        let mut workload = workload.with_busiest_sm()?;
+        shorten_if_cut(&mut workload.sms[0]);
         let warps = workload.sms[0].iter().flat_map(|block| &block.warps);
         let bytes = warps.map(|warp| size_of_val(&*warp.runs) + size_of_val(&*warp.notes) + size_of_val(&*warp.lines));
         Some(Replay {
@@ -216,5 +218,23 @@ impl Replay {
         let outcome = sm::simulate(gpu, workload, blocks);
         let dram = outcome.sites.iter().map(|site| site.busy[Unit::Dram as usize]).sum();
         Some(Played { time: outcome.cycles.max(1) as f64, dram })
+    }
+}
+
+/// Traces that were cut show only the pace of a long loop, and a part of them shows that as well.
+fn shorten_if_cut(blocks: &mut [BlockTrace]) {
+    let work: u64 = blocks.iter().map(|block| block.traced_work().total).sum();
+    let kept = ENOUGH_INSTRUCTIONS as f64 / work as f64;
+    if kept >= 1.0 || !blocks.iter().all(BlockTrace::is_cut) {
+        return;
+    }
+    for warp in blocks.iter_mut().flat_map(|block| &mut block.warps) {
+        warp.runs.truncate((kept * warp.runs.len() as f64).ceil() as usize);
+        warp.notes.retain(|note| (note.run as usize) < warp.runs.len());
+        warp.lines.truncate(warp.notes.iter().map(|note| note.detail.lines()).sum());
+        warp.instructions = warp.runs.iter().map(|run| run.len() as u64).sum();
+        warp.runs.shrink_to_fit();
+        warp.notes.shrink_to_fit();
+        warp.lines.shrink_to_fit();
     }
 }
