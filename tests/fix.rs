@@ -2,8 +2,9 @@
 
 use crate::common::{files, in_folder, warpsight};
 
-/// Two kernels have the same line, and are in an anonymous namespace, whose mangled name depends on the file's path.
+/// Two kernels have the same line. An `assert`'s strings and the name of an anonymous namespace depend on the file's path.
 const KERNELS: &str = "#pragma once
+#include <cassert>
 namespace {
 __global__ void flip(float *data) {
     __shared__ float tile[SIDE][SIDE];
@@ -17,6 +18,7 @@ __global__ void flip_and_add(float *data) {
     float *row = data + SIDE * (SIDE * blockIdx.x + threadIdx.y);
     tile[threadIdx.y][threadIdx.x] = row[threadIdx.x];
     __syncthreads();
+    assert(blockDim.x == SIDE);
     row[threadIdx.x] = tile[threadIdx.x][threadIdx.y] + 1;
 }
 }
@@ -34,7 +36,7 @@ int main() {
     flip<<<256, dim3(SIDE, SIDE)>>>(data);
     flip_and_add<<<256, dim3(SIDE, SIDE)>>>(data);
     cudaDeviceSynchronize();
-    std::printf("took %ld ns\nfirst value %g\n", nanoseconds(), data[1]);
+    std::printf("took %ld ns\n%s: first value %g\n", nanoseconds(), __FILE__, data[1]);
     return cudaFree(data);
 }
 "#;

@@ -126,7 +126,17 @@ impl Draft {
             let path = input.canonicalize()?;
             inputs.push(if self.files.contains_key(&path) { self.copy_of(&path) } else { path });
         }
-        Ok(Build { inputs, flags: self.flags(original), ..original.clone() })
+        let mut flags = self.flags(original);
+        flags.extend(self.flag_for_file_macro().filter(|_| !original.has_fortran()));
+        Ok(Build { inputs, flags, ..original.clone() })
+    }
+
+    /// Makes `__FILE__` name the original, as a program may print it or find its data by it. nvcc passes the flag
+    /// through a shell, so an unusual temporary folder goes without.
+    fn flag_for_file_macro(&self) -> Option<OsString> {
+        let is_plain = |root: &&str| root.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+        let root = self.root.to_str().filter(is_plain)?;
+        Some(format!("-Xcompiler=-fmacro-prefix-map={root}=").into())
     }
 
     fn write_copies(&self) -> Result<()> {

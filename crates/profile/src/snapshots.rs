@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
-use warpsight_engine::{Allocation, Dim3, Launch, Memory, Touched, Version};
+use warpsight_engine::{Allocation, AllocationKind, Dim3, Launch, Memory, Touched, Version};
 
 /// Later launches are not compared, and further contents only by their digests.
 const MOST_LAUNCHES: usize = 256;
@@ -75,6 +75,12 @@ fn chunks(bytes: u64) -> impl Iterator<Item = (u64, u64)> {
     (0..bytes).step_by(CHUNK as usize).map(move |at| (at, CHUNK.min(bytes - at)))
 }
 
+/// The compiler's strings, such as an `assert`'s file and signature, change with an edit and are no results.
+fn is_literal(allocation: &Allocation) -> bool {
+    let AllocationKind::Variable(name) = &allocation.kind else { return false };
+    name.contains("$str") || name.contains("__unnamed_")
+}
+
 /// The index of a launch's first entry in the changes.
 fn start_of(launch: usize) -> usize {
     2 * launch
@@ -114,7 +120,7 @@ impl Snapshots {
 
     fn take(&mut self, memory: &Memory, name: impl Fn(&Allocation) -> String) {
         let mut changed = Vec::new();
-        for allocation in memory.live() {
+        for allocation in memory.live().filter(|allocation| !is_literal(allocation)) {
             let &Allocation { start, bytes, .. } = allocation;
             let version = memory.version(start);
             let latest = self.latest.get(&start).copied();

@@ -7,7 +7,7 @@ use anyhow::Result;
 use std::collections::{BTreeMap, BTreeSet};
 use warpsight::{Attempt, FixOptions, Fixed, Obstacle, Printed};
 use warpsight_report::words::{counted, list, number, place};
-use warpsight_report::{Basis, Finding, Metric, Report, Severity};
+use warpsight_report::{Basis, Finding, Metric, Report, Severity, kind};
 
 const COUNTERS: [(&str, Metric); 3] = [
     ("instructions", Metric::Instructions),
@@ -128,23 +128,23 @@ fn results(fixed: &Fixed, after: &Report) -> Vec<String> {
 
 fn untried(findings: &[(Finding, Obstacle)]) -> Vec<String> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for (finding, obstacle) in findings {
-        groups.entry(*obstacle).or_default().push(finding);
+    let mut kinds_of_notes = BTreeSet::new();
+    // A template's instances say the same.
+    let mut listed = BTreeSet::new();
+    for (finding, obstacle) in findings.iter().filter(|(finding, _)| finding.kind != kind::SAMPLED) {
+        if finding.severity == Severity::Note && finding.fix.is_none() {
+            kinds_of_notes.insert(&finding.kind);
+        } else if listed.insert((named(finding), &finding.message)) {
+            groups.entry(*obstacle).or_default().push(finding);
+        }
     }
     let mut lines = Vec::new();
     for (obstacle, findings) in groups {
         lines.push(heading(obstacle, findings.len() as u64));
-        let is_minor = |finding: &&Finding| finding.severity == Severity::Note && finding.fix.is_none();
-        let (notes, others): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_minor);
-        // A template's instances say the same.
-        let mut listed = BTreeSet::new();
-        for finding in others.into_iter().filter(|finding| listed.insert(named(finding))) {
-            lines.push(format!("         {}: {}", named(finding), finding.message));
-        }
-        if !notes.is_empty() {
-            let kinds = list(BTreeSet::from_iter(notes.iter().map(|note| &note.kind)));
-            lines.push(format!("         {}: {kinds}", counted(notes.len() as u64, "note")));
-        }
+        lines.extend(findings.iter().map(|finding| format!("         {}: {}", named(finding), finding.message)));
+    }
+    if !kinds_of_notes.is_empty() {
+        lines.push(format!("notes with no mechanical repair: {}", list(kinds_of_notes)));
     }
     lines
 }
