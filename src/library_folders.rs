@@ -4,7 +4,7 @@ use crate::Job;
 use anyhow::{Context, Result};
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 /// Parts of the paths of other toolkits' headers, of CUTLASS, and of Python's packages.
@@ -51,7 +51,7 @@ impl LibraryFolders {
     }
 
     fn look_up(&self, file: &str) -> bool {
-        let path = Path::new(file).canonicalize().unwrap_or(file.into());
+        let path = crate::draft::original_of(file);
         let is_within = |folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
         !is_within(&self.own) && (is_within(&self.libraries) || LIBRARY_PATHS.iter().any(|part| file.contains(part)))
     }

@@ -13,6 +13,9 @@ use std::path::{Path, PathBuf};
 use warpsight_report::{Edit, Report};
 use warpsight_toolchain::Job as Build;
 
+/// The last part of every draft's root.
+const MIRROR: &str = "warpsight-mirror";
+
 #[derive(Clone)]
 pub struct Draft {
     /// Copies lie under here at their whole paths, so that they include each other as the originals do.
@@ -31,6 +34,13 @@ struct File {
     edits: Vec<Edit>,
 }
 
+/// The user's file that a path means, which may be that of a copy.
+pub fn original_of(file: &str) -> PathBuf {
+    let path = Path::new(file).canonicalize().unwrap_or(file.into());
+    let root = path.ancestors().find(|folder| folder.ends_with(MIRROR));
+    root.and_then(|root| path.strip_prefix(root).ok()).map_or(path.clone(), |rest| Path::new("/").join(rest))
+}
+
 /// Where an offset in the text of these bytes lies in the bytes. They differ where bytes are not UTF-8.
 fn byte_offset(bytes: &[u8], mut in_text: usize) -> usize {
     let mut in_bytes = 0;
@@ -45,8 +55,9 @@ fn byte_offset(bytes: &[u8], mut in_text: usize) -> usize {
 }
 
 impl Draft {
-    pub fn new(root: &Path, build: &Build) -> Result<Draft> {
-        let mut draft = Draft { root: root.canonicalize()?, files: BTreeMap::new(), spellings: BTreeSet::new() };
+    pub fn new(folder: &Path, build: &Build) -> Result<Draft> {
+        let root = folder.canonicalize()?.join(MIRROR);
+        let mut draft = Draft { root, files: BTreeMap::new(), spellings: BTreeSet::new() };
         for path in includes::reached_by(build)? {
             draft.add(&path)?;
         }
@@ -63,7 +74,7 @@ impl Draft {
 
     /// The same, with copies of its own.
     pub fn in_subfolder(&self, name: &str) -> Draft {
-        Draft { root: self.root.join(name), ..self.clone() }
+        Draft { root: self.root.with_file_name(name).join(MIRROR), ..self.clone() }
     }
 
     /// By path, as a report has them.
@@ -78,15 +89,9 @@ impl Draft {
         self.root.join(path.strip_prefix("/").unwrap_or(path))
     }
 
-    /// The user's file that a report means, which may have named its copy.
-    fn original_of(&self, file: &str) -> PathBuf {
-        let path = Path::new(file).canonicalize().unwrap_or(file.into());
-        path.strip_prefix(&self.root).map_or(path.clone(), |rest| Path::new("/").join(rest))
-    }
-
     /// Where an edit begins in the user's own file. Earlier edits do not move that.
     pub fn origin_of(&self, edit: &Edit) -> (PathBuf, usize) {
-        let path = self.original_of(&edit.file);
+        let path = original_of(&edit.file);
         let earlier = self.files.get(&path).into_iter().flat_map(|file| &file.edits);
         let offset = earlier.rev().fold(edit.start, |offset, earlier| {
             let new_end = earlier.start + earlier.text.len();
@@ -101,7 +106,7 @@ impl Draft {
         edits.sort_by_key(|edit| (edit.start, edit.end));
         let mut draft = self.clone();
         for edit in edits.into_iter().rev() {
-            let path = self.original_of(&edit.file);
+            let path = original_of(&edit.file);
             let file = self.files.get(&path)?;
             if *texts.get(&edit.file)? != warpsight_source::text_of(&file.current) {
                 return None;
@@ -304,5 +309,7 @@ mod tests {
         assert!(reached.iter().all(|path| path.canonicalize().unwrap().starts_with(&root)), "{reached:?}");
         let tile = reached.iter().find(|path| path.ends_with("tile.h")).unwrap();
         assert_eq!(std::fs::read(tile).unwrap(), b"x[33];");
+        let original = folder.path().join("include/deep/tile.h").canonicalize().unwrap();
+        assert_eq!(original_of(tile.to_str().unwrap()), original);
     }
 }
