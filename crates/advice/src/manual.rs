@@ -100,6 +100,17 @@ fn metrics() -> impl Iterator<Item = (Vec<&'static str>, &'static str, &'static 
     })
 }
 
+/// A metric's basis and meaning.
+fn metric_row(name: &str) -> Option<(&'static str, &'static str)> {
+    let matches = |known: &&str| known.strip_suffix('*').map_or(name == *known, |start| name.starts_with(start));
+    metrics().find(|(names, ..)| names.iter().any(matches)).map(|(_, basis, meaning)| (basis, meaning))
+}
+
+pub fn metric_meaning(name: &str) -> Option<String> {
+    let defined = || warpsight_metrics::all().iter().find(|metric| metric.name == name);
+    metric_row(name).map(|(_, meaning)| meaning.into()).or_else(|| Some(defined()?.definition.clone()))
+}
+
 fn nvprofs() -> impl Iterator<Item = &'static Metric> {
     warpsight_metrics::all().iter().filter(|metric| metric.origin != Origin::Nsight)
 }
@@ -119,7 +130,6 @@ fn plain(name: &str) -> String {
 
 pub fn page(name: &str) -> Result<String, String> {
     let pages: Vec<_> = chapters().into_iter().flat_map(|(_, pages)| pages).collect();
-    let matches = |known: &&str| known.strip_suffix('*').map_or(name == *known, |start| name.starts_with(start));
     if let Some(page) = pages.iter().find(|page| plain(page.name) == plain(name)) {
         Ok(format!("{}\n\n{}\n", page.name, page.text))
     } else if let Some(reason) = Reason::ALL
@@ -127,7 +137,7 @@ pub fn page(name: &str) -> Result<String, String> {
         .find(|it| plain(it.name()) == plain(name) || warpsight_report::Metric::StallRatio(*it).name() == name)
     {
         Ok(format!("{} (in the classic group {})\n\n{}\n", reason.name(), reason.group().name(), reason_text(reason)))
-    } else if let Some((_, basis, meaning)) = metrics().find(|(names, ..)| names.iter().any(matches)) {
+    } else if let Some((basis, meaning)) = metric_row(name) {
         Ok(format!("{name} ({basis})\n\n{meaning}.\n"))
     } else if let Some(metric) = warpsight_metrics::all().iter().find(|metric| metric.name == name) {
         Ok(format!("{name} ({})\n\n{}. GPUs: {}.\n", metric.basis_name(), metric.definition, metric.capabilities()))

@@ -1,96 +1,110 @@
-// A finding, as a card in the ranked list and as a page of its own.
+// A finding: as a line in a list, as a card, and as a view of its own.
 
-const PICTURED = {
-  "bank-conflict": access => access.space === "shared",
-  uncoalesced: access => access.space === "global",
-  "constant-serialized": access => access.space === "constant",
-  "local-memory": access => access.space === "local",
-  "atomic-contention": access => access.kind === "atomic",
-};
+import { address, link } from "page/address.js";
+import { h } from "page/dom.js";
+import { asLastLeft } from "page/history.js";
+import { laneCard } from "page/lanes.js";
+import { kernelLink } from "page/links.js";
+import { present } from "page/lists.js";
+import { manualPage } from "page/markdown.js";
+import { data, findings, kernelOf, placeName, run } from "page/model.js";
+import { raceCard } from "page/race.js";
+import { repairView } from "page/repair.js";
+import { locatedCode } from "page/snippets.js";
+import { card, prose, sign } from "page/widgets.js";
+import { capital, counted, duration, percent } from "page/words.js";
 
-/** Of the accesses on its line, the one that a finding is most likely about. */
-function picturedAccess(finding, kernel) {
-  const [at, fits] = [finding.locations[0], Object.hasOwn(PICTURED, finding.kind) && PICTURED[finding.kind]];
-  if (!at || !fits || !kernel) return null;
-  const candidates = largestFirst(
-    kernel.accesses.filter(it => isAt(it, at) && fits(it) && it.patterns.length),
-    wasted,
-  );
-  return candidates.find(access => finding.message.includes(accessName(access))) ?? candidates[0];
+/** @param {{message: string}} finding */
+const title = finding => prose(capital(finding.message));
+
+/** @param {NonNullable<Finding["gain"]>} gain */
+function gainTag({ share, saved, base, base_time: baseTime }) {
+  const how = run.time_basis === "modelled" && saved != null ? "Modelled" : "Estimated";
+  const amount = saved == null ? "" : `${duration(saved)}, `;
+  const whole = baseTime == null ? base : `${base} (${duration(baseTime)})`;
+  return h("span.tag.gain.push", `${how} gain: ${amount}${percent(share)} of ${whole}`);
 }
 
-const findingTitle = finding => prose(capital(finding.message));
-
-function findingFacts(finding, kernel) {
+/** @param {Finding} finding */
+function labels(finding) {
   const { severity, gain, count } = finding;
-  const saved = gain && `${duration(gain.nanoseconds)}, about ${percent(gain.share)} of the ${finding.kernel ? "kernel" : "run"}`;
+  const kernel = kernelOf(finding);
   return [
     h("span.badge." + severity, sign(severity), capital(severity)),
     h("code.muted", finding.kind),
     kernel && h("span.muted", "in ", kernelLink(kernel)),
     count > 1 && h("span.muted", counted(count, "time")),
-    gain?.share >= 0.01 &&
-      h("span.tag.gain.push", `${basis(DURATION) === "modelled" ? "Modelled" : "Estimated"} gain: ${saved}`),
+    gain && gainTag(gain),
   ];
 }
 
-/** A note of several lines is a picture made of characters, which a drawn one replaces. */
-function notes(finding, isDrawn) {
-  const shown = finding.notes.filter(note => !(isDrawn && note.includes("\n")));
-  const item = note => h("li", note.includes("\n") ? h("pre", note) : prose(capital(note)));
-  return shown.length > 0 && h("ul.notes", shown.map(item));
+/** @param {Finding} finding */
+function evidence(finding) {
+  // A note of several lines is a picture made of characters, which a drawn one replaces.
+  const notes = finding.notes.filter(note => !(finding.picture && note.includes("\n")));
+  const items = notes.map(note => h("li", note.includes("\n") ? h("pre", note) : prose(capital(note))));
+  const code = locatedCode(finding.locations, kernelOf(finding));
+  return present([...code, items.length > 0 && h("ul.notes", items), repairView(finding)]);
 }
 
-function findingCard(finding) {
-  const [kernel, place] = [kernelNamed.get(finding.kernel), { finding: finding.index }];
-  const access = picturedAccess(finding, kernel);
-  const invitation = access ? "See the lanes" : finding.racers ? "See the two threads" : "Read more";
+/** @param {Finding} finding */
+function invitation({ picture, race }) {
+  if (picture) return "See the lanes";
+  return race ? `See ${race.title.replace("The", "the")}` : "Read more";
+}
+
+/** @param {Finding} finding */
+export function findingCard(finding) {
+  const target = { finding: finding.index };
+  const head = h(".row", h("span.rank", `${finding.index + 1}.`), labels(finding));
   return h(
     "article.card.finding." + finding.severity,
-    h(
-      ".stack.tight",
-      h(".row", h("span.rank", `${finding.index + 1}.`), findingFacts(finding, kernel)),
-      h("h2", link(place, findingTitle(finding))),
-    ),
-    locatedCode(finding.locations, kernel),
-    notes(finding, access),
-    repair(finding, kernel),
-    h("", link(place, `${invitation} →`)),
+    h(".stack.tight", head, h("h2", link(target, title(finding)))),
+    evidence(finding),
+    h("", link(target, `${invitation(finding)} →`)),
   );
 }
 
-function findingBrief(finding) {
-  const [at, kernel] = [finding.locations[0], kernelNamed.get(finding.kernel)];
-  const where = [kernel && shortened(kernel.name, 40), at && placeName(at)].filter(Boolean).join(" · ");
-  return h(
-    ".brief",
-    h("span", sign(finding.severity)),
-    h("span", link({ finding: finding.index }, findingTitle(finding)), " ", h("span.aside", where)),
-  );
+/** @type {(severity: Severity, content: Part, place: string | null) => HTMLElement} */
+const brief = (severity, content, place) =>
+  h(".brief", h("span", sign(severity)), h("span", content, " ", h("span.aside", place)));
+
+/** @param {Finding} finding */
+export function findingBrief(finding) {
+  const at = finding.locations.at(0);
+  const place = present([kernelOf(finding)?.name, at && placeName(at)]).join(" · ");
+  return brief(finding.severity, link({ finding: finding.index }, title(finding)), place);
 }
 
-function findingView(finding) {
-  const kernel = kernelNamed.get(finding.kernel);
-  const [access, page] = [picturedAccess(finding, kernel), data.manual[finding.kind]];
-  const neighbour = (by, label) =>
-    findings[finding.index + by] && h("a.button", { href: address({ finding: finding.index + by }) }, label);
-  const evidence = [locatedCode(finding.locations, kernel), notes(finding, access), repair(finding, kernel)]
-    .flat()
-    .filter(Boolean);
+/** @param {OtherFinding} finding */
+export const otherFindingBrief = finding => brief(finding.severity, title(finding), finding.place);
+
+/** @type {(finding: Finding, place: Place) => Part} */
+function picture(finding, place) {
+  const kernel = kernelOf(finding);
+  if (finding.race) return raceCard(finding, finding.race);
+  if (!kernel || !finding.picture) return null;
+  const { access, is_average: isAverage } = finding.picture;
+  const average = () => !isAverage && "The finding's figures are averages over all the requests of its line.";
+  return laneCard(kernel, kernel.accesses[access], place, average);
+}
+
+/** @type {(finding: Finding, place: Place) => Part} */
+export function findingView(finding, place) {
+  /** @type {(index: number, label: string) => Part} */
+  const neighbour = (index, label) => index in findings && h("a.button", { href: address({ finding: index }) }, label);
+  const trail = h(
+    ".row",
+    link(asLastLeft({ findings: "" }), "Findings"),
+    h("span.muted", `/ ${finding.index + 1} of ${findings.length}`),
+    h(".row.push", neighbour(finding.index - 1, "‹ Previous"), neighbour(finding.index + 1, "Next ›")),
+  );
+  const parts = evidence(finding);
+  const hasPage = Object.hasOwn(data.manual, finding.kind);
   return [
-    h(
-      ".stack.tight",
-      h(
-        ".row",
-        link({}, "Findings"),
-        h("span.muted", `/ ${finding.index + 1} of ${findings.length}`),
-        h(".row.push", neighbour(-1, "‹ Previous"), neighbour(1, "Next ›")),
-      ),
-      h("h1", findingTitle(finding)),
-      h(".row", findingFacts(finding, kernel)),
-    ),
-    evidence.length > 0 && h("section.card." + finding.severity, evidence),
-    access ? laneCard(kernel, access, lanePicture(kernel, access)) : racePicture(finding, kernel),
-    page && card(["About ", h("code", finding.kind)], null, markdown(page)),
+    h(".stack.tight", trail, h("h1", title(finding)), h(".row", labels(finding))),
+    parts.length > 0 && h("section.card." + finding.severity, parts),
+    picture(finding, place),
+    hasPage && card(["About ", h("code", finding.kind)], null, manualPage(data.manual[finding.kind])),
   ];
 }

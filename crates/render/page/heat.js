@@ -1,35 +1,47 @@
 // The heat columns beside source and SASS.
 
-const allStalls = owner => sum(data.reasons, it => (it.name === "not_selected" ? 0 : causedStalls(owner, it.name)));
-const metricColumn = (title, name) => ({
+import { h } from "page/dom.js";
+import { largest } from "page/lists.js";
+import { data, run } from "page/model.js";
+import { compact, decimal, percent } from "page/words.js";
+
+/** @type {(name: string, title?: string) => HeatColumn} */
+const metricColumn = (name, title = "Chosen metric") => ({
+  key: name,
   title,
-  about: `${name} (${basis(name)})`,
-  value: owner => metric(owner, name),
+  meaning: `${data.metrics[name].meaning} (${data.metrics[name].basis})`,
+  value: code => code.metrics[name] ?? 0,
+  format: compact,
 });
 
-const HEAT_COLUMNS = [
+/** @type {HeatColumn[]} */
+export const USUAL_COLUMNS = [
   {
+    key: "stalls",
     title: "Stalls caused",
-    about: `Share of the stalls that it causes (${basis(DURATION)})`,
-    value: allStalls,
-    isShare: true,
+    meaning: `The share of all the kernel's stalls that this code causes (${run.time_basis})`,
+    value: code => code.stall_share,
+    format: percent,
   },
-  metricColumn("Warp instr.", INSTRUCTIONS),
-  metricColumn("Shared passes", SPACES.shared.actual),
-  metricColumn("Global sectors", SPACES.global.actual),
-  metricColumn("Local sectors", SPACES.local.actual),
-  metricColumn("Const. passes", SPACES.constant.actual),
-  metricColumn("Warp splits", "smsp__branch_targets_threads_divergent"),
+  ...data.heat_columns.filter(({ metric }) => metric in data.metrics).map(({ metric, title }) => metricColumn(metric, title)),
 ];
 
-/** Gives the function that draws a column's cell. Each of the `groups` is the owners of metrics that share a row. */
-function heatCells(column, groups) {
-  const total = group => sum(group, column.value);
-  const [whole, hottest] = [sum(groups, total), most(groups, total)];
-  return group => {
-    const value = total(group ?? []);
-    if (!value) return h("span.heat");
-    const attributes = { style: `--share: ${value / hottest}`, title: `${column.title}: ${decimal(value)}` };
-    return h("span.heat", attributes, column.isShare ? percent(value / whole) : compact(value));
+export const COLUMN_KEYS = ["stalls", ...Object.keys(data.metrics)];
+
+/** @param {string} key */
+export const columnNamed = key => USUAL_COLUMNS.find(column => column.key === key) ?? metricColumn(key);
+
+/**
+ * Gives the function that draws a column's cell. The hottest of `all` has the full colour.
+ * @type {(column: HeatColumn, all: Code[], isActive: boolean) => (code?: Code) => HTMLElement}
+ */
+export function heatCells(column, all, isActive) {
+  const hottest = largest(all, column.value);
+  const selector = isActive ? "span.heat.active" : "span.heat";
+  return code => {
+    const value = code ? column.value(code) : 0;
+    if (!value) return h(selector);
+    const exact = column.format === percent ? `${decimal(100 * value)}%` : decimal(value);
+    return h(selector, { style: `--share: ${value / hottest}`, title: `${column.title}: ${exact}` }, column.format(value));
   };
 }

@@ -1,10 +1,16 @@
 // Colours source text by its words. It needs no grammar, so it copes with any file.
 
+import { h } from "page/dom.js";
+import { cached } from "page/lists.js";
+import { linesOf, sourceLine } from "page/model.js";
+
+/** @param {string} words */
 const anyOf = words => `\\b(?:${words.trim().split(/\s+/).join("|")})\\b`;
 const NUMBER = /\b\d[\w.]*/.source;
 
+/** @type {(patterns: Record<string, RegExp | string>, flags?: string) => RegExp} */
 function language(patterns, flags = "") {
-  const groups = Object.entries(patterns).map(([kind, it]) => `(?<${kind}>${it.source ?? it})`);
+  const groups = Object.entries(patterns).map(([kind, pattern]) => `(?<${kind}>${new RegExp(pattern).source})`);
   return new RegExp([...groups, "[A-Za-z_]\\w*"].join("|"), "gm" + flags);
 }
 
@@ -22,6 +28,7 @@ const CPP = language({
   literal: NUMBER,
 });
 
+/** @param {RegExp} comment */
 const fortran = comment =>
   language(
     {
@@ -54,46 +61,69 @@ const PYTHON = language({
   literal: NUMBER,
 });
 
-const SASS = language({ builtin: /^@\S+/, keyword: /(?<=^|^@\S+ +)[A-Z][\w.]*/, literal: NUMBER });
+export const SASS = language({ builtin: /^@\S+/, keyword: /(?<=^|^@\S+ +)[A-Z][\w.]*/, literal: NUMBER });
 const LANGUAGES = [
   [/\.py$/i, PYTHON],
   [/\.(f|for|ftn)$/i, fortran(/!.*|^[c*].*/)],
   [/\.(cuf|f\d+)$/i, fortran(/!.*/)],
 ];
-const languageOf = path => LANGUAGES.find(([ending]) => ending.test(path))?.[1] ?? CPP;
 
-/** For each line, its tokens as a start, an end and a kind. */
+/** @param {string | null} path */
+export const languageOf = path => LANGUAGES.find(([ending]) => ending.test(path ?? ""))?.[1] ?? CPP;
+
+/** @type {(lines: string[], pattern: RegExp) => Token[][]} */
 function tokenize(lines, pattern) {
-  const tokens = lines.map(() => []);
-  let [line, lineStart] = [0, 0];
+  const tokens = lines.map(() => /** @type {Token[]} */ ([]));
+  let line = 0;
+  let lineStart = 0;
   for (const match of lines.join("\n").matchAll(pattern)) {
-    const kind = Object.keys(match.groups).find(name => match.groups[name] != null);
+    const kind = Object.entries(match.groups ?? {}).find(([, matched]) => matched != null)?.[0];
     if (!kind) continue;
-    while (match.index > lineStart + lines[line].length) lineStart += lines[line++].length + 1;
-    match[0].split("\n").forEach((part, more) => {
-      const start = more ? 0 : match.index - lineStart;
-      tokens[line + more].push([start, start + part.length, kind]);
+    while (match.index > lineStart + lines[line].length) {
+      lineStart += lines[line].length + 1;
+      line++;
+    }
+    match[0].split("\n").forEach((part, further) => {
+      const start = further ? 0 : match.index - lineStart;
+      tokens[line + further].push([start, start + part.length, kind]);
     });
   }
   return tokens;
 }
 
-/** One line, with the characters from `marked[0]` to `marked[1]` in a `mark`. */
-function coloured(line, tokens, marked = [0, 0]) {
-  const part = (from, to) => {
+/**
+ * One line, with some characters in a `mark`.
+ * @type {(line: string, tokens: Token[], marked?: Span) => HTMLElement}
+ */
+function coloured(line, tokens, [markStart, markEnd] = [0, 0]) {
+  /** @type {(from: number, to: number) => Part} */
+  function part(from, to) {
     const nodes = [];
+    let done = from;
     for (const [start, end, kind] of tokens) {
       if (end <= from || start >= to) continue;
-      nodes.push(line.slice(from, Math.max(from, start)));
-      nodes.push(h("span." + kind, line.slice(Math.max(from, start), (from = Math.min(end, to)))));
+      const first = Math.max(done, start);
+      const last = Math.min(end, to);
+      nodes.push(line.slice(done, first), h("span." + kind, line.slice(first, last)));
+      done = last;
     }
-    return [nodes, line.slice(from, to)];
-  };
-  const [start, end] = marked;
-  return h("code", part(0, start), end > start && h("mark", part(start, end)), part(end, line.length));
+    return [nodes, line.slice(done, to)];
+  }
+  const mark = markEnd > markStart && h("mark", part(markStart, markEnd));
+  return h("code", part(0, markStart), mark, part(markEnd, line.length));
 }
 
-const colouredText = (line, pattern, marked) => coloured(line, tokenize([line], pattern)[0], marked);
+/** @type {(line: string, pattern: RegExp, marked?: Span) => HTMLElement} */
+export const colouredText = (line, pattern, marked) => coloured(line, tokenize([line], pattern)[0], marked);
 
-const tokensOf = file => (file.tokens ??= tokenize(linesOf(file), languageOf(file.path)));
-const colouredLine = (file, line, marked) => coloured(linesOf(file)[line - 1], tokensOf(file)[line - 1], marked);
+/** @type {(file: SourceFile) => Token[][]} */
+export const tokensOf = cached(file => tokenize(linesOf(file), languageOf(file.path)));
+
+/** @type {(file: SourceFile, line: number, marked?: Span) => HTMLElement} */
+export const colouredLine = (file, line, marked) => coloured(linesOf(file)[line - 1], tokensOf(file)[line - 1], marked);
+
+/**
+ * A line without its indentation.
+ * @param {MaybeLine} at
+ */
+export const excerpt = at => colouredText(sourceLine(at)?.trim() ?? "", languageOf(at.file));

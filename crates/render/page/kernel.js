@@ -1,126 +1,116 @@
-// A kernel's page: its heading and tabs, and the summary.
+// A kernel's view: its heading and tabs, and the summary.
 
-function metricList(title, owner) {
-  return disclosure(title, () =>
-    table(
-      [
-        ["Metric", ([name]) => h("code", name)],
-        ["Value", ([, value]) => decimal(value), true],
-        ["Basis", ([name]) => basis(name)],
-      ],
-      Object.entries(owner.metrics).sort(),
-    ),
-  );
-}
+import { accessesView } from "page/accesses.js";
+import { nameIn } from "page/address.js";
+import { h } from "page/dom.js";
+import { findingBrief } from "page/findings.js";
+import { asLastLeft } from "page/history.js";
+import { shapesCard, trafficTitle } from "page/kernels.js";
+import { present } from "page/lists.js";
+import { memoryCard } from "page/memory.js";
+import { metricList } from "page/metrics.js";
+import { findingsOf, run } from "page/model.js";
+import { occupancyCard } from "page/occupancy.js";
+import { kernelRoofline } from "page/roofline.js";
+import { sourceView } from "page/source.js";
+import { stallCard, unitCard } from "page/stalls.js";
+import { NUMBERS, card, disclosure, excess, facts, notice, prose, table, tabs, tag } from "page/widgets.js";
+import { capital, counted, decimal, dimensions, duration, number, percent, rounded } from "page/words.js";
 
-function tiles(kernel) {
-  const tile = (label, name, show, detail) =>
-    metric(kernel, name) > 0 &&
-    h(
-      ".card.tile",
-      h("span.small.muted", `${label} (${basis(name)})`),
-      h("strong", show(metric(kernel, name))),
-      h("span.small", detail),
-    );
-  const waste = (label, { actual, ideal }) =>
-    tile(label, actual, number, excess(metric(kernel, actual), metric(kernel, ideal)));
-  const active = metric(kernel, "thread_inst_executed") / metric(kernel, INSTRUCTIONS);
-  const diverged = metric(kernel, "warpsight__inst_executed_diverged") / metric(kernel, INSTRUCTIONS);
+const FORMS = { time: duration, share: percent, count: decimal };
+
+/** @type {(label: string, basis: string, value: string, detail: Part) => HTMLElement} */
+const tile = (label, basis, value, detail) =>
+  h(".card.tile", h("span.small.muted", `${label} (${basis})`), h("strong", value), h("span.small", detail));
+
+/** @param {Totals} totals */
+function tiles(totals) {
+  const { time, launches, instructions, active_lanes: active, diverged_share: diverged } = totals;
+  const each = launches > 1 ? `${duration(totals.mean_time ?? 0)} a launch` : "for its one launch";
+  const lanes = active ? `${rounded(active)} of 32 lanes active` : null;
+  const waiting = diverged ? `lanes wait in ${percent(diverged)} of instructions` : null;
+  /** @type {(label: string, count: number, detail: Part) => Part} */
+  const countTile = (label, count, detail) => count > 0 && tile(label, run.count_basis, number(count), detail);
   return h(
     ".tiles",
-    tile(
-      "Time",
-      DURATION,
-      duration,
-      kernel.launches > 1 ? `${duration(metric(kernel, DURATION) / kernel.launches)} a launch` : "for its one launch",
-    ),
-    tile("Warp instructions", INSTRUCTIONS, number, active > 0 && `${rounded(active)} of 32 lanes active`),
-    waste("Shared passes", SPACES.shared),
-    waste("Global sectors", SPACES.global),
-    waste("Local sectors", SPACES.local),
-    tile(
-      "Divergent branches",
-      "smsp__branch_targets_threads_divergent",
-      number,
-      diverged > 0 && `lanes wait in ${percent(diverged)} of instructions`,
-    ),
+    time > 0 && tile("Time", run.time_basis, duration(time), each),
+    countTile("Warp instructions", instructions, lanes),
+    totals.spaces.map(traffic => countTile(trafficTitle(traffic), traffic.actual, excess(traffic))),
+    countTile("Divergent branches", totals.divergent_branches, waiting),
   );
 }
 
-function measuredCard(kernel) {
-  const times = report.measured?.times.find(it => it.kernel === kernel.kernel);
-  if (!times || (report.measured.alone && times.as_run.launches < 2)) return null;
-  const mean = it =>
-    duration(it.total / Math.max(1, it.launches)) +
-    (it.least < it.most ? ` (${duration(it.least)} to ${duration(it.most)})` : "");
-  const show = (row, value) =>
-    row.metric === DURATION
-      ? duration(value)
-      : data.reasons.some(it => it.name === row.metric)
-        ? percent(value)
-        : decimal(value);
-  return card(
-    `On the real ${report.measured.gpu}`,
-    tag("measured"),
-    facts([["A launch, as run", mean(times.as_run)], times.cold && ["With L2 emptied", mean(times.cold)]]),
-    times.comparisons &&
-      table(
-        [
-          ["Figure", row => capital(row.label)],
-          ["Simulated", row => show(row, row.simulated), true],
-          ["Measured", row => show(row, row.measured), true],
-          ["Verdict", row => (row.disagrees ? h("span.waste", "they disagree") : "they agree")],
-        ],
-        times.comparisons,
-      ),
-  );
+/** @param {Measured} measured */
+function measuredCard({ gpu, as_run: asRun, cold, comparisons }) {
+  /** @param {Spread} times */
+  const spread = ({ mean, least, most }) => duration(mean) + (least < most ? ` (${duration(least)} to ${duration(most)})` : "");
+  const beside = table(comparisons, [
+    ["Figure", row => capital(row.label)],
+    ["Simulated", row => FORMS[row.form](row.simulated), NUMBERS],
+    ["Measured", row => FORMS[row.form](row.measured), NUMBERS],
+    ["Verdict", row => (row.disagrees ? h("span.waste", "they disagree") : "they agree")],
+  ]);
+  const times = facts([["A launch, as run", spread(asRun)], cold && ["With L2 emptied", spread(cold)]]);
+  return card(`On the real ${gpu}`, tag("measured"), times, comparisons.length > 0 && beside);
 }
 
-function kernelSummary(kernel) {
-  const pair = (...cards) => cards.some(Boolean) && h(".pair", cards);
-  const answer = [
-    kernel.timing && h("p.lead", h("strong", prose(kernel.timing.sentence))),
-    kernel.findings.map(findingBrief),
-  ].flat();
+/** @param {Part[]} cards */
+const pair = (...cards) => cards.some(Boolean) && h(".pair", cards);
+
+/** @param {Kernel} kernel */
+function summaryView(kernel) {
+  const verdict = kernel.timing && h("p.lead", h("strong", prose(kernel.timing.sentence)));
+  const answer = present([verdict, ...findingsOf(kernel).map(findingBrief)]);
+  const isShortened = kernel.name !== kernel.full_name;
   return [
-    answer.some(Boolean) && h("section.card", h(".stack.tight", answer)),
-    tiles(kernel),
-    measuredCard(kernel),
-    pair(stallCard(kernel), boundCard(kernel)),
-    pair(rooflineCard(kernel), memoryCard(kernel)),
+    answer.length > 0 && h("section.card", h(".stack.tight", answer)),
+    tiles(kernel.totals),
+    kernel.shapes.length > 1 && shapesCard([kernel]),
+    kernel.measured && measuredCard(kernel.measured),
+    pair(stallCard(kernel), unitCard(kernel)),
+    pair(kernelRoofline(kernel), memoryCard(kernel)),
     occupancyCard(kernel),
-    h("section.card", metricList("All metrics, summed over its launches", kernel)),
+    h(
+      "section.card",
+      metricList("All metrics, summed over its launches", () => Object.entries(kernel.metrics)),
+      isShortened && disclosure("name", "Its full name", () => h("code.breaks", kernel.full_name)),
+    ),
   ];
 }
 
-function kernelView(kernel, place) {
-  const views = [
-    ["Summary", null, kernelSummary],
-    (kernel.lines.length || kernel.instructions.length || place.has("file")) && [
-      "Source and SASS",
-      "source",
-      sourceView,
-    ],
-    kernel.accesses.length && ["Memory accesses", "accesses", accessesView],
-  ].filter(Boolean);
-  const current = views.find(([, tab]) => tab === place.get("tab")) ?? views[0];
-  const launch = typicalLaunch(kernel);
-  const registers = launch && metric(launch, "launch__registers_per_thread");
-  const about = [
-    counted(kernel.launches, "launch"),
-    `grid ${shape(kernel.grid)}`,
-    `block ${shape(kernel.block)}`,
-    registers && counted(registers, "register"),
+/** Every kernel has all of them, so that the tab can stay when the kernel changes. */
+const TABS = [
+  { tab: undefined, label: "Summary", show: summaryView },
+  { tab: "source", label: "Source and SASS", show: sourceView },
+  { tab: "accesses", label: "Memory accesses", show: accessesView },
+];
+
+/** @param {Kernel} kernel */
+function launchSummary({ totals, shapes }) {
+  const only = shapes.length === 1 ? shapes[0] : null;
+  const parts = [
+    counted(totals.launches, "launch"),
+    shapes.length > 1 && counted(shapes.length, "shape"),
+    only?.grid && `grid ${dimensions(only.grid)}`,
+    only?.block && `block ${dimensions(only.block)}`,
+    only?.registers != null && counted(only.registers, "register"),
   ];
-  const isStopped = data.launches.distinct.some(it => it.incomplete && it.kernel === kernel.kernel);
+  return present(parts).join(" · ");
+}
+
+/** @type {(kernel: Kernel, place: Place) => Part} */
+export function kernelView(kernel, place) {
+  const chosen = nameIn(place, "tab", present(TABS.map(({ tab }) => tab)));
+  const current = TABS.find(({ tab }) => tab === chosen) ?? TABS[0];
+  const links = TABS.map(({ tab, label }) => ({
+    label,
+    target: tab === current.tab ? place : asLastLeft({ kernel: kernel.index, tab }),
+    isCurrent: tab === current.tab,
+  }));
   return [
-    h(
-      ".row",
-      h("h1.clamped", { title: kernel.name }, h("code", kernel.name)),
-      h("span.muted", about.filter(Boolean).join(" · ")),
-    ),
-    isStopped && h("p.notice", "A launch was stopped early, so these figures are partial."),
-    tabs(views.map(view => [view[0], { kernel: kernel.index, tab: view[1] }, view === current])),
-    current[2](kernel, place),
+    h(".row", h("h1", { title: kernel.full_name }, h("code", kernel.name)), h("span.muted", launchSummary(kernel))),
+    tabs(links),
+    kernel.notices.map(notice),
+    current.show(kernel, place),
   ];
 }

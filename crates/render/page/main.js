@@ -1,90 +1,84 @@
-// The frame around the views, and the choice of view from the address.
+// Chooses the view that an address names.
 
-/** The file in which the kernels do most, unless the run has no source. */
-function runTitle() {
-  const work = Map.groupBy(
-    kernels.flatMap(kernel => kernel.lines).filter(line => line.file),
-    line => line.file,
-  );
-  const path =
-    largestFirst(work, ([, lines]) => sum(lines, line => metric(line, INSTRUCTIONS)))[0]?.[0] ?? files[0]?.path;
-  return path ? baseName(path) : "Report";
+import { BadAddress, itemIn, link } from "page/address.js";
+import { comparisonView } from "page/comparison.js";
+import { h } from "page/dom.js";
+import { findingView } from "page/findings.js";
+import { showInFrame } from "page/frame.js";
+import { follow } from "page/history.js";
+import { hasHostWork, hostView } from "page/host.js";
+import { kernelView } from "page/kernel.js";
+import { kernelsView } from "page/kernels.js";
+import { present } from "page/lists.js";
+import { data, files, findings, kernels } from "page/model.js";
+import { overviewView } from "page/overview.js";
+import { searchView } from "page/search.js";
+import { SOURCE_KEYS, sourceView } from "page/source.js";
+import { timelineView } from "page/timeline.js";
+import { tuningView } from "page/tuning.js";
+import { whyView } from "page/why.js";
+import { heading, prose } from "page/widgets.js";
+import { baseName } from "page/words.js";
+
+const { comparison, tuning, why } = data;
+/** `warpsight why` analyses no kernel, and `warpsight tune` none if no variant ran. */
+const hasRun = kernels.length > 0 || findings.length > 0 || !(why || tuning);
+
+/**
+ * `key` is the part of an address that names the view, and `options` are the other parts that it takes.
+ * @typedef {{key: string, label?: string, options?: string[], show: (place: Place) => Part}} View
+ */
+
+/**
+ * Those with a label are in the navigation. The page opens on the first.
+ * @type {View[]}
+ */
+const VIEWS = present([
+  comparison && { key: "comparison", label: "Comparison", options: ["work"], show: place => comparisonView(comparison, place) },
+  tuning && { key: "tuning", label: "Tuning", show: () => tuningView(tuning) },
+  why && { key: "why", label: "Why this value", show: () => whyView(why) },
+  hasRun && { key: "findings", label: "Findings", show: overviewView },
+  kernels.length > 0 && { key: "kernels", label: "All kernels", options: ["work"], show: kernelsView },
+  hasRun && { key: "timeline", label: "Timeline", options: ["from", "to", "operation"], show: timelineView },
+  hasHostWork && { key: "host", label: "Host and libraries", show: hostView },
+  { key: "finding", options: ["pattern"], show: place => findingView(named(place, "finding", findings), place) },
+  {
+    key: "kernel",
+    options: ["tab", "file", "access", "pattern", ...SOURCE_KEYS],
+    show: place => kernelView(named(place, "kernel", kernels), place),
+  },
+  { key: "file", options: ["tab", ...SOURCE_KEYS], show: fileView },
+  { key: "search", show: place => searchView(place.search ?? "") },
+]);
+
+/** @type {<Item>(place: Place, key: string, items: Item[]) => Item} */
+function named(place, key, items) {
+  const item = itemIn(place, key, items);
+  if (!item) throw new BadAddress(`It names no ${key}.`);
+  return item;
 }
 
-function themeButton() {
-  const root = document.documentElement;
-  const isDark = () =>
-    root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  const button = h("button", {
-    onclick() {
-      root.dataset.theme = isDark() ? "light" : "dark";
-      label();
-    },
-  });
-  const label = () => fill(button, isDark() ? "Light theme" : "Dark theme");
-  return label();
+/** @param {Place} place */
+function fileView(place) {
+  const file = named(place, "file", files);
+  return [h("h1", h("code", baseName(file.path))), sourceView(undefined, place)];
 }
 
-function frame() {
-  const logo = svg(
-    "svg",
-    { viewBox: "0 0 18 18", "aria-hidden": "true" },
-    [7, 16, 11, 5].map((height, index) => box("", 4.7 * index, 17 - height, 3.4, height, 1)),
-  );
-  const gpu = `${report.measured?.alone ? "real" : "simulated"} ${report.gpu}`;
-  const entry = (place, name, aside) => link(place, h("span.name", { title: name }, name), aside);
-  const kernelEntry = kernel => {
-    const worst = kernel.findings.find(finding => finding.severity !== "note");
-    return entry({ kernel: kernel.index }, kernel.name, worst && sign(worst.severity));
-  };
-  return [
-    h("button.skip", { onclick: () => main.focus() }, "Skip to the content"),
-    h(
-      "header.top",
-      h("a.brand", { href: "#" }, logo, "warpsight"),
-      h("span.run", h("strong", title), h("span.muted", ` on a ${gpu}`)),
-      themeButton(),
-    ),
-    h(
-      ".side",
-      fill(
-        navigation,
-        entry({}, "Findings", findings.length > 0 && h("span.small", findings.length)),
-        entry({ timeline: "" }, "Timeline"),
-        kernels.length > 0 && h("h2", "Kernels"),
-        rankedKernels.map(kernelEntry),
-      ),
-    ),
-    main,
-  ];
-}
-
-/** The view, and the place of the entry in the navigation that it belongs to. */
+/** @param {Place} place */
 function viewAt(place) {
-  const [kernel, finding, file] = [
-    kernels[place.get("kernel")],
-    findings[place.get("finding")],
-    files[place.get("file")],
-  ];
-  if (kernel) return [kernelView(kernel, place), { kernel: kernel.index }];
-  if (file) return [[h("h1", h("code", baseName(file.path))), sourceView(undefined, place)], null];
-  if (place.has("timeline")) return [timelineView(place), { timeline: "" }];
-  return [finding ? findingView(finding) : overviewView(), {}];
+  const view = VIEWS.find(({ key }) => key in place) ?? VIEWS[0];
+  const unknown = Object.keys(place).find(key => key !== view.key && !view.options?.includes(key));
+  if (unknown !== undefined) throw new BadAddress(`There is no \`${unknown}\` here.`);
+  return view;
 }
 
-function route() {
-  const [view, entry] = viewAt(new URLSearchParams(location.hash.slice(1)));
-  fill(main, view);
-  for (const it of navigation.querySelectorAll("a"))
-    it.ariaCurrent = entry && it.getAttribute("href") === address(entry) ? "page" : null;
-  document.title = `${shortened(main.querySelector("h1").textContent, 60)} · ${title} · warpsight`;
-  scrollTo(0, 0);
-}
-
-const [title, main, navigation] = [runTitle(), h("main.stack", { tabindex: -1 }), h("nav", { "aria-label": "Report" })];
-build(document.body, [], frame());
-addEventListener("hashchange", () => {
-  route();
-  main.focus({ preventScroll: true });
+follow(place => {
+  try {
+    const view = viewAt(place);
+    showInFrame(VIEWS, view.key, view.show(place));
+  } catch (error) {
+    if (!(error instanceof BadAddress)) throw error;
+    const explanation = [prose(error.message), " The link may have been made for another run."];
+    showInFrame(VIEWS, "", [heading("This address is not in the report", explanation), link({}, "Go to the start")]);
+  }
 });
-route();

@@ -1,43 +1,16 @@
-// The little Markdown that the manual's pages use: paragraphs, code, lists and tables.
+// A page of the manual, which comes already parsed.
 
-function markdown(page) {
-  const block = part => {
-    if (part.startsWith("|")) {
-      const [titles, , ...rows] = part.split("\n").map(row =>
-        row
-          .split("|")
-          .slice(1, -1)
-          .map(cell => cell.trim()),
-      );
-      return table(
-        titles.map((title, index) => [title, row => prose(row[index] ?? "")]),
-        rows,
-      );
-    }
-    if (part.startsWith("- "))
-      return h(
-        "ul",
-        part
-          .slice(2)
-          .split("\n- ")
-          .map(item => h("li", prose(item))),
-      );
-    return h("p", prose(part));
-  };
-  const language = page.includes("```fortran") ? languageOf(".cuf") : CPP;
-  const section = (part, index) =>
-    index % 2
-      ? h(
-          "pre",
-          part
-            .trimEnd()
-            .split("\n")
-            .map(line => [colouredText(line, language), "\n"]),
-        )
-      : part
-          .split("\n\n")
-          .map(it => it.trim())
-          .filter(Boolean)
-          .map(block);
-  return h(".prose", page.split(/^```.*\n?/m).map(section));
+import { h } from "page/dom.js";
+import { colouredText, languageOf } from "page/highlight.js";
+
+/** @type {(node: MarkdownNode) => Part} */
+function element(node) {
+  if (typeof node === "string") return node;
+  if (node.tag !== "pre") return h(node.tag === "code" ? "code.quoted" : node.tag, node.children.map(element));
+  const language = languageOf(node.language === "fortran" ? ".cuf" : ".cu");
+  const lines = node.children.join("").trimEnd().split("\n");
+  return h("pre", lines.map(line => [colouredText(line, language), "\n"]));
 }
+
+/** @param {MarkdownNode[]} nodes */
+export const manualPage = nodes => h(".prose", nodes.map(element));

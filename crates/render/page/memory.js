@@ -1,67 +1,73 @@
-// The traffic between the kernel and each level of memory.
+// The traffic between a kernel and each level of memory.
 
-function memoryCard(kernel) {
-  const { timing } = kernel;
-  const [global, local, shared] = ["global", "local", "shared"].map(space => metric(kernel, SPACES[space].actual));
-  const toL2 = SECTOR_BYTES * metric(kernel, "lts__t_sectors_srcunit_tex.sum");
-  const [read, written] = [DRAM_READ, DRAM_WRITTEN].map(name => metric(kernel, name));
-  if (!global && !local && !shared && !toL2) return null;
-  const widest = Math.max(SECTOR_BYTES * Math.max(global, local), LINE_BYTES * shared, toL2, read, written);
+import { box, chart, svg, text } from "page/dom.js";
+import { run } from "page/model.js";
+import { NUMBERS, card, excess, table, tag } from "page/widgets.js";
+import { capital, compact, counted, number, percent, size } from "page/words.js";
 
-  const unit = (x, y, height, name, detail) =>
-    svg(
-      "g.unit",
-      box("", x, y, 62, height, 8),
-      text(".strong", x + 31, y + height / 2 + (detail ? -2 : 4), name, "middle"),
-      detail && text("", x + 31, y + height / 2 + 14, detail, "middle"),
-    );
-  const flow = (from, to, y, bytes, above, below) => {
-    const thickness = bytes ? 1.5 + (18 * bytes) / widest : 1;
+const UNIT_WIDTH = 62;
+const THICKEST = 18;
+
+/** @type {(x: number, y: number, height: number, name: string, hitRate?: number | null) => SVGElement} */
+function unit(x, y, height, name, hitRate) {
+  const centre = x + UNIT_WIDTH / 2;
+  const middle = y + height / 2;
+  return svg(
+    "g.unit",
+    box("", x, y, UNIT_WIDTH, height, 8),
+    text(".strong", centre, middle + (hitRate == null ? 4 : -2), name, "middle"),
+    hitRate != null && text("", centre, middle + 14, `${percent(hitRate)} hits`, "middle"),
+  );
+}
+
+/** @param {Kernel} kernel */
+function diagram({ totals, timing }) {
+  const [shared, global, local] = totals.spaces;
+  const { l2_bytes: toL2, dram_read: read, dram_written: written } = totals;
+  const widest = Math.max(global.bytes, local.bytes, shared.bytes, toL2, read, written);
+  /** @type {(between: Span, y: number, bytes: number, name: string, amount?: string) => Part} */
+  function flow([from, to], y, bytes, name, amount = size(bytes)) {
+    const thickness = bytes ? 1.5 + (THICKEST * bytes) / widest : 1;
     return [
       svg(bytes ? "path.flow" : "path.flow.idle", { d: `M${from} ${y}H${to}`, "stroke-width": thickness }),
-      text(bytes ? ".strong" : "", (from + to) / 2, y - thickness / 2 - 5, above, "middle"),
-      text("", (from + to) / 2, y + thickness / 2 + 13, below, "middle"),
+      text(bytes ? ".strong" : "", (from + to) / 2, y - thickness / 2 - 5, bytes ? amount : "none", "middle"),
+      text("", (from + to) / 2, y + thickness / 2 + 13, name, "middle"),
     ];
-  };
-  const sectors = (y, count, name) =>
-    flow(62, 170, y, SECTOR_BYTES * count, count ? size(SECTOR_BYTES * count) : "none", name);
-  const hits = rate => timing && isKnown("lts__t_sector_hit_rate.pct") && `${percent(rate)} hits`;
-  const hasCaches = toL2 > 0;
-  const label =
-    `Global ${size(SECTOR_BYTES * global)}, local ${size(SECTOR_BYTES * local)}, ${counted(shared, "shared pass")}` +
-    (hasCaches ? `, to L2 ${size(toL2)}, DRAM reads ${size(read)}, DRAM writes ${size(written)}` : "");
-  const drawing = chart(
+  }
+  const upToL1 = `Global ${size(global.bytes)}, local ${size(local.bytes)}, ${counted(shared.actual, "shared wavefront")}`;
+  const beyond = toL2 > 0 ? `, to L2 ${size(toL2)}, DRAM reads ${size(read)}, DRAM writes ${size(written)}` : "";
+  return chart(
     520,
     214,
-    label,
-    sectors(36, global, "global"),
-    sectors(104, local, "local"),
-    flow(62, 170, 180, LINE_BYTES * shared, shared ? `${compact(shared)} passes` : "none", "shared"),
+    upToL1 + beyond,
+    flow([62, 170], 36, global.bytes, "global"),
+    flow([62, 170], 104, local.bytes, "local"),
+    flow([62, 170], 180, shared.bytes, "shared", `${compact(shared.actual)} wavefronts`),
     unit(0, 4, 206, "Kernel"),
-    unit(170, 4, 134, "L1", hits(timing?.l1_hit_rate)),
+    unit(170, 4, 134, "L1", timing?.l1_hit_rate),
     unit(170, 150, 60, "Shared"),
-    hasCaches && [
-      flow(232, 314, 71, toL2, size(toL2), "L1 to L2"),
-      flow(376, 458, 36, read, read ? size(read) : "none", "read"),
-      flow(376, 458, 104, written, written ? size(written) : "none", "written"),
-      unit(314, 4, 134, "L2", hits(timing?.l2_hit_rate)),
+    toL2 > 0 && [
+      flow([232, 314], 71, toL2, "L1 to L2"),
+      flow([376, 458], 36, read, "read"),
+      flow([376, 458], 104, written, "written"),
+      unit(314, 4, 134, "L2", timing?.l2_hit_rate),
       unit(458, 4, 134, "DRAM"),
     ],
   );
-  const rows = Object.entries(SPACES).filter(([, space]) => metric(kernel, space.actual));
-  return card(
-    "Memory traffic",
-    tag(hasCaches ? `${basis(INSTRUCTIONS)} up to L1, then ${basis(DURATION)}` : basis(INSTRUCTIONS)),
-    drawing,
-    rows.length > 0 &&
-      table(
-        [
-          ["Space", ([name]) => capital(name)],
-          ["Takes", ([, space]) => counted(metric(kernel, space.actual), space.unit), true],
-          ["Would do", ([, space]) => number(metric(kernel, space.ideal)), true],
-          ["Ratio", ([, space]) => excess(metric(kernel, space.actual), metric(kernel, space.ideal)), true],
-        ],
-        rows,
-      ),
-  );
+}
+
+/** @param {Kernel} kernel */
+export function memoryCard(kernel) {
+  const used = kernel.totals.spaces.filter(traffic => traffic.actual > 0);
+  const hasCaches = kernel.totals.l2_bytes > 0;
+  if (!used.length && !hasCaches) return null;
+  const spaces = table(used, [
+    ["Space", traffic => capital(traffic.space)],
+    ["Takes", traffic => counted(traffic.actual, traffic.unit), NUMBERS],
+    ["Would do", traffic => number(traffic.ideal), NUMBERS],
+    ["Ratio", excess, NUMBERS],
+  ]);
+  const isMixed = hasCaches && run.count_basis !== run.time_basis;
+  const basis = isMixed ? `${run.count_basis} up to L1, then ${run.time_basis}` : run.count_basis;
+  return card("Memory traffic", tag(basis), diagram(kernel), used.length > 0 && spaces);
 }

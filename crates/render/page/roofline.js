@@ -1,82 +1,155 @@
-// The roofline: a kernel's rate of work against the most that DRAM and the arithmetic units allow.
+// The roofline: kernels' rates of work against the most that DRAM and the arithmetic units allow.
 
-/** The precision that takes longer at its peak decides. A kernel without floats is placed by its instructions. */
-function rooflineWork(kernel, peaks) {
-  const floats = [
-    { amount: kernel.flops?.single, peak: peaks.single_flops, roof: "FP32", unit: "FLOP" },
-    { amount: kernel.flops?.double, peak: peaks.double_flops, roof: "FP64", unit: "FLOP" },
-  ];
-  const instructions = {
-    amount: metric(kernel, INSTRUCTIONS),
-    peak: peaks.warp_instructions,
-    roof: "Issue",
-    unit: "instruction",
-  };
-  const known = work => work.amount > 0 && work.peak > 0;
-  return largestFirst(floats.filter(known), work => work.amount / work.peak)[0] ?? [instructions].find(known);
+import { nameIn } from "page/address.js";
+import { box, fill, h, svg, text } from "page/dom.js";
+import { remember } from "page/history.js";
+import { kernelLink } from "page/links.js";
+import { largestFirst, present, range } from "page/lists.js";
+import { data, kernels, run } from "page/model.js";
+import { caption, plot, point } from "page/plot.js";
+import { NUMBERS, card, chooser, footnote, table, tag } from "page/widgets.js";
+import { compact, percent, plural, prefixed, rounded, size } from "page/words.js";
+
+const MOST_TICKS = 8;
+/** Kernels without DRAM traffic have no intensity. They stand in a strip of this width, apart from the axis. */
+const STRIP = 76;
+const STRIP_GAP = 16;
+const ROOFS = "The roofs are theoretical peaks, and a kernel's time includes the cost of launching it.";
+
+/** @typedef {(spot: RooflinePoint) => Span} Position */
+
+/** @type {(least: number, greatest: number, title: string, format: Axis["format"]) => Axis} */
+function decades(least, greatest, title, format) {
+  const first = Math.floor(Math.log10(least));
+  const last = Math.ceil(Math.log10(greatest));
+  const powers = range(last - first + 1).filter(power => power % Math.ceil((last - first) / MOST_TICKS) === 0);
+  const ticks = powers.map(power => 10 ** (first + power));
+  return { from: 10 ** first, to: 10 ** last, ticks, isLogarithmic: true, title, format };
 }
 
-function rooflineCard(kernel) {
-  const [peaks, seconds] = [report.peaks, metric(kernel, DURATION) / 1e9];
-  const work = peaks?.dram_bytes > 0 && seconds > 0 && isKnown(DRAM_READ) && rooflineWork(kernel, peaks);
-  if (!work) return null;
-  const bytes = metric(kernel, DRAM_READ) + metric(kernel, DRAM_WRITTEN);
-  const [rate, ridge, units] = [work.amount / seconds, work.peak / peaks.dram_bytes, plural(work.unit)];
-  const intensity = bytes ? work.amount / bytes : 100 * ridge;
-  const roofAt = at => Math.min(work.peak, at * peaks.dram_bytes);
-  const decades = (least, greatest, title, format) => {
-    const [first, last] = [Math.floor(Math.log10(least)), Math.ceil(Math.log10(greatest))];
-    const powers = range(last - first + 1).filter(it => it % Math.ceil((last - first) / 8) === 0);
-    return { from: 10 ** first, to: 10 ** last, ticks: powers.map(it => 10 ** (first + it)), log: true, title, format };
-  };
-  const prefixed = value => scaled(value, ["", "k", "M", "G", "T", "P"]);
-  const across = decades(
-    Math.min(intensity / 2, ridge / 20),
-    Math.max(intensity * 2, ridge * 10),
-    `${units} per byte of DRAM traffic`,
-    compact,
-  );
-  const up = decades(Math.min(rate / 2, roofAt(across.from)), work.peak, `${units} per second`, prefixed);
-  up.to = 2.5 * work.peak;
-  up.ticks = up.ticks.filter(it => it <= up.to);
-  const place = bytes ? `At ${rounded(intensity)} ${units} a byte` : "With no DRAM traffic";
-  const roof = intensity < ridge ? "DRAM" : work.roof;
-  const sentence = `${place}, it is under the ${roof} roof, and reaches ${percent(rate / roofAt(intensity))} of it.`;
-
-  const drawing = plot({ width: 520, height: 250, label: sentence, across, up }, (x, y, frame) => {
-    const [start, knee] = [
-      [frame.left, y(roofAt(across.from))],
-      [x(ridge), y(work.peak)],
+/**
+ * The axes have room for `spots`, which `draw` draws.
+ * @type {(roofline: Roofline, spots: RooflinePoint[], label: string, draw: (position: Position, plot: Plot) => Part) => SVGElement}
+ */
+function roofChart({ name, unit, peak, bandwidth, ridge }, spots, label, draw) {
+  const intensities = present(spots.map(spot => spot.intensity));
+  const least = Math.min(ridge / 10, ...intensities) / 2;
+  const across = decades(least, Math.max(ridge * 5, ...intensities) * 2, `${plural(unit)} per byte of DRAM traffic`, compact);
+  const lowestRoof = across.from * bandwidth;
+  const up = decades(Math.min(lowestRoof, ...spots.map(spot => spot.rate / 2)), peak, `${plural(unit)} per second`, prefixed);
+  up.to = 2.5 * peak;
+  up.ticks = up.ticks.filter(tick => tick <= up.to);
+  const margin = intensities.length < spots.length ? STRIP : 0;
+  return plot({ width: 520, height: 270, margin, label, across, up }, frame => {
+    const { x, y, left, right, top, bottom } = frame;
+    const d = `M${left} ${y(lowestRoof)}L${x(ridge)} ${y(peak)}H${right}`;
+    const slope = (180 / Math.PI) * Math.atan2(y(peak) - y(lowestRoof), x(ridge) - left);
+    const stripCentre = right + STRIP_GAP + (STRIP - STRIP_GAP) / 2;
+    const strip = margin > 0 && [
+      box(".area", right + STRIP_GAP, y(peak), STRIP - STRIP_GAP, bottom - y(peak)),
+      svg("path.curve", { d: `M${right + STRIP_GAP} ${y(peak)}H${right + STRIP}` }),
+      text("", stripCentre, bottom + 16, "no DRAM", "middle"),
+      text("", stripCentre, bottom + 29, "traffic", "middle"),
     ];
-    const [d, slope] = [`M${start}L${knee}H${frame.right}`, Math.atan2(knee[1] - start[1], knee[0] - start[0])];
+    const slopeLabel = text(".halo", 16, -7, `DRAM: ${size(bandwidth)}/s`);
+    /** @type {Position} */
+    const position = spot => [spot.intensity == null ? stripCentre : x(spot.intensity), y(spot.rate)];
     return [
-      svg("path.area", { d: `${d}V${frame.bottom}H${frame.left}z` }),
+      svg("path.area", { d: `${d}V${bottom}H${left}z` }),
       svg("path.curve", { d }),
-      text(".halo", frame.right, knee[1] - 7, `${work.roof} peak: ${prefixed(work.peak)}`, "end"),
-      svg(
-        "g",
-        { transform: `translate(${start}) rotate(${(180 * slope) / Math.PI})` },
-        text(".halo", 16, -7, `DRAM: ${size(peaks.dram_bytes)}/s`),
-      ),
-      svg("path.guide", { d: `M${x(intensity)} ${y(rate)}V${y(roofAt(intensity))}` }),
-      point(x(intensity), y(rate)),
-      caption(
-        x(intensity),
-        y(rate) + (y(rate) > frame.bottom - 24 ? -11 : 20),
-        `this kernel: ${prefixed(rate)}`,
-        frame,
-      ),
+      strip,
+      text(".halo", right, Math.max(top, y(peak) - 7), `${name} peak: ${prefixed(peak)}`, "end"),
+      svg("g", { transform: `translate(${left} ${y(lowestRoof)}) rotate(${slope})` }, slopeLabel),
+      draw(position, { ...frame, right: right + margin }),
     ];
   });
-  const known =
-    work.unit === "FLOP"
-      ? `The work is its ${work.roof} sums and products.`
-      : "With no FP32 or FP64 count, the work is its warp instructions.";
-  return card(
-    "Roofline",
-    tag(basis(DURATION)),
-    h("p", sentence),
-    drawing,
-    h("p.small.muted", known, " The roofs are theoretical peaks, and the time includes the cost of launching."),
+}
+
+/** @param {Roofline} roofline */
+const workName = roofline => (roofline.unit === "FLOP" ? `${roofline.name} sums and products` : "warp instructions");
+
+/** @type {(classes: string, at: Span, title: string) => SVGElement} */
+const dot = (classes, [cx, cy], title) => svg("circle" + classes, { cx, cy, r: 4 }, svg("title", title));
+
+/**
+ * One kernel on the roofline of its own kind of work, among the others.
+ * @param {Kernel} kernel
+ */
+export function kernelRoofline(kernel) {
+  /** @param {RooflinePoint} spot */
+  const isOwn = spot => spot.kernel === kernel.index && spot.is_main;
+  const roofline = data.rooflines.find(({ points }) => points.some(isOwn));
+  const own = roofline?.points.find(isOwn);
+  if (!roofline || !own) return null;
+  const where = own.intensity == null ? "With no DRAM traffic" : `At ${rounded(own.intensity)} ${plural(roofline.unit)} a byte`;
+  const sentence = `${where}, it is under the ${own.roof_name} roof, and reaches ${percent(own.share)} of it.`;
+  const others = roofline.points.filter(spot => spot !== own);
+  const drawing = roofChart(roofline, roofline.points, sentence, (position, frame) => {
+    const [x, y] = position(own);
+    return [
+      others.map(spot => dot(".other", position(spot), kernels[spot.kernel].name)),
+      svg("path.guide", { d: `M${x} ${y}V${frame.y(own.roof)}` }),
+      point(x, y),
+      caption(x, y + (y > frame.bottom - 24 ? -11 : 20), `this kernel: ${prefixed(own.rate)}`, frame),
+    ];
+  });
+  const key = footnote(`The work is its ${workName(roofline)}. `, others.length > 0 && "Grey dots are other kernels. ", ROOFS);
+  return card("Roofline", tag(run.time_basis), h("p", sentence), drawing, key);
+}
+
+/** @type {(roofline: Roofline, before: (spot: RooflinePoint) => RooflinePoint | undefined) => Part} */
+function allKernels(roofline, before) {
+  const ranked = largestFirst(roofline.points, spot => kernels[spot.kernel].totals.share ?? 0);
+  const spots = ranked.map((spot, index) => ({ ...spot, rank: index + 1, old: before(spot) }));
+  const earlier = present(spots.map(spot => spot.old));
+  const drawing = roofChart(roofline, [...spots, ...earlier], `Every kernel, by its ${workName(roofline)}`, position =>
+    spots.toReversed().map(spot => {
+      const [x, y] = position(spot);
+      const { name } = kernels[spot.kernel];
+      return [
+        spot.old && [svg("path.guide", { d: `M${position(spot.old)}L${x} ${y}` }), dot(".other", position(spot.old), `${name}, before`)],
+        svg("g.numbered", svg("title", name), svg("circle.point", { cx: x, cy: y, r: 8 }), text("", x, y + 3.5, spot.rank, "middle")),
+      ];
+    }),
   );
+  const legend = table(spots, [
+    ["Kernel", spot => [h("span.rank", `${spot.rank}. `), kernelLink(kernels[spot.kernel])]],
+    ["Per byte", spot => (spot.intensity == null ? "no DRAM traffic" : rounded(spot.intensity)), NUMBERS],
+    ["Per second", spot => prefixed(spot.rate), NUMBERS],
+    ["Of its roof", spot => `${percent(spot.share)} of ${spot.roof_name}`, NUMBERS],
+  ]);
+  legend.classList.add("tall");
+  const absent = kernels.length - spots.length;
+  return [
+    h(".pair", drawing, legend),
+    footnote(
+      earlier.length > 0 && "Grey dots are the old run's. ",
+      absent > 0 && `${absent} of the ${kernels.length} kernels have no ${workName(roofline)}, and are not drawn. `,
+      ROOFS,
+    ),
+  ];
+}
+
+/**
+ * All kernels on one roofline. `before` gives a kernel's point in an earlier run.
+ * @type {(place: Place, before?: (roofline: Roofline, spot: RooflinePoint) => RooflinePoint | undefined) => Part}
+ */
+export function sharedRoofline(place, before) {
+  const { rooflines } = data;
+  const chosen = nameIn(place, "work", rooflines.map(({ name }) => name));
+  if (!rooflines.length) return null;
+  const body = h(".stack");
+  /** @param {string} work */
+  function show(work) {
+    const roofline = rooflines.find(({ name }) => name === work) ?? rooflines[0];
+    fill(body, allKernels(roofline, spot => before?.(roofline, spot)));
+  }
+  const first = chosen ?? largestFirst(rooflines, ({ points }) => points.length)[0].name;
+  show(first);
+  const options = rooflines.map(roofline => h("option", { value: roofline.name }, workName(roofline)));
+  const choice = chooser("Work", options, first, work => {
+    show(work);
+    remember({ work });
+  });
+  return card("Roofline", [tag(run.time_basis), h("span.push", choice)], body);
 }

@@ -1,205 +1,154 @@
 // Source with its heat columns, linked both ways to its SASS.
 
-const hex = offset => offset?.toString(16).padStart(4, "0") ?? "";
-const findingsIn = (file, kernel) =>
-  (kernel?.findings ?? findings).filter(it => it.locations.some(at => at.file === file?.path));
+import { itemIn, nameIn, numberIn } from "page/address.js";
+import { fill, h } from "page/dom.js";
+import { COLUMN_KEYS, USUAL_COLUMNS, columnNamed } from "page/heat.js";
+import { remember } from "page/history.js";
+import { inspect } from "page/inspector.js";
+import { largest, largestFirst, present } from "page/lists.js";
+import { data, fileOf, files, isAt, linesOf } from "page/model.js";
+import { sassPane, sourcePane } from "page/panes.js";
+import { chooser, prose } from "page/widgets.js";
+import { baseName, shortened } from "page/words.js";
 
-/** What is known of one line: its findings, its accesses and the stalls that it causes. */
-function inspect(kernel, file, line) {
-  const at = { file: file.path, line };
-  const parts = kernel?.lines.filter(it => isAt(it, at)) ?? [];
-  const instructions = kernel?.instructions.filter(it => isAt(it, at)).length;
-  const whole = sum(kernel?.lines ?? [], allStalls);
-  const shares = data.reasons
-    .filter(it => it.name !== "not_selected")
-    .map(it => [it.name, sum(parts, part => causedStalls(part, it.name)) / whole]);
-  const stalls = notable(Object.fromEntries(shares))
-    .slice(0, 3)
-    .map(([name, share]) => `${percent(share)} \`${name}\``);
-  const accesses = Map.groupBy(largestFirst(kernel?.accesses.filter(it => isAt(it, at)) ?? [], wasted), accessName);
-  const access = ([name, [worst]]) =>
-    h("span.access", link(accessPlace(kernel, worst), prose(capital(name))), ": ", excess(worst.actual, worst.ideal));
+/** The parts of an address that this view reads, besides the file. */
+export const SOURCE_KEYS = ["line", "instruction", "metric", "sass"];
+
+/**
+ * What the reader has chosen.
+ * @typedef {object} Choice
+ * @property {SourceFile} [file]
+ * @property {number} [line]
+ * @property {Instruction} [instruction]
+ * @property {HeatColumn} [column]
+ * @property {boolean} showsSass
+ */
+
+/**
+ * What the address does not say is the kernel's hottest line.
+ * @type {(kernel: Kernel | undefined, place: Place, usual: HeatColumn[]) => Choice}
+ */
+function firstChoice(kernel, place, usual) {
+  const metric = nameIn(place, "metric", COLUMN_KEYS);
+  const column = metric ? columnNamed(metric) : usual.at(0);
+  const instruction = itemIn(place, "instruction", kernel?.instructions ?? []);
+  const namedFile = itemIn(place, "file", files);
+  const candidates = kernel?.lines.filter(line => (namedFile ? fileOf(line) === namedFile : fileOf(line))) ?? [];
+  const hottest = largestFirst(candidates, line => column?.value(line) ?? 0).at(0);
+  const file = namedFile ?? (instruction && fileOf(instruction)) ?? (hottest && fileOf(hottest));
+  const namedLine = numberIn(place, "line", 1, file ? linesOf(file).length : 0);
+  const line = namedLine ?? (instruction ? lineOf(instruction) : (hottest?.line ?? undefined));
+  return { file, line, instruction, column, showsSass: nameIn(place, "sass", ["off"]) === undefined };
+}
+
+/** @param {Instruction} instruction */
+const lineOf = instruction => (fileOf(instruction) ? (instruction.line ?? undefined) : undefined);
+
+/** @type {(codes: Code[], usual: HeatColumn[], chosen?: HeatColumn) => Part} */
+function columnOptions(codes, usual, chosen) {
+  const names = new Set(present([...codes.flatMap(code => Object.keys(code.metrics)), chosen?.key]));
+  const others = [...names].filter(name => !usual.some(column => column.key === name)).sort();
+  /** @param {string} name */
+  const option = name => {
+    const meaning = data.metrics[name]?.meaning ?? columnNamed(name).title;
+    return h("option", { value: name }, `${name}: ${shortened(meaning, 70)}`);
+  };
   return [
-    h(
-      ".row",
-      h("h3", placeName(at)),
-      kernel &&
-        h(
-          "span.muted",
-          parts.length
-            ? instructions > 0 && `${counted(instructions, "SASS instruction")}. `
-            : "This kernel ran no code of this line.",
-          stalls.length > 0 && prose(`Of the kernel's stalls, it causes ${list(stalls)}.`),
-        ),
-    ),
-    h(
-      ".row",
-      colouredText(sourceLine(at).trim(), languageOf(file.path)),
-      h(".row.small.push", [...accesses].map(access)),
-    ),
-    findingsIn(file, kernel)
-      .filter(it => it.locations.some(where => isAt(where, at)))
-      .map(findingBrief),
+    usual.map(column => h("option", { value: column.key }, column.title)),
+    h("optgroup", { label: "Every other metric" }, others.map(option)),
   ];
 }
 
-function sourcePane(kernel, file, columns, active, onChoose, onColumn) {
-  const groups = [...Map.groupBy(kernel?.lines ?? [], it => `${it.line} ${it.file}`).values()];
-  const byLine = new Map(groups.filter(([it]) => it.file === file.path).map(group => [group[0].line, group]));
-  const cells = columns.map(column => heatCells(column, groups));
-  const marks = new Map(
-    findingsIn(file, kernel)
-      .toReversed()
-      .flatMap(finding => finding.locations.filter(at => at.file === file.path).map(at => [at.line, finding.severity])),
-  );
-  const title = column =>
-    h(
-      "button.heat",
-      { title: column.about, "aria-pressed": String(column === active), onclick: () => onColumn(column) },
-      column.title,
-    );
-  return rowList({
-    name: "source",
-    label: `Source of ${baseName(file.path)}`,
-    count: linesOf(file).length,
-    onChoose: index => onChoose(index + 1),
-    header: h(".columns", h(".gutter", columns.map(title)), h("span", { title: file.path }, baseName(file.path))),
-    draw: index =>
-      h(
-        ".code-row",
-        h(
-          ".gutter",
-          cells.map(cell => cell(byLine.get(index + 1))),
-          h("span.line-number", index + 1),
-          h("span.marker", marks.has(index + 1) && sign(marks.get(index + 1))),
-        ),
-        colouredLine(file, index + 1),
-      ),
-  });
-}
+/**
+ * `kernel` is undefined for the host's code.
+ * @type {(kernel: Kernel | undefined, place: Place) => Part}
+ */
+export function sourceView(kernel, place) {
+  const lines = kernel?.lines ?? [];
+  const instructions = kernel?.instructions ?? [];
+  const codes = [...lines, ...instructions];
+  const usual = USUAL_COLUMNS.filter(column => codes.some(column.value));
+  const choice = firstChoice(kernel, place, usual);
+  if (!choice.file && !instructions.length) return h("p.muted", "The report has neither source nor SASS of this kernel.");
 
-function sassPane({ instructions }, column, onChoose) {
-  const cell =
-    column &&
-    heatCells(
-      column,
-      instructions.map(it => [it]),
-    );
-  return rowList({
-    name: "sass",
-    label: "SASS instructions",
-    count: instructions.length,
-    onChoose,
-    header: h(
-      ".columns",
-      h(".gutter", column && h(".heat", { title: column.about }, column.title)),
-      h("span", "SASS that ran"),
-    ),
-    draw: index =>
-      h(
-        ".code-row",
-        { title: placeName(instructions[index]) },
-        h(".gutter", cell?.([instructions[index]]), h("span.line-number", hex(instructions[index].offset))),
-        colouredText(instructions[index].sass, SASS),
-      ),
-  });
-}
-
-/** `kernel` is undefined for the host's code. */
-function sourceView(kernel, place) {
-  const [lines, instructions] = [kernel?.lines ?? [], kernel?.instructions ?? []];
-  const hottest = largestFirst(
-    lines.filter(it => fileAt.has(it.file)),
-    it => allStalls(it) || metric(it, INSTRUCTIONS),
-  )[0];
-  const owners = [...lines, ...instructions];
-  const columns = HEAT_COLUMNS.filter(column => owners.some(column.value));
-  let file = files[place.get("file")] ?? fileAt.get(hottest?.file);
-  let [line, instruction, active, extra] = [+place.get("line") || hottest?.line, null, columns[0], []];
-  let source, sass;
+  const tools = h(".row.small.muted.tools");
   const inspector = h("section.card.inspector", { "aria-live": "polite" });
-  const bench = h(".workbench");
-  const sassSwitch = h("input", { type: "checkbox", checked: "", onchange: rebuild });
+  const longest = largest(instructions, instruction => instruction.sass.length);
+  const bench = h(".workbench", { style: `--sass-letters: ${longest}` });
+  /** @type {ReturnType<typeof sourcePane> | undefined} */
+  let source;
+  /** @type {ReturnType<typeof sassPane> | undefined} */
+  let sass;
 
-  function show() {
-    source?.show(line ? line - 1 : null);
-    const related = range(instructions.length).filter(
-      index => file && isAt(instructions[index], { file: file.path, line }),
-    );
-    sass?.show(
-      instruction,
-      largestFirst(related, index => active?.value(instructions[index]) ?? 0),
-    );
-    fill(
-      inspector,
-      file && line ? inspect(kernel, file, line) : h("p.muted", "This code has no source line in the report."),
-    );
-    history.replaceState(null, "", address({ kernel: kernel?.index, tab: "source", file: file?.index, line }));
+  function showChoice() {
+    const { file, line, instruction, column } = choice;
+    const at = file && line ? { file: file.path, line } : undefined;
+    const related = instructions.filter(own => at && isAt(own, at));
+    const hottestFirst = largestFirst(related, own => column?.value(own) ?? 0);
+    source?.show(line ? line - 1 : undefined);
+    sass?.show(instruction?.index, hottestFirst.map(own => own.index));
+    fill(inspector, inspect(kernel, at, instruction));
   }
-  function chooseLine(chosen) {
-    [line, instruction] = [chosen, null];
-    show();
+
+  /** @param {Partial<Choice>} changes */
+  function choose(changes) {
+    const needsPanes = ["file", "column", "showsSass"].some(key => key in changes && changes[key] !== choice[key]);
+    Object.assign(choice, changes);
+    if (needsPanes) rebuildKeepingFocus();
+    showChoice();
+    const { file, line, instruction, column, showsSass } = choice;
+    const metric = "column" in changes ? { metric: column?.key } : {};
+    remember({ file: file?.index, line, instruction: instruction?.index, sass: showsSass ? null : "off", ...metric });
   }
-  function chooseInstruction(index) {
-    const its = fileAt.get(instructions[index].file);
-    [line, instruction] = [its && instructions[index].line, index];
-    if (!its || its === file) return show();
-    fileChoice.value = (file = its).index;
-    rebuild();
-    sass.focus();
+
+  /** @param {string} key */
+  const chooseColumn = key => choose({ column: columnNamed(key) });
+
+  /** @param {Instruction} instruction */
+  const chooseInstruction = instruction => choose({ instruction, file: fileOf(instruction) ?? choice.file, line: lineOf(instruction) });
+
+  /** @param {string} index */
+  function chooseFile(index) {
+    const file = files[+index];
+    choose({ file, line: lines.find(line => fileOf(line) === file)?.line ?? 1, instruction: undefined });
   }
-  function chooseColumn(column) {
-    active = column;
-    rebuild();
-    bench.querySelector('[aria-pressed="true"]')?.focus();
+
+  function toolbar() {
+    const { file, column, showsSass } = choice;
+    const ownFiles = [...new Set(present([file, ...lines.map(fileOf)]))];
+    const fileOptions = ownFiles.map(own => h("option", { value: own.index }, baseName(own.path)));
+    const onchange = () => choose({ showsSass: !showsSass, instruction: undefined });
+    const sassSwitch = h("input", { type: "checkbox", "aria-label": "Show SASS", checked: showsSass && "", onchange });
+    return [
+      file && ownFiles.length > 1 && chooser("File", fileOptions, file.index, chooseFile),
+      column && chooser("Heat column", columnOptions(codes, usual, column), column.key, chooseColumn),
+      column && h("span.meaning", prose(column.meaning)),
+      file && instructions.length > 0 && h("label.row.push", sassSwitch, "Show SASS"),
+    ];
   }
-  function rebuild() {
-    source = file && sourcePane(kernel, file, [...columns, ...extra], active, chooseLine, chooseColumn);
-    sass = instructions.length && sassSwitch.checked ? sassPane(kernel, active, chooseInstruction) : null;
+
+  function build() {
+    const { file, column: active, showsSass } = choice;
+    const columns = !active || usual.includes(active) ? usual : [...usual, active];
+    const onChoose = line => choose({ line, instruction: undefined });
+    source = file && sourcePane({ kernel, file, columns, active, onChoose, onColumn: chooseColumn });
+    sass = instructions.length && (showsSass || !file) ? sassPane(instructions, active, chooseInstruction) : undefined;
     bench.classList.toggle("alone", !source || !sass);
     fill(bench, source?.element, sass?.element, inspector);
-    // The lists can scroll only once they are on the page.
-    queueMicrotask(show);
+    fill(tools, toolbar());
   }
 
-  const paths = [...new Set([file?.path, ...lines.map(it => it.file)])].filter(path => fileAt.has(path));
-  const fileChoice = h(
-    "select",
-    paths.map(path => h("option", { value: fileAt.get(path).index }, baseName(path))),
-    {
-      onchange() {
-        file = files[fileChoice.value];
-        [line, instruction] = [lines.find(it => it.file === file.path)?.line ?? 1, null];
-        rebuild();
-      },
-    },
-  );
-  const names = [...new Set(owners.flatMap(owner => Object.keys(owner.metrics)))].sort();
-  const metricChoice = h(
-    "select",
-    h("option", { value: "" }, "none"),
-    names.map(name => h("option", name)),
-    {
-      onchange() {
-        extra = metricChoice.value ? [metricColumn("Chosen metric", metricChoice.value)] : [];
-        active = extra[0] ?? columns[0];
-        rebuild();
-      },
-    },
-  );
-  rebuild();
-  return [
-    kernel &&
-      h(
-        ".row.small.muted.tools",
-        paths.length > 1 && h("label", "File ", fileChoice),
-        h("label", "Another column ", metricChoice),
-        file &&
-          instructions.length > 0 && [
-            h("span.push", "Choose a line to see its SASS, or an instruction to see its line."),
-            h("label.row", sassSwitch, "Show SASS"),
-          ],
-      ),
-    bench,
-  ];
+  /** The control that was used is made anew, so the focus goes to its successor. */
+  function rebuildKeepingFocus() {
+    const label = document.activeElement?.getAttribute("aria-label");
+    build();
+    const controls = [...tools.querySelectorAll("[aria-label]"), ...bench.querySelectorAll(".rows")];
+    const successor = controls.find(control => control.ariaLabel === label) ?? bench.querySelector("button.active");
+    if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+  }
+
+  build();
+  // The lists can scroll only once they are on the page.
+  queueMicrotask(showChoice);
+  return [kernel && tools, bench];
 }

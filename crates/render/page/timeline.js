@@ -1,159 +1,94 @@
 // The timeline of launches, copies and fills, by stream.
 
-const ZOOM_STEP = 2;
-const SCHEDULE_NOTES = {
+import { nameIn } from "page/address.js";
+import { fill, h } from "page/dom.js";
+import { kernelLink, lineLink } from "page/links.js";
+import { metricList } from "page/metrics.js";
+import { data, kernelOf } from "page/model.js";
+import { coloursOf, isTimed, launchOf } from "page/tracks.js";
+import { NUMBERS, bar, card, facts, swatch, table, tabs, tag } from "page/widgets.js";
+import { capital, counted, decimal, dimensions, duration, number, percent, size } from "page/words.js";
+import { zoomableChart } from "page/zoom.js";
+
+const NOTES = {
   modelled: "Operations start as early as their streams allow. Host time is left out, and copies have a typical speed.",
   measured: "As it ran on the GPU.",
+  "one after another": "The times are measured. The profile does not say when each launch started.",
   "order only": "No time was modelled in this run, so each operation takes one step.",
 };
 
-function operationDetails(operation, { timed, name }) {
-  const [launch, kernel] = [launchAt(operation.launch), operation.kernel];
-  const count = (label, name) => launch && metric(launch, name) > 0 && [label, number(metric(launch, name))];
-  const title = kernel?.index == null ? operation.title : kernelLink(kernel);
+/** @type {(group: OperationGroup, colours: string[]) => Part} */
+function groupName(group, colours) {
+  const kernel = kernelOf(group);
+  return [swatch(colours[group.index]), kernel ? kernelLink(kernel) : h("span.cut", group.title)];
+}
+
+/** @type {(launch: Launch) => [string, number][]} */
+const metricsOf = launch => launch.metrics.map(([name, value]) => [data.launches.names[name], value]);
+
+/** @type {(launch: Launch) => ([Part, Part] | false)[]} */
+function launchFacts(launch) {
+  const values = new Map(metricsOf(launch));
+  /** @type {(column: Data["heat_columns"][number]) => [Part, Part] | false} */
+  const count = ({ metric, title }) => Boolean(values.get(metric)) && [title, number(values.get(metric) ?? 0)];
   return [
-    h(".row", h("h3", swatch(operation.colour), title), launch?.incomplete && tag("stopped early")),
+    ["Grid", dimensions(launch.grid)],
+    ["Block", dimensions(launch.block)],
+    ...data.heat_columns.map(count),
+    launch.ranges.length > 0 && ["NVTX range", launch.ranges.join(" › ")],
+  ];
+}
+
+/** @type {(schedule: Schedule, operation: Operation) => Part} */
+function details(schedule, operation) {
+  const launch = launchOf(operation);
+  const basis = schedule.name === "modelled" ? "modelled" : "measured";
+  const name = groupName(schedule.groups[operation.group], coloursOf(schedule));
+  return [
+    h(".row", h("h3", name), launch?.is_incomplete && tag("stopped early")),
     facts([
-      ["Stream", streamName(operation)],
-      timed && ["Start", `${decimal(operation.start / 1000)} µs`],
-      timed && [`Duration (${name})`, duration(operation.duration)],
-      operation.bytes && ["Size", size(operation.bytes)],
-      launch && ["Grid", shape(launch.grid)],
-      launch && ["Block", shape(launch.block)],
-      count("Instructions", INSTRUCTIONS),
-      count("Shared passes", SPACES.shared.actual),
-      count("Global sectors", SPACES.global.actual),
-      launch?.ranges && ["NVTX range", launch.ranges.join(" › ")],
+      ["Stream", schedule.streams[operation.stream]],
+      isTimed(schedule) && ["Start", `${decimal(operation.start / 1000)} µs`],
+      isTimed(schedule) && [`Duration (${basis})`, duration(operation.duration)],
+      operation.bytes != null && ["Size", size(operation.bytes)],
+      ...(launch ? launchFacts(launch) : []),
       operation.call && ["Called at", lineLink(operation.call)],
     ]),
-    launch && metricList("This launch's metrics", launch),
+    launch && metricList("This launch's metrics", () => metricsOf(launch)),
   ];
 }
 
-function timelineChart(plan, rows) {
-  const details = h(".stack.tight.operation", { "aria-live": "polite" });
-  const area = h(".timeline", {
-    tabindex: 0,
-    role: "application",
-    "aria-label": "Timeline. The arrow keys choose an operation.",
-  });
-  let [view, chosen, drag] = [[0, plan.end], null, null];
-  const draw = () =>
-    fill(area, drawTracks(rows, plan.timed, view, Math.max(area.clientWidth, 2 * TRACKS.labels), chosen));
-  const span = () => view[1] - view[0];
-  const perPixel = () => span() / (area.clientWidth - TRACKS.labels);
-  const pointer = event => [
-    event.clientX - area.getBoundingClientRect().x,
-    event.clientY - area.getBoundingClientRect().y,
-  ];
-
-  function look(from, wanted) {
-    const start = clamp(from, 0, plan.end - wanted);
-    view = [start, start + wanted];
-    draw();
-  }
-  function zoom(factor, about = clamp(chosen.start + chosen.duration / 2, ...view)) {
-    const wanted = Math.min(plan.end, Math.max(span() / factor, plan.timed ? 100 : 4));
-    look(about - ((about - view[0]) * wanted) / span(), wanted);
-  }
-  function choose(operation) {
-    if (!operation) return;
-    fill(details, operationDetails((chosen = operation), plan));
-    look(operation.end <= view[0] || operation.start >= view[1] ? operation.start - span() / 2 : view[0], span());
-  }
-
-  const step = by => () => choose(plan.operations[clamp(chosen.index + by, 0, plan.operations.length - 1)]);
-  const keys = {
-    ArrowLeft: step(-1),
-    ArrowRight: step(1),
-    Home: step(-Infinity),
-    End: step(Infinity),
-    "+": () => zoom(ZOOM_STEP),
-    "=": () => zoom(ZOOM_STEP),
-    "-": () => zoom(1 / ZOOM_STEP),
-    0: () => look(0, plan.end),
-  };
-  build(
-    area,
-    [],
-    [
-      {
-        onkeydown: event => handleKey(event, keys),
-        onwheel(event) {
-          const zooms = event.ctrlKey || event.metaKey;
-          if (!zooms && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
-          event.preventDefault();
-          if (zooms)
-            zoom(
-              ZOOM_STEP ** clamp(-event.deltaY / 100, -1, 1),
-              view[0] + (pointer(event)[0] - TRACKS.labels) * perPixel(),
-            );
-          else look(view[0] + event.deltaX * perPixel(), span());
-        },
-        onpointerdown(event) {
-          drag = { x: event.clientX, from: view[0] };
-          area.setPointerCapture(event.pointerId);
-        },
-        onpointermove(event) {
-          if (drag && (drag.moved ||= Math.abs(event.clientX - drag.x) > 3))
-            look(drag.from - (event.clientX - drag.x) * perPixel(), span());
-        },
-        onpointerup: event => drag?.moved || choose(operationAt(rows, view, area.clientWidth, ...pointer(event))),
-        onlostpointercapture: () => (drag = null),
-      },
-    ],
-  );
-  new ResizeObserver(draw).observe(area);
-  choose(plan.operations.find(operation => operation.kind === "launch") ?? plan.operations[0]);
-
-  const buttons = [
-    ["Zoom in", "+"],
-    ["Zoom out", "-"],
-    ["Fit", "0"],
-  ].map(([label, key]) => h("button", { onclick: keys[key] }, label));
-  const hint = h(
-    "span.small.muted.push",
-    h("kbd", "←"),
-    " ",
-    h("kbd", "→"),
-    " to choose · ",
-    h("kbd", "+"),
-    " ",
-    h("kbd", "−"),
-    " or Ctrl + wheel to zoom · drag to move",
-  );
-  return [h("section.card", h(".row", buttons, hint), area), h("section.card", details)];
+/** @param {Schedule} schedule */
+function summaryCard(schedule) {
+  const { groups } = schedule;
+  const colours = coloursOf(schedule);
+  const hasTimes = isTimed(schedule);
+  const rows = table(groups, [
+    ["Operation", group => groupName(group, colours)],
+    ["Count", group => number(group.count), NUMBERS],
+    hasTimes && ["Total", group => duration(group.time), NUMBERS],
+    hasTimes && ["Share of all operations' time", ({ share }) => share != null && h("span.share", bar(share), percent(share))],
+    hasTimes && ["Mean", group => duration(group.mean), NUMBERS],
+    hasTimes && ["Longest", group => duration(group.longest), NUMBERS],
+    groups.some(group => group.bytes) && ["Size", group => group.bytes > 0 && size(group.bytes), NUMBERS],
+  ]);
+  return card("Summary", null, rows);
 }
 
-function timelineView(place) {
-  const all = schedules();
-  const plan = all.find(it => it.name === place.get("timeline")) ?? all[0];
-  if (!plan) return [h("h1", "Timeline"), h("p.muted", "The run has no launches, copies or fills.")];
-  const [groups, whole] = [byTitle(plan), totalTime(plan.operations)];
-  const omitted = plan.omitted > 0 && ` It leaves out the last ${counted(plan.omitted, "operation")}.`;
-  const bytes = group => sum(group, operation => operation.bytes ?? 0);
+/** @param {Place} place */
+export function timelineView(place) {
+  const { schedules } = data;
+  const chosen = nameIn(place, "timeline", schedules.map(({ name }) => name));
+  const schedule = schedules.find(({ name }) => name === chosen) ?? schedules.at(0);
+  if (!schedule) return [h("h1", "Timeline"), h("p.muted", "The run has no launches, copies or fills.")];
+  const omitted = schedule.omitted > 0 && ` It leaves out the last ${counted(schedule.omitted, "operation")}.`;
+  const choices = schedules.map(({ name }) => ({ label: capital(name), target: { timeline: name }, isCurrent: name === schedule.name }));
+  const chosenOne = h(".stack.tight.operation", { "aria-live": "polite" });
   return [
-    h(".stack.tight", h(".row", h("h1", "Timeline"), tag(plan.name)), h("p.muted", SCHEDULE_NOTES[plan.name], omitted)),
-    all.length > 1 && tabs(all.map(it => [capital(it.name), { timeline: it.name }, it === plan])),
-    timelineChart(plan, timelineRows(plan, groups)),
-    card(
-      "Summary",
-      null,
-      table(
-        [
-          [
-            "Operation",
-            ([it]) => [swatch(it.colour), it.kernel?.index == null ? h("span.cut", it.title) : kernelLink(it.kernel)],
-          ],
-          ["Count", group => number(group.length), true],
-          plan.timed && ["Total", group => duration(totalTime(group)), true],
-          plan.timed && ["Share", group => bar(totalTime(group) / whole)],
-          plan.timed && ["Mean", group => duration(totalTime(group) / group.length), true],
-          plan.timed && ["Longest", group => duration(most(group, operation => operation.duration)), true],
-          groups.some(bytes) && ["Size", group => bytes(group) > 0 && size(bytes(group)), true],
-        ],
-        groups,
-      ),
-    ),
+    h(".stack.tight", h(".row", h("h1", "Timeline"), tag(schedule.name)), h("p.muted", NOTES[schedule.name], omitted)),
+    choices.length > 1 && tabs(choices),
+    zoomableChart(schedule, place, operation => fill(chosenOne, details(schedule, operation))),
+    h("section.card", chosenOne),
+    summaryCard(schedule),
   ];
 }

@@ -3,12 +3,14 @@
 mod gate;
 mod lines;
 mod measure;
+mod page;
 mod pairs;
 mod text;
 
 pub use gate::{Gate, Limit};
 pub use text::Format;
 
+use crate::page::kernel_index;
 use lines::LineChange;
 use measure::Figures;
 use std::collections::BTreeMap;
@@ -32,6 +34,8 @@ struct KernelChange<'a> {
 
 #[derive(Clone, Copy)]
 struct Totals {
+    /// That of the kernel in its report.
+    index: usize,
     launches: u64,
     figures: Figures,
 }
@@ -59,13 +63,14 @@ impl<'a> Comparison<'a> {
         paired.by_key(|side, at| sides[side][at][0].name.split('<').next());
         let change = |places: [Option<usize>; 2]| {
             let parts = [0, 1].map(|side| places[side].map(|at| &sides[side][at]));
-            let totals = |parts: &Vec<&Kernel>| Totals {
+            let totals = |report: &Report, parts: &Vec<&Kernel>| Totals {
+                index: kernel_index(report, Some(&parts[0].kernel)).unwrap_or_default(),
                 launches: parts.iter().fold(0, |sum, it| sum.saturating_add(it.launches)),
                 figures: Figures::sum(parts.iter().map(|it| &it.metrics)),
             };
             KernelChange {
                 name: parts[1].or(parts[0]).map_or("", |parts| &parts[0].name),
-                sides: parts.map(|parts| parts.map(totals)),
+                sides: [(old, parts[0]), (new, parts[1])].map(|(report, parts)| Some(totals(report, parts?))),
                 lines: parts[0].zip(parts[1]).map_or(Vec::new(), |(a, b)| lines::changes([(old, a), (new, b)])),
             }
         };

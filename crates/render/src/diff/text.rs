@@ -53,7 +53,7 @@ impl Comparison<'_> {
         out.text
     }
 
-    fn cautions(&self) -> impl Iterator<Item = String> {
+    pub(super) fn cautions(&self) -> impl Iterator<Item = String> {
         let (old, new) = (self.old, self.new);
         let gpus = (old.gpu != new.gpu).then(|| format!("note: the GPUs differ: `{}`, then `{}`", old.gpu, new.gpu));
         let analyses = (old.analyses != new.analyses).then(|| "note: the runs used different analyses".to_owned());
@@ -70,7 +70,7 @@ fn describe(report: &Report, finding: &Finding) -> String {
 }
 
 impl KernelChange<'_> {
-    fn has_changed(&self, gate: &Gate) -> bool {
+    pub(super) fn has_changed(&self, gate: &Gate) -> bool {
         let [Some(old), Some(new)] = self.sides else { return true };
         let values = |measure| [old, new].map(|it| it.figures.get(measure));
         Measure::COUNTED.into_iter().map(values).any(|[old, new]| old != new)
