@@ -13,7 +13,8 @@ import { capital, counted, hex, number, plural, rounded } from "page/words.js";
 const MOST_LISTED = 500;
 
 /** @param {Access} access */
-const averageCost = ({ average, unit }) => (average == null ? "–" : `${rounded(average)} ${average === 1 ? unit : plural(unit)}`);
+const averageCost = ({ average, unit }) =>
+  average == null ? "–" : `${rounded(average)} ${average === 1 ? unit : plural(unit)}`;
 
 /** @type {(kernel: Kernel, access: Access, place: Place) => Part} */
 function pictureOf(kernel, access, place) {

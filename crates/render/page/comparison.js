@@ -26,7 +26,10 @@ const newKernel = change => (change.new_index == null ? undefined : kernels[chan
 function nameCell(change) {
   const kernel = newKernel(change);
   if (!kernel) return [h("code.cut", change.name), h(".small.muted", "only in the old run")];
-  return [kernelLink(kernel), change.old_index == null && h(".small.muted", "only in the new run, so no limit applies")];
+  return [
+    kernelLink(kernel),
+    change.old_index == null && h(".small.muted", "only in the new run, so no limit applies"),
+  ];
 }
 
 /** @type {(comparison: Comparison, rows: {figures: Change[]}[]) => (Column<{figures: Change[]}> | false)[]} */
@@ -39,11 +42,20 @@ const measureColumns = ({ measures }, rows) =>
 /** @param {Comparison} comparison */
 function kernelTable(comparison) {
   /** @param {KernelChange} change */
-  const launches = ({ launches: [old, now] }) => (old === now || old == null || now == null ? number(now ?? old ?? 0) : `${number(old)} → ${number(now)}`);
+  const launches = ({ launches: [old, now] }) =>
+    old === now || old == null || now == null ? number(now ?? old ?? 0) : `${number(old)} → ${number(now)}`;
   /** @type {{name: Part, launches?: string, figures: Change[]}[]} */
-  const rows = comparison.kernels.map(change => ({ name: nameCell(change), launches: launches(change), figures: change.figures }));
+  const rows = comparison.kernels.map(change => ({
+    name: nameCell(change),
+    launches: launches(change),
+    figures: change.figures,
+  }));
   if (rows.length > 1) rows.push({ name: h("strong", "All kernels"), figures: comparison.totals });
-  return table(rows, [["Kernel", row => row.name], ["Launches", row => row.launches, NUMBERS], ...measureColumns(comparison, rows)]);
+  return table(rows, [
+    ["Kernel", row => row.name],
+    ["Launches", row => row.launches, NUMBERS],
+    ...measureColumns(comparison, rows),
+  ]);
 }
 
 /** @type {(comparison: Comparison, change: KernelChange) => Part} */
@@ -61,7 +73,11 @@ function linesCard(comparison, change) {
     if (now && old?.text === now.text) return code(now, "");
     return [old && code(old, ".before"), now && code(now, "")];
   }
-  const lines = table(change.lines, [["Line", placeCell], ["Code", textCell], ...measureColumns(comparison, change.lines)]);
+  const lines = table(change.lines, [
+    ["Line", placeCell],
+    ["Code", textCell],
+    ...measureColumns(comparison, change.lines),
+  ]);
   return change.lines.length > 0 && card(["Lines of ", h("code", newKernel(change)?.name)], null, lines);
 }
 
@@ -73,7 +89,9 @@ export function comparisonView(comparison, place) {
   /** @type {(roofline: Roofline, spot: RooflinePoint) => RooflinePoint | undefined} */
   function before(roofline, spot) {
     const old = comparison.kernels.find(change => change.new_index === spot.kernel)?.old_index;
-    return comparison.old_rooflines.find(({ name }) => name === roofline.name)?.points.find(({ kernel }) => kernel === old);
+    return comparison.old_rooflines
+      .find(({ name }) => name === roofline.name)
+      ?.points.find(({ kernel }) => kernel === old);
   }
   return [
     heading(
@@ -82,7 +100,15 @@ export function comparisonView(comparison, place) {
     ),
     [...comparison.failures, ...comparison.cautions].map(notice),
     card("Kernels", null, kernelTable(comparison)),
-    added.length > 0 && card("New findings", null, h(".stack.tight", added.map(index => findingBrief(findings[index])))),
+    added.length > 0 &&
+      card(
+        "New findings",
+        null,
+        h(
+          ".stack.tight",
+          added.map(index => findingBrief(findings[index])),
+        ),
+      ),
     gone.length > 0 && card("Findings that are gone", null, h(".stack.tight", gone.map(otherFindingBrief))),
     changed.map(change => linesCard(comparison, change)),
     sharedRoofline(place, before),

@@ -219,7 +219,13 @@ interface Measured {
   gpu: string;
   as_run: Spread;
   cold: Spread | null;
-  comparisons: { label: string; form: "time" | "share" | "count"; simulated: number; measured: number; disagrees: boolean }[];
+  comparisons: {
+    label: string;
+    form: "time" | "share" | "count";
+    simulated: number;
+    measured: number;
+    disagrees: boolean;
+  }[];
 }
 
 /** A line or an instruction. */

@@ -51,7 +51,8 @@ export function fill(element, ...parts) {
 export const text = (classes, x, y, content, anchor) => svg("text" + classes, { x, y, "text-anchor": anchor }, content);
 
 /** @type {(classes: string, x: number, y: number, width: number, height: number, radius?: number) => SVGElement} */
-export const box = (classes, x, y, width, height, radius = 0) => svg("rect" + classes, { x, y, width, height, rx: radius });
+export const box = (classes, x, y, width, height, radius = 0) =>
+  svg("rect" + classes, { x, y, width, height, rx: radius });
 
 /** @type {(width: number, height: number, label: string, ...parts: Part[]) => SVGElement} */
 export function chart(width, height, label, ...parts) {

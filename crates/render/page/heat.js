@@ -23,7 +23,9 @@ export const USUAL_COLUMNS = [
     value: code => code.stall_share,
     format: percent,
   },
-  ...data.heat_columns.filter(({ metric }) => metric in data.metrics).map(({ metric, title }) => metricColumn(metric, title)),
+  ...data.heat_columns
+    .filter(({ metric }) => metric in data.metrics)
+    .map(({ metric, title }) => metricColumn(metric, title)),
 ];
 
 export const COLUMN_KEYS = ["stalls", ...Object.keys(data.metrics)];
@@ -42,6 +44,10 @@ export function heatCells(column, all, isActive) {
     const value = code ? column.value(code) : 0;
     if (!value) return h(selector);
     const exact = column.format === percent ? `${decimal(100 * value)}%` : decimal(value);
-    return h(selector, { style: `--share: ${value / hottest}`, title: `${column.title}: ${exact}` }, column.format(value));
+    return h(
+      selector,
+      { style: `--share: ${value / hottest}`, title: `${column.title}: ${exact}` },
+      column.format(value),
+    );
   };
 }

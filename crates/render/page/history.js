@@ -37,7 +37,9 @@ const folds = () => /** @type {HTMLDetailsElement[]} */ (all("details[data-name]
 function readLayout() {
   return {
     page: scrollY,
-    scrolled: Object.fromEntries(all("[data-scroll]").map(pane => [pane.dataset.scroll, [pane.scrollLeft, pane.scrollTop]])),
+    scrolled: Object.fromEntries(
+      all("[data-scroll]").map(pane => [pane.dataset.scroll, [pane.scrollLeft, pane.scrollTop]]),
+    ),
     unfolded: Object.fromEntries(folds().map(details => [details.dataset.name, details.open])),
   };
 }

@@ -25,7 +25,8 @@ function libraryCard() {
     libraryCalls.some(row => row.skipped) && ["Left out for the budget", row => number(row.skipped ?? 0), NUMBERS],
     ["Time", row => duration(row.nanoseconds), NUMBERS],
   ]);
-  const remark = "These were computed on the host, so they have no counters, and their last bits may differ from a GPU's.";
+  const remark =
+    "These were computed on the host, so they have no counters, and their last bits may differ from a GPU's.";
   return card("Library calls", tag("modelled by a roofline"), calls, footnote(remark));
 }
 
@@ -55,7 +56,8 @@ function callCard() {
 
 export const hostView = () => [
   h("h1", "Host and libraries"),
-  hostFindings.length > 0 && card("Findings in the host's code", null, h(".stack.tight", hostFindings.map(findingBrief))),
+  hostFindings.length > 0 &&
+    card("Findings in the host's code", null, h(".stack.tight", hostFindings.map(findingBrief))),
   libraryCalls.length > 0 && libraryCard(),
   operators.length > 0 && operatorCard(),
   hostCalls.length > 0 && callCard(),

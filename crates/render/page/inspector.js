@@ -25,7 +25,10 @@ function figures(line) {
 /** @type {(kernel: Kernel, at: MaybeLine) => Part} */
 function accessLinks(kernel, at) {
   const own = kernel.accesses.filter(access => isAt(access, at));
-  const byName = Map.groupBy(largestFirst(own, access => access.wasted), access => access.name);
+  const byName = Map.groupBy(
+    largestFirst(own, access => access.wasted),
+    access => access.name,
+  );
   return [...byName].map(([name, [worst]]) =>
     h("span.access", link(accessTarget(kernel, worst), prose(capital(name))), ": ", excess(worst.cost)),
   );
@@ -36,7 +39,9 @@ export function inspect(kernel, at, instruction) {
   const sass = instruction && h(".row", h("code.muted", hex(instruction.offset)), colouredText(instruction.sass, SASS));
   if (!at) return [sass, h("p.muted", "This code has no source line in the report.")];
   const line = kernel?.lines.find(own => isAt(own, at));
-  const found = (kernel ? findingsOf(kernel) : findings).filter(finding => finding.locations.some(own => isAt(own, at)));
+  const found = (kernel ? findingsOf(kernel) : findings).filter(finding =>
+    finding.locations.some(own => isAt(own, at)),
+  );
   return [
     h(".row", h("h3", placeName(at)), excerpt(at), kernel && h(".row.small.push", accessLinks(kernel, at))),
     sass,

@@ -43,7 +43,8 @@ function tiles(totals) {
 /** @param {Measured} measured */
 function measuredCard({ gpu, as_run: asRun, cold, comparisons }) {
   /** @param {Spread} times */
-  const spread = ({ mean, least, most }) => duration(mean) + (least < most ? ` (${duration(least)} to ${duration(most)})` : "");
+  const spread = ({ mean, least, most }) =>
+    duration(mean) + (least < most ? ` (${duration(least)} to ${duration(most)})` : "");
   const beside = table(comparisons, [
     ["Figure", row => capital(row.label)],
     ["Simulated", row => FORMS[row.form](row.simulated), NUMBERS],

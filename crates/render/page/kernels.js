@@ -35,7 +35,10 @@ export function totalsTable(listed, whole) {
     ["Kernel", row => row.name],
     ["Launches", row => number(row.launches), NUMBERS],
     whole.time > 0 && [`Time (${run.time_basis})`, row => duration(row.time), NUMBERS],
-    whole.share != null && [whole.time > 0 ? "Share of the time" : "Share of instructions", row => shareCell(row.share)],
+    whole.share != null && [
+      whole.time > 0 ? "Share of the time" : "Share of instructions",
+      row => shareCell(row.share),
+    ],
     whole.instructions > 0 && [`Instructions (${run.count_basis})`, row => number(row.instructions), NUMBERS],
     ...whole.spaces.map(trafficColumn),
     rows.some(row => row.bound) && ["Bound by", row => h(".wraps", prose(row.bound ?? ""))],

@@ -46,7 +46,10 @@ function stepper(steps, noun, onStep) {
 /** @param {Drawing} drawing */
 function legend(drawing) {
   const items = drawing.sector_columns
-    ? [h("span", swatch("accent"), "a lane's data"), h("span", h("span.swatch.hatched"), "the rest of its sector, moved for nothing")]
+    ? [
+        h("span", swatch("accent"), "a lane's data"),
+        h("span", h("span.swatch.hatched"), "the rest of its sector, moved for nothing"),
+      ]
     : [h("span", swatch("accent"), "needs no extra wavefront"), h("span", swatch("series-1"), "waits its turn")];
   return h(".row.small.muted.push", items);
 }
@@ -74,7 +77,10 @@ function picture(access, pattern) {
   return h(
     ".stack.picture",
     h(".row.stepper", controls, legend(written)),
-    h(".pair", panels.map(panel => panel.element)),
+    h(
+      ".pair",
+      panels.map(panel => panel.element),
+    ),
     written.cost !== pattern.cost && footnote("The picture shows only where the lanes go. ", fullRule),
   );
 }

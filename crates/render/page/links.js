@@ -15,7 +15,8 @@ export function lineLink(at, kernel) {
 }
 
 /** @param {Kernel} kernel */
-export const kernelLink = kernel => link({ kernel: kernel.index }, h("code.cut", { title: kernel.full_name }, kernel.name));
+export const kernelLink = kernel =>
+  link({ kernel: kernel.index }, h("code.cut", { title: kernel.full_name }, kernel.name));
 
 /** @type {(kernel: Kernel, access: Access) => Target} */
 export const accessTarget = (kernel, access) => ({ kernel: kernel.index, tab: "accesses", access: access.index });

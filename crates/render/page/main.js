@@ -34,7 +34,12 @@ const hasRun = kernels.length > 0 || findings.length > 0 || !(why || tuning);
  * @type {View[]}
  */
 const VIEWS = present([
-  comparison && { key: "comparison", label: "Comparison", options: ["work"], show: place => comparisonView(comparison, place) },
+  comparison && {
+    key: "comparison",
+    label: "Comparison",
+    options: ["work"],
+    show: place => comparisonView(comparison, place),
+  },
   tuning && { key: "tuning", label: "Tuning", show: () => tuningView(tuning) },
   why && { key: "why", label: "Why this value", show: () => whyView(why) },
   hasRun && { key: "findings", label: "Findings", show: overviewView },

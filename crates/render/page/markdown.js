@@ -9,7 +9,10 @@ function element(node) {
   if (node.tag !== "pre") return h(node.tag === "code" ? "code.quoted" : node.tag, node.children.map(element));
   const language = languageOf(node.language === "fortran" ? ".cuf" : ".cu");
   const lines = node.children.join("").trimEnd().split("\n");
-  return h("pre", lines.map(line => [colouredText(line, language), "\n"]));
+  return h(
+    "pre",
+    lines.map(line => [colouredText(line, language), "\n"]),
+  );
 }
 
 /** @param {MarkdownNode[]} nodes */

@@ -19,7 +19,8 @@ const NEEDS = [
 /** @type {(curve: Curve, need: (typeof NEEDS)[number]) => SVGElement} */
 function curveChart(curve, { title, noun, unit }) {
   const to = curve.steps.at(-1)?.need ?? 1;
-  const marks = unit === KIB ? ticks(0, to / unit, 5).map(tick => tick * unit) : QUARTERS.map(part => Math.round(part * to));
+  const marks =
+    unit === KIB ? ticks(0, to / unit, 5).map(tick => tick * unit) : QUARTERS.map(part => Math.round(part * to));
   const across = { from: 0, to, ticks: marks, format: need => number(need / unit), title };
   const up = { from: 0, to: 1, ticks: QUARTERS, format: percent, title: "" };
   const now = `now: ${counted(curve.now, noun)}, ${percent(curve.share_now)}`;
@@ -71,12 +72,19 @@ export function occupancyCard({ occupancy, shapes }) {
     waves != null && waves > 0 && waves < 1 && ` The grid is ${percent(waves)} of what the GPU holds at once.`,
   ];
   /** @param {typeof curveTable | typeof curveChart} draw */
-  const forEachNeed = draw => h(".triple", curves?.map((curve, index) => draw(curve, NEEDS[index])));
+  const forEachNeed = draw =>
+    h(
+      ".triple",
+      curves?.map((curve, index) => draw(curve, NEEDS[index])),
+    );
   return card(
     "Occupancy",
     null,
     h("p", sentences),
-    curves && [forEachNeed(curveChart), disclosure("occupancy", "The values of every step", () => forEachNeed(curveTable))],
+    curves && [
+      forEachNeed(curveChart),
+      disclosure("occupancy", "The values of every step", () => forEachNeed(curveTable)),
+    ],
     shapes.length > 1 && footnote("This is of its largest launch. The table above has each shape's own occupancy."),
   );
 }

@@ -29,7 +29,12 @@ export function sourcePane({ kernel, file, columns, active, onChoose, onColumn }
   }
   const titles = columns.map(column => {
     const attributes = { title: column.meaning, "aria-pressed": String(column === active) };
-    return h(column === active ? "button.heat.active" : "button.heat", attributes, { onclick: () => onColumn(column.key) }, column.title);
+    return h(
+      column === active ? "button.heat.active" : "button.heat",
+      attributes,
+      { onclick: () => onColumn(column.key) },
+      column.title,
+    );
   });
   /** @param {number} index */
   function draw(index) {

@@ -65,7 +65,8 @@ const isChanged = row => row.change !== "kept";
 
 /** @type {(finding: Finding, repair: Repair) => Part} */
 function patchView(finding, { patch, folder }) {
-  if (patch == null) return footnote(prose("There is no patch, as these lines are not UTF-8. `warpsight fix` can change them."));
+  if (patch == null)
+    return footnote(prose("There is no patch, as these lines are not UTF-8. `warpsight fix` can change them."));
   const name = `${finding.kind}.patch`;
   const href = "data:text/x-diff;charset=utf-8," + encodeURIComponent(patch);
   const content = () =>

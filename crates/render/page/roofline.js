@@ -34,9 +34,19 @@ function decades(least, greatest, title, format) {
 function roofChart({ name, unit, peak, bandwidth, ridge }, spots, label, draw) {
   const intensities = present(spots.map(spot => spot.intensity));
   const least = Math.min(ridge / 10, ...intensities) / 2;
-  const across = decades(least, Math.max(ridge * 5, ...intensities) * 2, `${plural(unit)} per byte of DRAM traffic`, compact);
+  const across = decades(
+    least,
+    Math.max(ridge * 5, ...intensities) * 2,
+    `${plural(unit)} per byte of DRAM traffic`,
+    compact,
+  );
   const lowestRoof = across.from * bandwidth;
-  const up = decades(Math.min(lowestRoof, ...spots.map(spot => spot.rate / 2)), peak, `${plural(unit)} per second`, prefixed);
+  const up = decades(
+    Math.min(lowestRoof, ...spots.map(spot => spot.rate / 2)),
+    peak,
+    `${plural(unit)} per second`,
+    prefixed,
+  );
   up.to = 2.5 * peak;
   up.ticks = up.ticks.filter(tick => tick <= up.to);
   const margin = intensities.length < spots.length ? STRIP : 0;
@@ -81,7 +91,8 @@ export function kernelRoofline(kernel) {
   const roofline = data.rooflines.find(({ points }) => points.some(isOwn));
   const own = roofline?.points.find(isOwn);
   if (!roofline || !own) return null;
-  const where = own.intensity == null ? "With no DRAM traffic" : `At ${rounded(own.intensity)} ${plural(roofline.unit)} a byte`;
+  const where =
+    own.intensity == null ? "With no DRAM traffic" : `At ${rounded(own.intensity)} ${plural(roofline.unit)} a byte`;
   const sentence = `${where}, it is under the ${own.roof_name} roof, and reaches ${percent(own.share)} of it.`;
   const others = roofline.points.filter(spot => spot !== own);
   const drawing = roofChart(roofline, roofline.points, sentence, (position, frame) => {
@@ -93,7 +104,11 @@ export function kernelRoofline(kernel) {
       caption(x, y + (y > frame.bottom - 24 ? -11 : 20), `this kernel: ${prefixed(own.rate)}`, frame),
     ];
   });
-  const key = footnote(`The work is its ${workName(roofline)}. `, others.length > 0 && "Grey dots are other kernels. ", ROOFS);
+  const key = footnote(
+    `The work is its ${workName(roofline)}. `,
+    others.length > 0 && "Grey dots are other kernels. ",
+    ROOFS,
+  );
   return card("Roofline", tag(run.time_basis), h("p", sentence), drawing, key);
 }
 
@@ -107,8 +122,16 @@ function allKernels(roofline, before) {
       const [x, y] = position(spot);
       const { name } = kernels[spot.kernel];
       return [
-        spot.old && [svg("path.guide", { d: `M${position(spot.old)}L${x} ${y}` }), dot(".other", position(spot.old), `${name}, before`)],
-        svg("g.numbered", svg("title", name), svg("circle.point", { cx: x, cy: y, r: 8 }), text("", x, y + 3.5, spot.rank, "middle")),
+        spot.old && [
+          svg("path.guide", { d: `M${position(spot.old)}L${x} ${y}` }),
+          dot(".other", position(spot.old), `${name}, before`),
+        ],
+        svg(
+          "g.numbered",
+          svg("title", name),
+          svg("circle.point", { cx: x, cy: y, r: 8 }),
+          text("", x, y + 3.5, spot.rank, "middle"),
+        ),
       ];
     }),
   );
@@ -136,13 +159,20 @@ function allKernels(roofline, before) {
  */
 export function sharedRoofline(place, before) {
   const { rooflines } = data;
-  const chosen = nameIn(place, "work", rooflines.map(({ name }) => name));
+  const chosen = nameIn(
+    place,
+    "work",
+    rooflines.map(({ name }) => name),
+  );
   if (!rooflines.length) return null;
   const body = h(".stack");
   /** @param {string} work */
   function show(work) {
     const roofline = rooflines.find(({ name }) => name === work) ?? rooflines[0];
-    fill(body, allKernels(roofline, spot => before?.(roofline, spot)));
+    fill(
+      body,
+      allKernels(roofline, spot => before?.(roofline, spot)),
+    );
   }
   const first = chosen ?? largestFirst(rooflines, ({ points }) => points.length)[0].name;
   show(first);

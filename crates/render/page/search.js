@@ -28,7 +28,8 @@ function kernelsByLine() {
 /** @param {string} query */
 export function searchView(query) {
   const wanted = query.trim().toLowerCase();
-  if (!wanted) return heading("Search", "Type in the box above to look through findings, kernels, source, SASS and metrics.");
+  if (!wanted)
+    return heading("Search", "Type in the box above to look through findings, kernels, source, SASS and metrics.");
   /** @param {(string | null | undefined)[]} texts */
   const matches = (...texts) => texts.some(text => text?.toLowerCase().includes(wanted));
   /** @type {(code: string, language: RegExp) => HTMLElement} */
@@ -41,20 +42,37 @@ export function searchView(query) {
     linesOf(file).flatMap((text, index) => (matches(text) ? [{ file: file.path, line: index + 1, text }] : [])),
   );
   const instructions = rankedKernels.flatMap(kernel =>
-    kernel.instructions.filter(({ sass, offset }) => matches(sass) || hex(offset) === wanted).map(instruction => ({ kernel, instruction })),
+    kernel.instructions
+      .filter(({ sass, offset }) => matches(sass) || hex(offset) === wanted)
+      .map(instruction => ({ kernel, instruction })),
   );
-  const found = findings.filter(finding => matches(finding.kind, finding.message, finding.help, kernelOf(finding)?.name, ...finding.notes));
+  const found = findings.filter(finding =>
+    matches(finding.kind, finding.message, finding.help, kernelOf(finding)?.name, ...finding.notes),
+  );
   const metrics = Object.entries(data.metrics).filter(([name, { meaning }]) => matches(name, meaning));
   const sections = [
-    section("Kernels", rankedKernels.filter(kernel => matches(kernel.name, kernel.full_name)), kernelLink),
+    section(
+      "Kernels",
+      rankedKernels.filter(kernel => matches(kernel.name, kernel.full_name)),
+      kernelLink,
+    ),
     section("Findings", found, findingBrief),
-    section("Source", lines, at => [lineLink(at, runBy.get(`${at.line} ${at.file}`)), marked(at.text.trim(), languageOf(at.file))]),
+    section("Source", lines, at => [
+      lineLink(at, runBy.get(`${at.line} ${at.file}`)),
+      marked(at.text.trim(), languageOf(at.file)),
+    ]),
     section("SASS", instructions, ({ kernel, instruction }) => [
-      link({ kernel: kernel.index, tab: "source", instruction: instruction.index }, `${kernel.name} ${hex(instruction.offset)}`),
+      link(
+        { kernel: kernel.index, tab: "source", instruction: instruction.index },
+        `${kernel.name} ${hex(instruction.offset)}`,
+      ),
       matches(instruction.sass) ? marked(instruction.sass, SASS) : colouredText(instruction.sass, SASS),
     ]),
     section("Metrics", metrics, ([name, { meaning }]) => [h("code.breaks", name), h("span.muted", prose(meaning))]),
   ];
   const total = sections.reduce((sum, { count }) => sum + count, 0);
-  return [h("h1", total ? counted(total, "match") : "No match", " for ", h("code.quoted", query)), sections.map(own => own.card)];
+  return [
+    h("h1", total ? counted(total, "match") : "No match", " for ", h("code.quoted", query)),
+    sections.map(own => own.card),
+  ];
 }

@@ -69,7 +69,8 @@ export function sourceView(kernel, place) {
   const codes = [...lines, ...instructions];
   const usual = USUAL_COLUMNS.filter(column => codes.some(column.value));
   const choice = firstChoice(kernel, place, usual);
-  if (!choice.file && !instructions.length) return h("p.muted", "The report has neither source nor SASS of this kernel.");
+  if (!choice.file && !instructions.length)
+    return h("p.muted", "The report has neither source nor SASS of this kernel.");
 
   const tools = h(".row.small.muted.tools");
   const inspector = h("section.card.inspector", { "aria-live": "polite" });
@@ -86,7 +87,10 @@ export function sourceView(kernel, place) {
     const related = instructions.filter(own => at && isAt(own, at));
     const hottestFirst = largestFirst(related, own => column?.value(own) ?? 0);
     source?.show(line ? line - 1 : undefined);
-    sass?.show(instruction?.index, hottestFirst.map(own => own.index));
+    sass?.show(
+      instruction?.index,
+      hottestFirst.map(own => own.index),
+    );
     fill(inspector, inspect(kernel, at, instruction));
   }
 
@@ -105,7 +109,8 @@ export function sourceView(kernel, place) {
   const chooseColumn = key => choose({ column: columnNamed(key) });
 
   /** @param {Instruction} instruction */
-  const chooseInstruction = instruction => choose({ instruction, file: fileOf(instruction) ?? choice.file, line: lineOf(instruction) });
+  const chooseInstruction = instruction =>
+    choose({ instruction, file: fileOf(instruction) ?? choice.file, line: lineOf(instruction) });
 
   /** @param {string} index */
   function chooseFile(index) {

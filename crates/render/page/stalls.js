@@ -8,7 +8,8 @@ import { bar, card, footnote, tag } from "page/widgets.js";
 import { capital, percent } from "page/words.js";
 
 /** @type {(selector: string, label: Part, share: number, isHot: boolean) => HTMLElement} */
-const meter = (selector, label, share, isHot) => h(selector, h("span", label), bar(share, isHot), h("span", percent(share)));
+const meter = (selector, label, share, isHot) =>
+  h(selector, h("span", label), bar(share, isHot), h("span", percent(share)));
 
 /** @param {Kernel} kernel */
 export function stallCard(kernel) {
@@ -25,7 +26,9 @@ export function stallCard(kernel) {
       h(".stack.tight", h("p", stall.explanation), causes),
     );
   });
-  const base = footnote("Every share, a reason's or a line's, is of all the cycles for which this kernel's warps stall.");
+  const base = footnote(
+    "Every share, a reason's or a line's, is of all the cycles for which this kernel's warps stall.",
+  );
   return card("Why warps stall", tag(run.time_basis), h(".stack.tight", rows), base);
 }
 
@@ -38,6 +41,7 @@ export function unitCard({ timing }) {
     "Use of each unit's peak",
     tag(run.time_basis),
     rows.length ? h(".stack.tight", rows) : h("p", "No unit reaches 1% of its peak."),
-    timing.launch_overhead > 0 && footnote(`These leave out the fixed cost of launching, which is ${overhead} of the kernel's time.`),
+    timing.launch_overhead > 0 &&
+      footnote(`These leave out the fixed cost of launching, which is ${overhead} of the kernel's time.`),
   );
 }

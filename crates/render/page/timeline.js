@@ -67,7 +67,10 @@ function summaryCard(schedule) {
     ["Operation", group => groupName(group, colours)],
     ["Count", group => number(group.count), NUMBERS],
     hasTimes && ["Total", group => duration(group.time), NUMBERS],
-    hasTimes && ["Share of all operations' time", ({ share }) => share != null && h("span.share", bar(share), percent(share))],
+    hasTimes && [
+      "Share of all operations' time",
+      ({ share }) => share != null && h("span.share", bar(share), percent(share)),
+    ],
     hasTimes && ["Mean", group => duration(group.mean), NUMBERS],
     hasTimes && ["Longest", group => duration(group.longest), NUMBERS],
     groups.some(group => group.bytes) && ["Size", group => group.bytes > 0 && size(group.bytes), NUMBERS],
@@ -78,11 +81,19 @@ function summaryCard(schedule) {
 /** @param {Place} place */
 export function timelineView(place) {
   const { schedules } = data;
-  const chosen = nameIn(place, "timeline", schedules.map(({ name }) => name));
+  const chosen = nameIn(
+    place,
+    "timeline",
+    schedules.map(({ name }) => name),
+  );
   const schedule = schedules.find(({ name }) => name === chosen) ?? schedules.at(0);
   if (!schedule) return [h("h1", "Timeline"), h("p.muted", "The run has no launches, copies or fills.")];
   const omitted = schedule.omitted > 0 && ` It leaves out the last ${counted(schedule.omitted, "operation")}.`;
-  const choices = schedules.map(({ name }) => ({ label: capital(name), target: { timeline: name }, isCurrent: name === schedule.name }));
+  const choices = schedules.map(({ name }) => ({
+    label: capital(name),
+    target: { timeline: name },
+    isCurrent: name === schedule.name,
+  }));
   const chosenOne = h(".stack.tight.operation", { "aria-live": "polite" });
   return [
     h(".stack.tight", h(".row", h("h1", "Timeline"), tag(schedule.name)), h("p.muted", NOTES[schedule.name], omitted)),

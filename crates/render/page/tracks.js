@@ -51,10 +51,16 @@ export function tracksOf({ operations, streams, groups }) {
   /** @param {OperationGroup} group */
   const trackOf = group => ({ label: group.title, operations: byGroup.get(group.index) ?? [] });
   return [
-    ...section("Streams", streams.map((label, stream) => ({ label, operations: byStream.get(stream) ?? [] }))),
+    ...section(
+      "Streams",
+      streams.map((label, stream) => ({ label, operations: byStream.get(stream) ?? [] })),
+    ),
     ...section("Kernels", groups.filter(group => group.is_launch).map(trackOf)),
     ...section("Memory and libraries", groups.filter(group => !group.is_launch).map(trackOf)),
-    ...section("NVTX ranges", [...byRange].map(([label, within]) => ({ label, operations: within }))),
+    ...section(
+      "NVTX ranges",
+      [...byRange].map(([label, within]) => ({ label, operations: within })),
+    ),
   ];
 }
 
@@ -63,7 +69,8 @@ function timeAxis(schedule, [from, to], x, height) {
   const marks = ticks(from, to, Math.max(2, (x(to) - x(from)) / TICK_SPACING)).filter(Number.isInteger);
   const power = clamp(Math.floor(Math.log10(to) / 3), 0, TIME_UNITS.length - 1);
   /** @param {number} time */
-  const label = time => (isTimed(schedule) ? `${+(time / 1000 ** power).toFixed(3 * power)} ${TIME_UNITS[power]}` : number(time));
+  const label = time =>
+    isTimed(schedule) ? `${+(time / 1000 ** power).toFixed(3 * power)} ${TIME_UNITS[power]}` : number(time);
   return marks.map(time => [
     svg("path.grid", { d: `M${x(time)} 4V${height}` }),
     x(to) - x(time) > TICK_SPACING / 2 && text("", x(time) + 5, 14, label(time)),
@@ -101,7 +108,8 @@ export function drawTracks(schedule, tracks, [from, to], width, chosen) {
   }
   const height = TOP + tracks.length * ROW_HEIGHT;
   const grounds = tracks.map(
-    (track, index) => track.operations && box(".track", LABELS_WIDTH, TOP + index * ROW_HEIGHT, width - LABELS_WIDTH, BAR_HEIGHT),
+    (track, index) =>
+      track.operations && box(".track", LABELS_WIDTH, TOP + index * ROW_HEIGHT, width - LABELS_WIDTH, BAR_HEIGHT),
   );
   const rows = tracks.map(({ label, operations }, index) => {
     const y = TOP + index * ROW_HEIGHT;
@@ -109,7 +117,13 @@ export function drawTracks(schedule, tracks, [from, to], width, chosen) {
     const fitted = shortened(label, (LABELS_WIDTH - 16) / LETTER_WIDTH);
     return [text(".label", 10, y + 14, [fitted, svg("title", label)]), bars(operations, y)];
   });
-  return svg("svg", { width: "100%", height, "aria-hidden": "true" }, grounds, timeAxis(schedule, [from, to], x, height), rows);
+  return svg(
+    "svg",
+    { width: "100%", height, "aria-hidden": "true" },
+    grounds,
+    timeAxis(schedule, [from, to], x, height),
+    rows,
+  );
 }
 
 /**

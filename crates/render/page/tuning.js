@@ -8,7 +8,12 @@ import { counted, decimal, duration, number, percent } from "page/words.js";
 
 /** @param {Variant} variant */
 function measuredCell({ measured }) {
-  return measured && [duration(measured.median), h(".small.muted", `${duration(measured.least)} to ${duration(measured.most)}`)];
+  return (
+    measured && [
+      duration(measured.median),
+      h(".small.muted", `${duration(measured.least)} to ${duration(measured.most)}`),
+    ]
+  );
 }
 
 /** @param {Variant} variant */
@@ -27,7 +32,10 @@ export function tuningView({ best, measured_on: gpu, variants, notes }) {
     ...settings.map(settingColumn),
     gpu != null && ["Time (measured)", measuredCell, NUMBERS],
     ["Time (modelled)", ({ modelled }) => modelled != null && duration(modelled), NUMBERS],
-    ["Against the best", ({ relative_time: time }) => time != null && h("span.share", bar(time / slowest), `${decimal(time)}×`)],
+    [
+      "Against the best",
+      ({ relative_time: time }) => time != null && h("span.share", bar(time / slowest), `${decimal(time)}×`),
+    ],
     ["Registers", ofLongest(kernel => kernel.registers), NUMBERS],
     ["Shared bytes", ofLongest(kernel => number(kernel.shared_bytes)), NUMBERS],
     ["Possible occupancy", ofLongest(kernel => percent(kernel.occupancy)), NUMBERS],
@@ -44,6 +52,11 @@ export function tuningView({ best, measured_on: gpu, variants, notes }) {
       rest,
     ),
     notes.map(notice),
-    card("Variants", null, rows, hasSeveral && footnote("Registers, shared bytes, occupancy and the bound are those of the longest kernel.")),
+    card(
+      "Variants",
+      null,
+      rows,
+      hasSeveral && footnote("Registers, shared bytes, occupancy and the bound are those of the longest kernel."),
+    ),
   ];
 }

@@ -89,7 +89,9 @@ export function sign(severity) {
 
 /** @param {{label: string, target: Target, isCurrent: boolean}[]} items */
 export function tabs(items) {
-  const links = items.map(({ label, target, isCurrent }) => link(target, { "aria-current": isCurrent && "page" }, label));
+  const links = items.map(({ label, target, isCurrent }) =>
+    link(target, { "aria-current": isCurrent && "page" }, label),
+  );
   return h("nav.tabs", { "aria-label": "Views" }, links);
 }
 

@@ -20,7 +20,11 @@ const middleOf = operation => operation.start + operation.duration / 2;
 export function zoomableChart(schedule, place, onChoose) {
   const { operations, end } = schedule;
   const tracks = tracksOf(schedule);
-  const area = h(".timeline", { tabindex: 0, role: "application", "aria-label": "Timeline. The arrow keys choose an operation." });
+  const area = h(".timeline", {
+    tabindex: 0,
+    role: "application",
+    "aria-label": "Timeline. The arrow keys choose an operation.",
+  });
   const narrowest = Math.min(end, isTimed(schedule) ? LEAST_TIME : LEAST_STEPS);
 
   let from = numberIn(place, "from", 0, end - 1) ?? 0;
@@ -88,7 +92,8 @@ export function zoomableChart(schedule, place, onChoose) {
       const isZoom = event.ctrlKey || event.metaKey;
       if (!isZoom && Math.abs(event.deltaX) <= Math.abs(event.deltaY)) return;
       event.preventDefault();
-      if (isZoom) look(timeAt(event), (timeAt(event) - from) / span, span * ZOOM_STEP ** clamp(event.deltaY / 100, -1, 1));
+      if (isZoom)
+        look(timeAt(event), (timeAt(event) - from) / span, span * ZOOM_STEP ** clamp(event.deltaY / 100, -1, 1));
       else look(from + event.deltaX * timePerPixel(), 0, span);
     },
     /** @param {PointerEvent} event */
@@ -120,6 +125,14 @@ export function zoomableChart(schedule, place, onChoose) {
     h("button", { onclick: keys[0] }, "Fit"),
   ];
   const key = name => [h("kbd", name), " "];
-  const hint = h("span.small.muted.push", key("←"), key("→"), "to choose · ", key("+"), key("−"), "or Ctrl + wheel to zoom · drag to move");
+  const hint = h(
+    "span.small.muted.push",
+    key("←"),
+    key("→"),
+    "to choose · ",
+    key("+"),
+    key("−"),
+    "or Ctrl + wheel to zoom · drag to move",
+  );
   return h("section.card", h(".row", buttons, hint), area);
 }
