@@ -63,6 +63,15 @@ impl Machine {
     }
 }
 
+/// Writes the page of a run that is both simulated and measured.
+pub fn write_measured_page(page: &Path) {
+    let mut command = Machine::new("measured-page", &[]).command(true);
+    let run = crate::common::finish(
+        command.args(["run", "--measure", "--only", "counters,stalls", EXAMPLE, "--html"]).arg(page),
+    );
+    assert_eq!(run.status, Some(0), "{}", run.stderr);
+}
+
 /// What each finding on banks or sectors says, and where.
 fn memory_findings(report: &Report) -> BTreeSet<String> {
     let findings = report.findings.iter().filter(|it| ["bank-conflict", "uncoalesced"].contains(&&*it.kind));

@@ -1,4 +1,5 @@
-//! The page in a headless browser, and the other formats against their schemas. It needs Node.js and Chromium.
+//! The page in headless browsers, and the other formats against their schemas.
+//! It needs Node.js, Chromium and Firefox.
 
 use crate::common::*;
 use serde_json::{Value, json};
@@ -40,7 +41,7 @@ fn check_limits(report: &Report) {
 }
 
 /// Reports that need no run: the first release's, and others made from it.
-fn saved_reports() -> [(&'static str, Value); 5] {
+fn saved_reports() -> [(&'static str, Value); 8] {
     let old: Value = serde_json::from_str(include_str!("saved/format1.json")).unwrap();
     let (mut long, mut launch) = (old.clone(), old["launches"][0].clone());
     launch["instructions"] = json!([]);
@@ -54,7 +55,29 @@ fn saved_reports() -> [(&'static str, Value); 5] {
                      {"kind": "global-race", "kernel": "k"}],
         "gaps": [{"message": "something new"}],
     });
+    let at = json!({"file": "/a.cu", "line": 2, "label": "loaded"});
+    let a_cu = json!({"/a.cu": "// one\nsum += in[i];\n"});
+    let libraries = json!({
+        "format": 1, "launches": [], "sources": a_cu,
+        "library_calls": [{"function": "cublasSgemm", "shape": "64x32x16, f32", "calls": 3, "nanoseconds": 9e3, "call": at}],
+        "operators": [{"framework": "pytorch", "name": "layer_norm", "launches": 2}],
+    });
+    let variant = |tile: &str| json!([{"name": "TILE", "value": tile}]);
+    let tuned = json!({"format": 1, "launches": [], "tuning": {"variants": [
+        {"settings": variant("16"), "modelled_nanoseconds": 4e3, "relative_time": 1, "results": "reference", "kernels": [{}]},
+        {"settings": variant("8"), "modelled_nanoseconds": 6e3, "relative_time": 1.5, "results": "identical"},
+        {"settings": variant("99"), "failure": {"kind": "build", "message": "<b>too much</b> shared memory"}},
+    ]}});
+    let why = json!({"format": 1, "launches": [], "sources": a_cu, "why": {"values": [
+        {"depth": 0, "subject": "out[1] = 7"},
+        {"depth": 1, "subject": "in[2] = 3", "history": ["copied from the host"], "locations": [at]},
+        {"depth": 2, "subject": "seed[0] = 1"},
+        {"depth": 1, "subject": "in[3] = 4"},
+    ]}});
     [
+        ("libraries", libraries),
+        ("tuned", tuned),
+        ("why", why),
         ("format1", old),
         ("long", long),
         ("languages", json!({"format": 1, "launches": [], "sources": sources})),
@@ -63,42 +86,61 @@ fn saved_reports() -> [(&'static str, Value); 5] {
     ]
 }
 
-#[test]
-fn the_page_works_in_a_browser_and_the_files_fit_their_schemas() {
-    let folder = files("page", &[("schema.json", warpsight(&["schema"]).stdout.as_bytes())]);
+/// A race is named by what its own line calls the memory, or not at all.
+fn check_race_names(report: &Report) {
+    let races = report.findings.iter().filter(|finding| !finding.racers.is_empty());
+    let mut names: Vec<_> = races.map(|race| race.message.split(" races").next().unwrap()).collect();
+    names.sort();
+    assert_eq!(names, ["a read of `tile`", "a read of global memory", "a read of global memory"]);
+}
+
+/// Writes the pages, and the other files, that the tests in `tests/page` read.
+fn write_files(folder: &Path) {
+    let path = |name: &str| folder.join(name).display().to_string();
+    let read = |name: &str| std::fs::read(folder.join(name)).unwrap();
     let write = |words: &[&str], name: &str, formats: &[&str]| {
-        let outputs = formats.iter().map(|format| format!("--{format}={}/{name}.{format}", folder.display()));
+        let outputs = formats.iter().map(|format| format!("--{format}={}.{format}", path(name)));
         let run = finish(command(TOOL).args(words).args(outputs));
         assert_eq!(run.status, Some(0), "{}", run.stderr);
     };
-    let read = |name: &str| std::fs::read(folder.join(name)).unwrap();
     write(&["run", "tests/programs/pictures.cu"], "pictures", &["json", "html", "sarif", "trace"]);
     let report = serde_json::from_slice(&read("pictures.json")).unwrap();
     check_timeline(&report, &serde_json::from_slice(&read("pictures.trace")).unwrap());
     check_limits(&report);
-    write(&["report", folder.join("pictures.json").to_str().unwrap()], "again", &["html"]);
+    write(&["report", &path("pictures.json")], "again", &["html"]);
     assert!(read("again.html") == read("pictures.html"));
+
+    write(&["run", "tests/programs/figures.cu"], "figures", &["json", "html"]);
+    check_race_names(&serde_json::from_slice(&read("figures.json")).unwrap());
+
+    let padded = include_str!("programs/pictures.cu").replace("tile[32][32]", "tile[32][32 + 1]");
+    std::fs::write(folder.join("padded.cu"), padded).unwrap();
+    write(&["run", &path("padded.cu")], "padded", &["json"]);
+    write(&["diff", &path("pictures.json"), &path("padded.json")], "diff", &["html"]);
 
     let export = finish(command("gzip").args(["--decompress", "--stdout", "tests/measured/transpose.csv.gz"]));
     std::fs::write(folder.join("export.csv"), export.stdout).unwrap();
-    write(&["import", folder.join("export.csv").to_str().unwrap()], "imported", &["json", "html", "sarif"]);
+    write(&["import", &path("export.csv")], "imported", &["json", "html", "sarif"]);
+    crate::measure::write_measured_page(&folder.join("measured.html"));
 
     for (name, report) in saved_reports() {
-        let saved = folder.join(format!("{name}.json"));
+        let saved = path(&format!("{name}.json"));
         std::fs::write(&saved, report.to_string()).unwrap();
-        write(&["report", saved.to_str().unwrap()], name, &["html", "sarif"]);
+        write(&["report", &saved], name, &["html", "sarif"]);
     }
     assert!(read("long.html").len() < 1 << 20);
+}
 
-    let (tests, packages) = (Path::new(ROOT).join("tests/page"), Path::new(env!("CARGO_TARGET_TMPDIR")).join("node"));
-    std::fs::create_dir_all(&packages).unwrap();
-    for name in ["package.json", "package-lock.json"] {
-        std::fs::copy(tests.join(name), packages.join(name)).unwrap();
-    }
-    let installed = finish(command("npm").current_dir(&packages).args(["install", "--no-audit", "--ignore-scripts"]));
+#[test]
+fn the_page_works_in_browsers_and_the_files_fit_their_schemas() {
+    let folder = files("page", &[("schema.json", warpsight(&["schema"]).stdout.as_bytes())]);
+    write_files(&folder);
+    let tests = Path::new(ROOT).join("tests/page");
+    let installed =
+        finish(command("npm").current_dir(&tests).args(["install", "--no-save", "--no-audit", "--ignore-scripts"]));
     assert_eq!(installed.status, Some(0), "{}", installed.stderr);
     let mut node = command("node");
-    node.env("NODE_PATH", packages.join("node_modules")).env("FILES", &folder);
-    let run = finish(node.arg("--test").args(["page.test.js", "schemas.test.js"].map(|name| tests.join(name))));
+    node.current_dir(&tests).env("FILES", &folder);
+    let run = finish(node.args(["--test", "page.test.mjs", "schemas.test.js"]));
     assert_eq!(run.status, Some(0), "{}{}", run.stdout, run.stderr);
 }

@@ -1,5 +1,6 @@
 //! `warpsight diff`
 
+use crate::pending_file::{self, PendingFile};
 use crate::{output, saved};
 use anyhow::Result;
 use clap::ValueEnum;
@@ -23,6 +24,9 @@ pub struct Arguments {
     /// Print Markdown, as for a pull request
     #[arg(long)]
     markdown: bool,
+    /// Write the comparison as a page that works offline, with the new run's own views
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -38,6 +42,10 @@ pub fn diff(arguments: &Arguments) -> Result<u8> {
         Graveness::Warning => Severity::Warning,
     });
     let (comparison, gate) = (Comparison::new(&old, &new), Gate { limits: arguments.fail_above.clone(), new_findings });
+    if let Some(path) = &arguments.html {
+        let file = PendingFile::new(path, pending_file::Format::Html, &[arguments.old.clone(), arguments.new.clone()])?;
+        file.finish(comparison.page(&gate, &|name| output::explanation(&new, name)).as_bytes())?;
+    }
     output::print(&comparison.render(&gate, if arguments.markdown { Format::Markdown } else { Format::Terminal }))?;
     Ok((!comparison.failures(&gate).is_empty()).into())
 }

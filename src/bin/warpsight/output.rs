@@ -84,10 +84,10 @@ impl PendingOutputs {
     }
 }
 
-/// A kind's page, without its title.
-fn explanation(report: &Report, kind: &str) -> Option<String> {
+/// A kind's page without its title, or a metric's meaning.
+pub fn explanation(report: &Report, kind: &str) -> Option<String> {
     let mut of_kind = report.findings.iter().filter(|finding| finding.kind == kind);
-    manual::explanation(kind, of_kind.all(warpsight_advice::is_in_fortran))
+    manual::explanation(kind, of_kind.all(warpsight_advice::is_in_fortran)).or_else(|| manual::metric_meaning(kind))
 }
 
 /// That of the Git checkout around the current folder, or else the current folder.

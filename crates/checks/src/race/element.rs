@@ -2,7 +2,8 @@
 
 use crate::Scene;
 use warpsight_report::words::number;
-use warpsight_source::{Language, Source, Sources, Variable};
+use warpsight_sass::isa::Space;
+use warpsight_source::{Expr, Language, Source, Sources, Variable};
 
 /// The variable's name, if it is known, and a note. `written` is the name by which the site `writer` assigns.
 pub fn describe(
@@ -47,6 +48,28 @@ pub fn describe(
             (Some(variable.name.clone()), note)
         }
     }
+}
+
+/// The name by which the source assigns to memory at a site, if its line leaves no doubt.
+pub fn written_variable(scene: &Scene, site: usize, space: Space, sources: &mut Sources) -> Option<String> {
+    let site = scene.site(site);
+    // What the line of an atomic assigns to is the atomic's result.
+    if site.instruction.op.access(Some(space)).is_some_and(|access| access.is_atomic()) {
+        return None;
+    }
+    let at = site.line()?;
+    let targets = sources.get(&at.file)?.expressions_on(at.line).filter_map(Expr::target);
+    let mut names = targets.filter(|target| target.name().is_none()).map(Expr::root);
+    let first = names.next()??;
+    names.all(|name| name == Some(first)).then(|| first.into())
+}
+
+/// False also if the line is not known.
+pub fn line_lacks(scene: &Scene, site: usize, name: &str, sources: &mut Sources) -> bool {
+    let Some(at) = scene.site(site).line() else { return false };
+    let Some(source) = sources.get(&at.file) else { return false };
+    let mut names = source.expressions_on(at.line).filter_map(Expr::name).peekable();
+    names.peek().is_some() && !names.any(|other| source.language.same_name(other, name))
 }
 
 /// A flag such as `-r8` can make a default real wider than its declaration says.

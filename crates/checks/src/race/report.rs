@@ -13,7 +13,7 @@ use warpsight_report::{Finding, Location, RaceCause, Racer, Severity, kind};
 use warpsight_runtime::Call;
 use warpsight_sass::isa::Space;
 use warpsight_sass::names;
-use warpsight_source::{Expr, Sources};
+use warpsight_source::Sources;
 
 pub const STREAM_HELP: &str = "put both on one stream, or order them with cudaEventRecord and cudaStreamWaitEvent";
 
@@ -123,8 +123,17 @@ fn within_launch(scene: &Scene, race: Race, sources: &mut Sources) -> Finding {
     let ops = sites.map(|site| scene.site(site).instruction.op.access(Some(space)));
     let bytes = ops.iter().flatten().map(|op| u64::from(op.bytes)).min().unwrap_or(4);
     let writer = if ops[0].is_some_and(|op| op.writes()) { pair.site } else { other };
-    let written = written_variable(scene, writer, sources);
-    let (variable, element) = super::element::describe(scene, writer, written, (pair.shared, address, bytes), sources);
+    let written = super::element::written_variable(scene, writer, space, sources);
+    let (mut variable, mut element) =
+        super::element::describe(scene, writer, written, (pair.shared, address, bytes), sources);
+    // The message is about the first site's line, which may reach the memory through another pointer.
+    if let Some(name) = variable.as_ref().filter(|name| super::element::line_lacks(scene, pair.site, name, sources)) {
+        if pair.shared {
+            element += &format!("; the {} reaches `{name}` by another name", nouns[0]);
+        } else {
+            variable = None;
+        }
+    }
     let variable =
         variable.map_or(if pair.shared { "shared memory" } else { "global memory" }.into(), |name| format!("`{name}`"));
 
@@ -224,17 +233,6 @@ fn within_launch(scene: &Scene, race: Race, sources: &mut Sources) -> Finding {
         help: Some(help.into()),
         ..scene.finding(if pair.shared { kind::SHARED_RACE } else { kind::GLOBAL_RACE }, message)
     }
-}
-
-/// The name by which the source assigns to memory at a site.
-fn written_variable(scene: &Scene, site: usize, sources: &mut Sources) -> Option<String> {
-    let at = scene.site(site).line()?;
-    let target = sources
-        .get(&at.file)?
-        .expressions_on(at.line)
-        .filter_map(Expr::target)
-        .find(|target| target.name().is_none())?;
-    target.root().map(String::from)
 }
 
 fn between_streams(
