@@ -1,48 +1,42 @@
 //! The manual's Markdown as a tree of elements. The page builds them itself, and never parses markup.
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
+use markdown::mdast::Node;
+use markdown::{ParseOptions, to_mdast};
 use serde_json::{Value, json};
 
-pub fn tree(markdown: &str) -> Vec<Value> {
-    children(&mut Parser::new_ext(markdown, Options::ENABLE_TABLES), false)
+pub fn tree(text: &str) -> Vec<Value> {
+    children(&to_mdast(text, &ParseOptions::gfm()).expect("only MDX can have a syntax error"), false)
 }
 
-/// Reads to the end of the element that is open.
-fn children(events: &mut Parser, is_table_head: bool) -> Vec<Value> {
-    let mut nodes = Vec::new();
-    while let Some(event) = events.next() {
-        nodes.push(match event {
-            Event::End(_) => break,
-            Event::Start(tag) => element(&tag, is_table_head, children(events, tag == Tag::TableHead)),
-            Event::Code(code) => json!({"tag": "code", "children": [*code]}),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => json!(*text),
-            _ => json!(" "),
-        });
-    }
-    nodes
+/// `is_header` is for the first row of a table, and its cells.
+fn children(parent: &Node, is_header: bool) -> Vec<Value> {
+    let is_table = matches!(parent, Node::Table(_));
+    let nodes = parent.children().into_iter().flatten().enumerate();
+    nodes.map(|(index, node)| element(node, is_header || is_table && index == 0)).collect()
 }
 
-fn element(tag: &Tag, is_table_head: bool, children: Vec<Value>) -> Value {
-    let name = match tag {
-        Tag::CodeBlock(CodeBlockKind::Fenced(language)) => {
-            return json!({"tag": "pre", "language": **language, "children": children});
-        }
-        Tag::CodeBlock(_) => "pre",
-        Tag::Paragraph | Tag::HtmlBlock => "p",
-        Tag::Heading { .. } => "h3",
-        Tag::List(None) => "ul",
-        Tag::List(Some(_)) => "ol",
-        Tag::Item => "li",
-        Tag::Emphasis => "em",
-        Tag::Strong => "strong",
-        Tag::Table(_) => "table",
-        Tag::TableHead | Tag::TableRow => "tr",
-        Tag::TableCell if is_table_head => "th",
-        Tag::TableCell => "td",
+fn element(node: &Node, is_header: bool) -> Value {
+    let tag = match node {
+        Node::Text(text) => return json!(text.value),
+        Node::Html(html) => return json!(html.value),
+        Node::InlineCode(code) => return json!({"tag": "code", "children": [code.value]}),
+        Node::Code(code) => return json!({"tag": "pre", "language": code.lang, "children": [code.value]}),
+        Node::Paragraph(_) => "p",
+        Node::Heading(_) => "h3",
+        Node::List(list) if list.ordered => "ol",
+        Node::List(_) => "ul",
+        Node::ListItem(_) => "li",
+        Node::Emphasis(_) => "em",
+        Node::Strong(_) => "strong",
+        Node::Break(_) => "br",
+        Node::Table(_) => "table",
+        Node::TableRow(_) => "tr",
+        Node::TableCell(_) if is_header => "th",
+        Node::TableCell(_) => "td",
         // A link would lead to a page of the manual that is not here.
         _ => "span",
     };
-    json!({"tag": name, "children": children})
+    json!({"tag": tag, "children": children(node, is_header)})
 }
 
 #[cfg(test)]
@@ -53,6 +47,7 @@ mod tests {
     fn markup_stays_text() {
         let code = json!({"tag": "code", "children": ["a|b"]});
         assert_eq!(tree("<b>`a|b`"), [json!({"tag": "p", "children": ["<b>", code]})]);
-        assert_eq!(tree("| A |\n|---|\n| b |")[0]["children"][0]["children"][0]["tag"], "th");
+        let rows = &tree("| A |\n|---|\n| b |")[0]["children"];
+        assert_eq!([0, 1].map(|row| rows[row]["children"][0]["tag"].clone()), ["th", "td"]);
     }
 }
