@@ -122,14 +122,15 @@ export class Reader {
 }
 
 /**
- * Fails on anything in the console, and on any request that leaves the file.
- * @type {(browser: import("puppeteer-core").Browser, name: string, steps: (reader: Reader) => Promise<void>) => Promise<void>}
+ * One tab serves all of a browser's tests, as a new one is slow to start. It gives the function that runs a test, which
+ * fails on anything in the console, and on any request that leaves the file.
+ * @param {import("puppeteer-core").Browser} browser
  */
-export async function visit(browser, name, steps) {
-  const [file, hash] = name.split("#");
-  const url = pathToFileURL(path.join(FILES, file + ".html")).href;
+export async function openTab(browser) {
   const page = await browser.newPage();
   page.setDefaultTimeout(PATIENCE);
+  let url = "";
+  let visits = 0;
   const problems = [];
   page.on("console", message => problems.push(message.text()));
   page.on("pageerror", error => problems.push(String(error)));
@@ -137,13 +138,18 @@ export async function visit(browser, name, steps) {
     const target = request.url().split("#")[0];
     if (target !== url && !target.startsWith("data:")) problems.push(target);
   });
-  try {
-    await page.goto(hash ? `${url}#${hash}` : url);
-    await steps(new Reader(page));
-  } finally {
-    await page.close();
-    assert.deepEqual(problems, []);
-  }
+  /** @type {(name: string, steps: (reader: Reader) => Promise<void>) => Promise<void>} */
+  return async (name, steps) => {
+    const [file, hash] = name.split("#");
+    // The query makes the browser load the file anew.
+    url = `${pathToFileURL(path.join(FILES, file + ".html"))}?${visits++}`;
+    try {
+      await page.goto(hash ? `${url}#${hash}` : url);
+      await steps(new Reader(page));
+    } finally {
+      assert.deepEqual(problems.splice(0), []);
+    }
+  };
 }
 
 /**

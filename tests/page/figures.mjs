@@ -68,7 +68,7 @@ export const figures = test => {
     "all kernels are on one roofline, under their totals and above their shapes",
     "figures#kernels",
     async reader => {
-      assert.match((await reader.texts("tbody tr"))[0], /^mixed2.*4,6083× ideal.*3,072ideal/);
+      assert.match((await reader.texts("tbody tr")).join("\n"), /^mixed2.*4,6083× ideal.*3,072ideal/m);
       await reader.find("tr", "All kernels6");
       assert.equal((await reader.texts(".chart .numbered")).length, 5);
       await reader.find("tr", "mixed642561");

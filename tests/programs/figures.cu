@@ -13,7 +13,7 @@ __global__ void mixed(float *out) {
 __global__ void arithmetic(float *never, float x) {
 #pragma unroll
     for (int step = 0; step < 1500; step++) x = x * x + 0.125f;
-    if (__popc(__float_as_int(x) + threadIdx.x) == 32) *never = x;
+    if (__popc(__float_as_int(x) + threadIdx.x) == 2) *never = x;
 }
 
 __global__ void through_pointers(float *out) {

@@ -42,7 +42,7 @@ function diagram({ totals, timing }) {
     upToL1 + beyond,
     flow([62, 170], 36, global.bytes, "global"),
     flow([62, 170], 104, local.bytes, "local"),
-    flow([62, 170], 180, shared.bytes, "shared", `${compact(shared.actual)} wavefronts`),
+    flow([62, 170], 180, shared.bytes, "wavefronts", compact(shared.actual)),
     unit(0, 4, 206, "Kernel"),
     unit(170, 4, 134, "L1", timing?.l1_hit_rate),
     unit(170, 150, 60, "Shared"),

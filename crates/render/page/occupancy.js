@@ -20,7 +20,9 @@ const NEEDS = [
 function curveChart(curve, { title, noun, unit }) {
   const to = curve.steps.at(-1)?.need ?? 1;
   const marks =
-    unit === KIB ? ticks(0, to / unit, 5).map(tick => tick * unit) : QUARTERS.map(part => Math.round(part * to));
+    unit === KIB
+      ? ticks(0, to / unit, 5).map(tick => tick * unit)
+      : QUARTERS.map(part => Math.min(to, part * 4 * Math.ceil(to / 4)));
   const across = { from: 0, to, ticks: marks, format: need => number(need / unit), title };
   const up = { from: 0, to: 1, ticks: QUARTERS, format: percent, title: "" };
   const now = `now: ${counted(curve.now, noun)}, ${percent(curve.share_now)}`;

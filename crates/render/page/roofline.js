@@ -62,8 +62,11 @@ function roofChart({ name, unit, peak, bandwidth, ridge }, spots, label, draw) {
       text("", stripCentre, bottom + 29, "traffic", "middle"),
     ];
     const slopeLabel = text(".halo", 16, -7, `DRAM: ${size(bandwidth)}/s`);
+    // Points in the strip stand in three files, so that fewer hide each other.
+    /** @param {RooflinePoint} spot */
+    const inStrip = spot => stripCentre + STRIP_GAP * ((spot.kernel % 3) - 1);
     /** @type {Position} */
-    const position = spot => [spot.intensity == null ? stripCentre : x(spot.intensity), y(spot.rate)];
+    const position = spot => [spot.intensity == null ? inStrip(spot) : x(spot.intensity), y(spot.rate)];
     return [
       svg("path.area", { d: `${d}V${bottom}H${left}z` }),
       svg("path.curve", { d }),
