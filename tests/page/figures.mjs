@@ -47,7 +47,7 @@ export const figures = test => {
       await reader.page.select("select", "1");
       await reader.sees(".panel h3", /^As written: 2 wavefronts$/);
       await reader.follow(".tabs a", "Summary");
-      await reader.follow(".brief a", "wavefronts");
+      await reader.follow(".brief a", "load of words");
       await reader.sees(".average", /averages over all the requests.*takes 8 wavefronts/);
     },
   );
