@@ -170,7 +170,7 @@ export const views = test => {
     await reader.sees("h1", /^2 of 4 kernels changed$/);
     await reader.find("tr", "270,336 → 16,384");
     await reader.find("section", "Findings that are gone");
-    assert.equal((await reader.texts(".chart .other")).length, 4);
+    assert.equal((await reader.texts(".chart .earlier")).length, 4);
     await reader.follow("td a", "padded.cu:10");
     await reader.sees(".source [aria-selected=true]", /8.19K.*tile\[threadIdx.x\]/);
   });

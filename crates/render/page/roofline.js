@@ -81,8 +81,9 @@ function roofChart({ name, unit, peak, bandwidth, ridge }, spots, label, draw) {
 /** @param {Roofline} roofline */
 const workName = roofline => (roofline.unit === "FLOP" ? `${roofline.name} sums and products` : "warp instructions");
 
-/** @type {(classes: string, at: Span, title: string) => SVGElement} */
-const dot = (classes, [cx, cy], title) => svg("circle" + classes, { cx, cy, r: 4 }, svg("title", title));
+/** @type {(classes: string, at: Span, title: string, radius?: number) => SVGElement} */
+const dot = (classes, [cx, cy], title, radius = 4) =>
+  svg("circle" + classes, { cx, cy, r: radius }, svg("title", title));
 
 /**
  * One kernel on the roofline of its own kind of work, among the others.
@@ -127,7 +128,7 @@ function allKernels(roofline, before) {
       return [
         spot.old && [
           svg("path.guide", { d: `M${position(spot.old)}L${x} ${y}` }),
-          dot(".other", position(spot.old), `${name}, before`),
+          dot(".earlier", position(spot.old), `${name}, before`, 9),
         ],
         svg(
           "g.numbered",
@@ -149,7 +150,7 @@ function allKernels(roofline, before) {
   return [
     h(".pair", drawing, legend),
     footnote(
-      earlier.length > 0 && "Grey dots are the old run's. ",
+      earlier.length > 0 && "Grey rings are the old run's. ",
       absent > 0 && `${absent} of the ${kernels.length} kernels have no ${workName(roofline)}, and are not drawn. `,
       ROOFS,
     ),

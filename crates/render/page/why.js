@@ -13,12 +13,7 @@ export function whyView({ values, notes = [] }) {
   values.forEach(({ depth, subject, history, locations = [] }, index) => {
     const steps = history.map(step => h("p", prose(capital(step))));
     const inputs = h(".stack.inputs", steps, locatedCode(locations));
-    const value = h(
-      "details.value",
-      { open: "", "data-name": `value-${index}` },
-      h("summary", h("code", subject)),
-      inputs,
-    );
+    const value = h("details.value", { open: "", "data-name": `value-${index}` }, h("summary", prose(subject)), inputs);
     open.length = Math.min(depth + 1, open.length);
     open[open.length - 1].append(value);
     open.push(inputs);
