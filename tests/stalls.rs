@@ -33,12 +33,12 @@ fn cycles_and_stall_reasons_match_the_recordings() {
 
 #[test]
 fn they_match_for_held_out_kernels() {
-    assert_matches_recordings(&["held_out"], ["0.095", "0.92", "0.99"]);
+    assert_matches_recordings(&["held_out"], ["0.09", "0.92", "0.99"]);
 }
 
 #[test]
 fn they_match_for_tensor_cores_and_libraries() {
-    assert_matches_recordings(&["advanced", "hopper"], ["0.08", "0.845", "0.89"]);
+    assert_matches_recordings(&["advanced", "hopper"], ["0.075", "0.875", "0.94"]);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn they_carry_to_an_h200() {
 }
 
 /// Runs only these `launches` of a file of microbenchmarks, and holds each to what the H100 took.
-fn assert_matches_microbenchmarks(name: &str, launches: &str, error: f64) {
+fn assert_matches_microbenchmarks(name: &str, launches: &str, error: f64) -> Report {
     let read = |extension| std::fs::read_to_string(format!("{ROOT}/crates/timing/microbenchmarks/{name}.{extension}"));
     let (source, recorded) = (read("cu").unwrap(), read("h100.txt").unwrap());
     let kernels = source.split_once("int main()").unwrap().0;
@@ -63,6 +63,7 @@ fn assert_matches_microbenchmarks(name: &str, launches: &str, error: f64) {
         let modelled = kernel.metrics.get(Metric::Cycles);
         assert!((modelled / measured - 1.0).abs() <= error, "{start}{measured}, modelled {modelled}");
     }
+    report
 }
 
 #[test]
@@ -72,6 +73,18 @@ fn memory_under_load_takes_what_it_took_on_the_h100() {
         stores<int, 64, 1><<<1, 1024>>>((char *)data); stores<char, 1, SMS><<<SMS, 1024>>>((char *)data);
         pages_rate<512, 1><<<8 * SMS, 256>>>(data);";
     assert_matches_microbenchmarks("traffic", launches, 0.2);
+}
+
+#[test]
+fn bank_conflicts_in_l1_take_what_they_took_on_the_h100() {
+    let launches = "l1_32_lines_latency<<<SMS, 32>>>(data, 0, data);
+        l1_32_lines_one_bank_latency<<<SMS, 32>>>(data, 0, data);";
+    assert_matches_microbenchmarks("units", launches, 0.03);
+
+    // Those of loads that wait for their data do not fill the queue.
+    let report = assert_matches_microbenchmarks("queues", "in_flight<4, 4, 1><<<1, 1024>>>(data);", 0.03);
+    let stalls = &report.kernels[0].timing.as_ref().unwrap().stalls;
+    assert!(stalls[&Reason::LongScoreboard] > 0.9, "{stalls:?}");
 }
 
 #[test]

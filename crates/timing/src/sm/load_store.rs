@@ -1,11 +1,12 @@
-//! Shared memory and L1. They serve instructions in the order of their issue, so a full path to L2 holds up them all.
+//! Shared memory and L1. They take instructions in the order of their issue, so a full path to L2 holds up them all.
 
 use super::backing::{Backing, Server};
 use super::cache::Cache;
+use super::l1_data::DataStage;
 use crate::step::Kind;
 use crate::trace::Touch;
 use std::collections::VecDeque;
-use warpsight_gpu::sectors::LINE_BYTES;
+use warpsight_gpu::sectors::{LINE_BYTES, SECTOR_BYTES};
 use warpsight_gpu::timing::LoadStore;
 
 /// An instruction's way through a unit.
@@ -39,6 +40,7 @@ pub struct LoadStoreUnit<'a> {
     leaving: VecDeque<u64>,
     /// `wgmma` reads shared memory in the cycles that the pipeline leaves free.
     matrix_reads: Server,
+    data: DataStage,
     l1_lines: u32,
     /// Made at its first use, as many small launches never need it.
     l1: Option<Cache>,
@@ -60,6 +62,7 @@ impl<'a> LoadStoreUnit<'a> {
             pipeline: Server::default(),
             leaving: VecDeque::new(),
             matrix_reads: Server::default(),
+            data: DataStage::default(),
             l1_lines: l1_bytes / LINE_BYTES,
             l1: None,
             port: Server::default(),
@@ -74,6 +77,7 @@ impl<'a> LoadStoreUnit<'a> {
 
     pub fn shared(&mut self, now: u64, passes: u8) -> Served {
         let start = self.pipeline.serve(now as f64, passes.into()) as u64;
+        self.data.take(start as f64, passes.into());
         let done = start + self.timing.shared_latency + self.timing.pass_latency * u64::from(passes.max(1) - 1);
         self.served(now, done, passes.into(), passes.into())
     }
@@ -126,16 +130,53 @@ impl<'a> LoadStoreUnit<'a> {
     }
 
     pub fn cached(&mut self, now: u64, request: Request) -> Served {
-        let lookups = (request.lines.len() as u32).div_ceil(self.timing.lines_per_cycle);
-        let passes = f64::from(lookups.max(request.passes.into())).max(self.timing.global_interval);
-        let start = self.pipeline.free_at.max(now as f64);
-        let (mut clock, mut done) = (start, start + self.timing.l1_latency as f64 + passes - 1.0);
+        let (timing, is_load) = (self.timing, request.kind == Kind::Load);
+        let lookups = (request.lines.len() as u32).div_ceil(timing.lines_per_cycle).max(1);
+        let lookup_cycles = f64::from(lookups).max(timing.global_interval);
+        let passes = lookup_cycles.max(request.passes.into());
+        let free_at = self.pipeline.free_at.max(now as f64);
+        let start =
+            if is_load { self.data.room_at(free_at, timing.waiting_lookups.saturating_sub(lookups)) } else { free_at };
+
+        let (mut clock, mut arrival) = (start, 0.0_f64);
         for touch in request.lines {
             let touch = Touch { line: touch.line + request.stack.unwrap_or(0), ..*touch };
-            done = done.max(self.line(&request, touch, &mut clock));
+            arrival = arrival.max(self.line(&request, touch, &mut clock));
         }
-        self.pipeline.free_at = clock.max(start + passes);
-        self.served(now, done as u64, self.pipeline.free_at - start, passes)
+
+        let replays = u64::from(request.passes.max(1) - 1);
+        let latency = timing.l1_latency + u64::from(lookups - 1) + timing.pass_latency * replays;
+        let turn = self.data.take(start, passes);
+        let mut done = arrival.max(if is_load { turn } else { start } + latency as f64);
+        let cycles = if is_load && arrival > start {
+            if replays > 0 {
+                let read = self.data.book(now, arrival as u64, passes as u64);
+                done = done.max((read - 1 + timing.pass_latency.saturating_sub(1) * replays) as f64);
+            }
+            self.data.add_waiting(done, lookups);
+            self.delay_lines(&request, start as u64, turn as u64);
+            // Only the wavefronts that come of bank conflicts are put off.
+            let sectors: u32 = request.lines.iter().map(|touch| touch.sectors.count_ones()).sum();
+            (f64::from(sectors * SECTOR_BYTES) / f64::from(LINE_BYTES)).clamp(lookup_cycles, passes)
+        } else {
+            // It takes turns with the waiting loads whose data has come.
+            passes + (turn - start).min(passes)
+        };
+        self.pipeline.free_at = clock.max(start + cycles);
+        self.served(now, done as u64, passes.max(self.pipeline.free_at - free_at), passes)
+    }
+
+    /// The lines that a load waits for are not there for later loads until it has had its `turn`.
+    fn delay_lines(&mut self, request: &Request, now: u64, turn: u64) {
+        if request.bypasses_l1 || turn <= now {
+            return;
+        }
+        for touch in request.lines {
+            let line = self.l1().entry(touch.line + request.stack.unwrap_or(0));
+            if line.ready > now {
+                line.ready = line.ready.max(turn);
+            }
+        }
     }
 
     /// Part of a TMA copy. It goes past L1, and holds up no other instruction.

@@ -9,6 +9,7 @@ mod cache;
 mod dram;
 mod front_end;
 mod issue;
+mod l1_data;
 mod load_store;
 mod scheduler;
 #[cfg(test)]
