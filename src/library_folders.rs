@@ -8,11 +8,13 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 /// Parts of the paths of other toolkits' headers, of CUTLASS, and of Python's packages.
-const LIBRARY_PATHS: [&str; 11] = [
+const LIBRARY_PATHS: [&str; 13] = [
     "/bin/../include/",
     "/bin/..//include/",
     "/include/cccl/",
-    "-linux/include/",
+    "/x86_64-linux/include/",
+    "/aarch64-linux/include/",
+    "/sbsa-linux/include/",
     "/usr/local/cuda",
     "/include/c++/",
     "/include/cutlass/",

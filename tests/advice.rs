@@ -57,13 +57,13 @@ fn each_next_step_gains_what_it_promises() {
         let findings = report.findings.iter().filter(|finding| finding.kernel.as_ref() == Some(&kernel.kernel));
         (kernel.metrics.get(Metric::Duration), findings.collect::<Vec<_>>())
     };
-    for pair in ["sum", "halves", "product", "tail", "spill", "helper"] {
+    for pair in ["sum", "halves", "product", "tail", "spill", "helper", "serial"] {
         let (before, findings) = of(&format!("{pair}_before"));
         let gained = 1.0 - of(&format!("{pair}_after")).0 / before;
         let promised = findings[0].gain.unwrap().share;
         assert!((gained - promised).abs() <= promised / 3.0, "{pair}: promised {promised}, gained {gained}");
     }
-    assert!(of("one_thread_works").1.iter().all(|finding| finding.kind != "divergent-branch"));
+    assert!(of("serial_before").1.iter().all(|finding| finding.kind != "divergent-branch"));
     assert!(of("copies").1.iter().any(|finding| finding.kind == "at-roof"));
 }
 

@@ -97,8 +97,25 @@ __global__ void helper_after(float *out, const float *in) {
     out[i] = first + element(in, i);
 }
 
-__global__ void one_thread_works(unsigned *data, int rounds) {
-    if (threadIdx.x == 0) churn(data, rounds);
+__global__ void serial_before(float *out, const float *in, int count) {
+    __shared__ float tile[1024];
+    tile[threadIdx.x] = in[blockIdx.x * blockDim.x + threadIdx.x];
+    __syncthreads();
+    if (threadIdx.x != 0) return;
+    float sum = 0;
+    for (int k = 0; k < count; k++) sum += tile[k];  // expect: serial-section
+    out[blockIdx.x] = sum;
+}
+
+__global__ void serial_after(float *out, const float *in, int count) {
+    __shared__ float tile[1024];
+    tile[threadIdx.x] = in[blockIdx.x * blockDim.x + threadIdx.x];
+    __syncthreads();
+    if (threadIdx.x >= 32) return;
+    float sum = 0;
+    for (int k = threadIdx.x; k < count; k += 32) sum += tile[k];
+    for (int distance = 16; distance > 0; distance /= 2) sum += __shfl_xor_sync(~0u, sum, distance);
+    if (threadIdx.x == 0) out[blockIdx.x] = sum;
 }
 
 __global__ void copies(float4 *out, const float4 *in) {
@@ -123,7 +140,8 @@ int main() {
     spill_after<<<1056, 256>>>((unsigned *)out, 4);
     helper_before<<<3 * THREADS / 256, 256>>>(out, in);
     helper_after<<<3 * THREADS / 256, 256>>>(out, in);
-    one_thread_works<<<1056, 32>>>((unsigned *)out, 400);
+    serial_before<<<1056, 1024>>>(out, in, 1024);
+    serial_after<<<1056, 1024>>>(out, in, 1024);
     copies<<<bytes / 16 / 256, 256>>>((float4 *)out, (float4 *)in);
     cudaFree(in), cudaFree(out);
 }

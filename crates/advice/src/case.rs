@@ -159,6 +159,11 @@ impl<'a> Case<'a> {
             .filter_map(|access| Some((self.place(&access.file, access.line)?, access)))
     }
 
+    /// Whether the line stores to shared memory.
+    pub fn fills_tile(&self, place: Place) -> bool {
+        self.accesses(Space::Shared).any(|(at, access)| at == place && access.kind == AccessKind::Store)
+    }
+
     pub fn launches(&self) -> impl Iterator<Item = &'a Launch> + Clone {
         let kernel = self.kernel;
         self.report.launches.iter().filter(move |launch| launch.kernel == kernel.kernel)

@@ -9,7 +9,7 @@ use crate::case::{Case, Place, Traffic};
 use warpsight_report::experiment::Change;
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
-use warpsight_report::{Access, Gain, Metric, Space};
+use warpsight_report::{Access, Gain, Metric, Metrics, Space};
 
 /// No repair removes a kernel.
 const MOST: f64 = 0.95;
@@ -104,7 +104,25 @@ impl Case<'_> {
             }
         };
         let changes = lines.iter().flat_map(|line| line.accesses.iter().map(|access| made_ideal(line.place, access)));
-        self.replayed(changes, estimate)
+        // The experiment is on the longest launch, which may waste more than the rest, or less.
+        let part = self.waste_beside_longest_launch(space);
+        if part > 2.0 {
+            return estimate;
+        }
+        let played = self.played(changes, estimate);
+        played.map_or(estimate, |gain| Gain {
+            share: gain.share * part.min(1.0),
+            nanoseconds: (gain.nanoseconds * part.min(1.0)).round(),
+        })
+    }
+
+    /// What all launches waste in each nanosecond, over what the longest does.
+    fn waste_beside_longest_launch(&self, space: Space) -> f64 {
+        let (actual, ideal) = space.metrics();
+        let rate =
+            |metrics: &Metrics| (metrics.get(actual) - metrics.get(ideal)) / metrics.get(Metric::Duration).max(1.0);
+        let longest = self.longest_launch().map(|launch| rate(&launch.metrics).max(f64::MIN_POSITIVE));
+        longest.map_or(1.0, |longest| rate(&self.kernel.metrics) / longest)
     }
 
     /// If each of these lines lost that fraction of its arithmetic.
@@ -122,8 +140,11 @@ impl Case<'_> {
 
     /// By experiment, or failing that the estimate.
     pub fn replayed(&self, changes: impl IntoIterator<Item = Change>, estimate: Gain) -> Gain {
-        let played = || self.experiment(&changes.into_iter().collect::<Vec<_>>());
-        (estimate.share >= WORTH_PLAYING).then(played).flatten().unwrap_or(estimate)
+        self.played(changes, estimate).unwrap_or(estimate)
+    }
+
+    fn played(&self, changes: impl IntoIterator<Item = Change>, estimate: Gain) -> Option<Gain> {
+        (estimate.share >= WORTH_PLAYING).then(|| self.experiment(&changes.into_iter().collect::<Vec<_>>()))?
     }
 
     /// Whether there would be anything to gain if these lines lost all of this part of their cost.

@@ -48,8 +48,8 @@ const HELP: [(&str, &str, &str); 12] = [
     ),
     (
         "redundant-access",
-        "keep the value in a local variable, and store it once after the loop",
-        "keep the value in a variable, and call tl.store once after the loop",
+        "if no other array overlaps it, keep the value in a local variable, and store it once after the loop",
+        "if no other pointer reaches it, keep the value in a variable, and call tl.store once after the loop",
     ),
     (
         "low-reuse",

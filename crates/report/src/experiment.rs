@@ -20,8 +20,10 @@ pub enum Change {
     Widened { at: Target, joins_any: bool },
     /// Global loads of what the block has loaded before come from shared memory.
     Tiled { at: Target },
-    /// Loads start so early that no warp waits for them.
+    /// Loads start a round of their loop earlier.
     Prefetched { at: Target },
+    /// Loads start along with an earlier one, so that no warp waits for them alone.
+    Batched { at: Target },
     /// This share of the accesses to this space is gone, but for those that bring new data to the block.
     FewerAccesses { at: Target, space: crate::Space, removed: f64 },
     /// This share of the arithmetic is gone.

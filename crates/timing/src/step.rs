@@ -103,6 +103,8 @@ pub struct Step {
     pub bypasses_l1: bool,
     /// TMA makes its accesses.
     pub is_bulk: bool,
+    /// In an experiment, it loads for the next round, and the warp waits for the last round's load.
+    pub is_prefetched: bool,
     /// The loop around it that goes on or ends by its result.
     pub ends_loop: Option<Loop>,
     /// Bytes from the lowest instruction.
@@ -186,6 +188,7 @@ impl Step {
             copies,
             bypasses_l1,
             is_bulk: access.is_some_and(|op| op.route == Route::Bulk),
+            is_prefetched: false,
             ends_loop: None,
             port,
             kind,

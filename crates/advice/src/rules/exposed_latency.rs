@@ -11,7 +11,7 @@
 //! Load the next round's data before working on this round's: into registers, or from compute capability 8.0 straight
 //! into a second shared tile with `cp.async`. This is the last step, so it is named only when nothing simpler is left.
 
-use crate::case::{Case, Place, Traffic, finding};
+use crate::case::{Case, Traffic, finding};
 use crate::grading::WORTH_A_WARNING;
 use warpsight_report::experiment::Change;
 use warpsight_report::stalls::Reason;
@@ -45,19 +45,18 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     let Some(worst) = lines.first() else { return Vec::new() };
     let changes: Vec<_> =
         loads.iter().map(|&(place, access)| Change::Prefetched { at: place.target_of(access) }).collect();
-    // The gain is an upper bound, so a small one is no reason to restructure a loop.
+    // Prefetching takes registers or shared memory, which the experiment does not charge for.
     let Some(gain) = case.experiment(&changes).filter(|gain| gain.share >= WORTH_A_WARNING) else {
         return Vec::new();
     };
 
-    let help = if fills_tile(case, worst.place) && case.gpu.capability() >= FIRST_WITH_ASYNC_COPIES {
+    let help = if case.fills_tile(worst.place) && case.gpu.capability() >= FIRST_WITH_ASYNC_COPIES {
         "keep two tiles, and fill the next with cp.async (__pipeline_memcpy_async) while computing on this one"
     } else {
-        "load the next rounds' values into registers before working on this round's, or unroll the loop further"
+        "keep twice as many loads in flight: load several rounds' values into variables, and only then use them"
     };
     let location = |line: &Traffic| line.location(|_| true, "warps wait for this in each round".into());
     vec![Finding {
-        notes: vec!["the gain is the most that there is to have: it is for loads that no warp waits for".into()],
         help: Some(help.into()),
         ..finding(
             "each round of a loop waits for loads that could have started a round earlier".into(),
@@ -65,8 +64,4 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
             gain,
         )
     }]
-}
-
-fn fills_tile(case: &Case, place: Place) -> bool {
-    case.accesses(Space::Shared).any(|(at, access)| at == place && access.kind == AccessKind::Store)
 }

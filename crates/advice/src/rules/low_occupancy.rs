@@ -12,13 +12,18 @@
 
 use crate::case::{Case, finding};
 use warpsight_gpu::BlockNeeds;
+use warpsight_lanes::LANES;
 use warpsight_report::Finding;
 use warpsight_report::experiment::Change;
 use warpsight_report::timing::{Bound, Limiter, Unit};
+use warpsight_report::words::counted;
 
 pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let Some(timing) = &case.kernel.timing else { return Vec::new() };
     let (occupancy, needs) = (timing.occupancy, case.needs());
+    if let Some(finding) = empty_lanes(case) {
+        return vec![finding];
+    }
     let starved = matches!(timing.bound, Bound::Latency(_) | Bound::Throughput(Unit::BlockLaunch));
     if !starved || occupancy.theoretical > 0.5 || occupancy.waves <= 1.0 {
         return Vec::new();
@@ -72,4 +77,18 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     };
     let gain = change.map_or(estimate, |change| case.replayed([change], estimate));
     vec![Finding { help: Some(help), ..finding(message, case.heading(), gain) }]
+}
+
+/// Blocks that fill at most half a warp, in a grid with enough of them to merge.
+fn empty_lanes(case: &Case) -> Option<Finding> {
+    let (threads, lanes) = (case.needs().threads, LANES as u32);
+    if 2 * threads > lanes || case.kernel.timing.as_ref()?.occupancy.waves < 1.0 {
+        return None;
+    }
+    let left = (f64::from(threads) / f64::from(lanes)).max(case.used(Unit::Dram) / super::REACHABLE);
+    let message = format!("a block has {}, and takes a warp of {lanes} lanes", counted(threads.into(), "thread"));
+    Some(Finding {
+        help: Some("use blocks of 128 to 256 threads, and as many times fewer blocks".into()),
+        ..finding(message, case.heading(), case.gain_of(1.0 - left))
+    })
 }

@@ -12,7 +12,9 @@
 
 use crate::case::{Case, Place, Traffic, finding, stride};
 use crate::gain::Part;
+use crate::grading::WORTH_A_WARNING;
 use warpsight_gpu::sectors::SECTOR_BYTES;
+use warpsight_lanes::LANES;
 use warpsight_report::experiment::Change;
 use warpsight_report::timing::Unit;
 use warpsight_report::words::average;
@@ -60,10 +62,8 @@ fn busiest_lines<'a>(loads: &Loads<'a>) -> Vec<Traffic<'a>> {
 
 fn without_tiles(case: &Case) -> Option<Finding> {
     // A line that fills a shared tile is already the cure.
-    let fills_tile =
-        |place: Place| case.accesses(Space::Shared).any(|(at, access)| at == place && access.kind == AccessKind::Store);
     let mut loads = looped_loads(case, Space::Global);
-    loads.retain(|&(place, access)| !fills_tile(place) && case.code().is_plain(access));
+    loads.retain(|&(place, access)| !case.fills_tile(place) && case.code().is_plain(access));
     let lines = busiest_lines(&loads);
     let loaded = lines.iter().map(|line| line.actual).sum::<u64>() as f64 * f64::from(SECTOR_BYTES);
     let times = loaded / case.kernel.metrics.get(Metric::BytesRead).max(1.0);
@@ -71,7 +71,8 @@ fn without_tiles(case: &Case) -> Option<Finding> {
         return None;
     }
     let changes: Vec<_> = loads.iter().map(|&(place, access)| Change::Tiled { at: place.target_of(access) }).collect();
-    let gain = case.experiment(&changes).filter(|gain| gain.share >= super::WORTH_A_STEP)?;
+    // The experiment does not charge for the tile's barriers, so a small gain may be none.
+    let gain = case.experiment(&changes).filter(|gain| gain.share >= WORTH_A_WARNING)?;
     let location = |line: &Traffic| line.location(|_| true, "loaded from global memory at each use".into());
     Some(Finding {
         notes: vec![format!("{:.0}% of the kernel's sectors hit L1, but a hit still takes its turn there", 100.0 * case.kernel.timing.as_ref()?.l1_hit_rate)],
@@ -86,12 +87,15 @@ fn without_tiles(case: &Case) -> Option<Finding> {
 
 fn with_one_result(case: &Case) -> Option<Finding> {
     let loads = looped_loads(case, Space::Shared);
-    let bytes = |access: &Access| (access.requests * u64::from(access.bytes)) as f64;
+    let bytes = |access: &Access| {
+        let lanes = access.patterns.first().map_or(LANES, |pattern| pattern.lanes.iter().flatten().count());
+        access.requests as f64 * f64::from(access.bytes) * lanes as f64
+    };
     let loaded: f64 = loads.iter().map(|(_, access)| bytes(access)).sum();
     let stores = case.accesses(Space::Shared).filter(|(_, access)| access.kind != AccessKind::Load);
     let times = loaded / stores.map(|(_, access)| bytes(access)).sum::<f64>();
     let flops = case.kernel.flops?;
-    let products = (flops.single + flops.half + 2 * flops.double) as f64 / 2.0 / 32.0 / (loaded / 4.0);
+    let products = (flops.single + flops.half + 2 * flops.double) as f64 / 2.0 / (loaded / 4.0);
     let lines = busiest_lines(&loads);
     if !(MANY_TIMES..f64::INFINITY).contains(&times)
         || !(0.25..ENOUGH_PRODUCTS).contains(&products)

@@ -58,6 +58,7 @@ mod low_occupancy;
 mod low_reuse;
 mod narrow_access;
 mod redundant_access;
+mod serial_section;
 mod short_blocks;
 mod slow_math;
 mod small_grid;
@@ -70,6 +71,7 @@ rules! {
     bank_conflict "bank-conflict"
     uncoalesced "uncoalesced"
     divergent_branch "divergent-branch"
+    serial_section "serial-section"
     slow_math "slow-math"
     fp64_promotion "fp64-promotion"
     local_memory "local-memory"

@@ -16,6 +16,7 @@ use crate::gain::Part;
 use warpsight_report::experiment::Change;
 use warpsight_report::words::counted;
 use warpsight_report::{Access, AccessKind, Finding, Gain, Metric, Space};
+use warpsight_source::{Statement, StatementKind};
 
 const WIDEST_BYTES: u32 = 16;
 const MOST_LINES: usize = 4;
@@ -90,11 +91,25 @@ fn gain(case: &Case, accesses: &[(Place, &Access)], other: &[Change]) -> Option<
         let widest = accesses.iter().map(|(_, access)| access.bytes).max()?;
         return case.experiment(&[Change::ElementsPerThread(WIDEST_BYTES / widest)]);
     }
+    let accesses = accesses.iter().filter(|entry| !is_contiguous(entry.1) || may_take_any(case, entry.0));
     let widened = |&(place, access): &(Place, &Access)| Change::Widened {
         at: place.target_of(access),
         joins_any: is_contiguous(access),
     };
-    case.experiment(&accesses.iter().map(widened).chain(other.iter().cloned()).collect::<Vec<_>>())
+    let changes: Vec<_> = accesses.map(widened).collect();
+    (!changes.is_empty()).then(|| case.experiment(&[&changes, other].concat()))?
+}
+
+/// Whether threads share the line's elements out, so that each could as well take neighbouring ones. A thread that walks
+/// down a column of its own can't: it would have to take on its neighbours' columns, and leave fewer threads.
+fn may_take_any(case: &Case, place: Place) -> bool {
+    let source = place.source;
+    let is_shared_loop = |statement: &Statement| {
+        statement.kind == StatementKind::Loop
+            && statement.expressions.iter().any(|part| source.depends_on_thread(part, None))
+    };
+    let own = source.statements_on(place.line).last();
+    case.fills_tile(place) || own.is_some_and(|own| source.ancestors(own).any(is_shared_loop))
 }
 
 fn is_contiguous(access: &Access) -> bool {

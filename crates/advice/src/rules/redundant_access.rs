@@ -14,7 +14,7 @@ use crate::gain::Part;
 use crate::repairs;
 use warpsight_report::experiment::Change;
 use warpsight_report::words::counted;
-use warpsight_report::{Access, AccessKind, Finding, Space};
+use warpsight_report::{Access, AccessKind, Finding, Severity, Space};
 use warpsight_source::{Expr, ExprKind};
 
 const MOST_LINES: usize = 4;
@@ -44,14 +44,14 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         space: Space::Global,
         removed: code.repeated_share(access),
     });
-    let early_loads = held_back.iter().map(|&(place, access)| Change::Prefetched { at: place.target_of(access) });
+    let early_loads = held_back.iter().map(|&(place, access)| Change::Batched { at: place.target_of(access) });
     let gain = case.experiment(&removals.chain(early_loads).collect::<Vec<_>>());
     let Some(gain) = gain.filter(|gain| gain.share >= NOTABLE) else { return Vec::new() };
 
     let restrict =
         "if the arrays never overlap, say so with `const __restrict__`, or load the values into variables first";
     let (shown, message, label, help) = if !overwritten.is_empty() {
-        let help = "keep it in a variable, and store it once after the loop";
+        let help = "if no other pointer reaches it meanwhile, keep it in a variable, and store it once after the loop";
         (&overwritten, "a running result is kept in global memory", "each store overwrites the last", help)
     } else if !repeated.is_empty() {
         (
@@ -78,7 +78,14 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     };
     let location = |line: &Traffic| line.location(|_| true, format!("{label}: {}", counted(line.requests, "request")));
     let locations = Traffic::with_callers(lines.iter().take(MOST_LINES), location);
-    vec![Finding { help: Some(help.into()), fix, ..finding(message.into(), locations, gain) }]
+    let mut found = Finding { help: Some(help.into()), fix, ..finding(message.into(), locations, gain) };
+    if found.fix.is_none() && case.kernel.aliased_parameters.iter().next().is_some() {
+        found.severity = Severity::Note;
+        found
+            .notes
+            .push("in this run, some of the kernel's pointers were into one allocation, so they may overlap".into());
+    }
+    vec![found]
 }
 
 /// A load from the very array that is stored to would wait all the same, and so would hold the others up.

@@ -68,8 +68,8 @@ fn remedy(case: &Case, timing: &Timing, reason: Reason, worst: Place) -> String 
     let own = || case.accesses(Space::Global).filter(|&(place, _)| place == worst).map(|(_, access)| access);
     let narrow = own().any(|access| access.bytes < 16);
     let used = |unit| case.used(unit);
-    let fills_tile =
-        case.accesses(Space::Shared).any(|(place, access)| place == worst && access.kind == AccessKind::Store);
+    let fills_tile = case.fills_tile(worst);
+    let is_in_loop = own().any(|access| case.code().is_in_loop(access));
     let awaits_products =
         case.code().on_line(worst.file, worst.line).any(|instruction| matches!(instruction.decoded.op, Op::Matrix(_)));
     match reason {
@@ -80,7 +80,7 @@ fn remedy(case: &Case, timing: &Timing, reason: Reason, worst: Place) -> String 
         Reason::LongScoreboard | Reason::LgThrottle if !fills_tile && timing.l1_hit_rate.max(timing.l2_hit_rate) > 0.7 && own().all(|it| it.kind == AccessKind::Load) => {
             format!("most of these loads hit a cache, so the data is read again and again: keep it in shared memory or registers{}", read_only_hint(worst))
         }
-        Reason::LongScoreboard if fills_tile => "the block waits while it fills a shared tile: load the next tile while computing on this one, or run more blocks on each SM".into(),
+        Reason::LongScoreboard if fills_tile && is_in_loop => "the block waits while it fills a shared tile: load the next tile while computing on this one, or run more blocks on each SM".into(),
         Reason::LongScoreboard => format!(
             "put more loads in flight: let each thread load several independent values before it uses any{}{}",
             if narrow { ", or load 16 bytes at once, as a float4" } else { "" },

@@ -7,7 +7,7 @@
 //! kernel<<<136, 1024>>>(data);  // twice the time of 132 blocks
 //! ```
 //!
-//! Use more and smaller blocks, or a grid that is a multiple of the number of SMs with a loop over the work.
+//! Use more and smaller blocks, or a grid that is a multiple of the number of SMs if each thread has many items.
 
 use crate::case::{Case, finding};
 use warpsight_report::Finding;
@@ -35,7 +35,9 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
         counted(left_over, "SM"),
         each + 1
     );
-    let help =
-        format!("use more and smaller blocks, or launch {} and share the work evenly among them", number(each * sms));
+    let help = format!(
+        "use more and smaller blocks; or, if each thread has many items, launch {} and share them evenly",
+        number(each * sms)
+    );
     vec![Finding { help: Some(help), ..finding(message, case.launch_and_heading(launch), gain) }]
 }

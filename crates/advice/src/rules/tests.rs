@@ -148,14 +148,17 @@ fn a_finding_in_a_helper_names_only_the_call_that_is_at_fault() {
 
 #[test]
 fn a_narrow_access_is_widened_over_rounds_or_over_threads() {
-    let change = |code: &[&str]| {
-        let mut fixture = kernel("out[n] = in[n];");
+    let change = |line: &str, code: &[&str]| {
+        let mut fixture = kernel(line);
         fixture.access(2, Space::Global, Load, 2, |lane| 2 * lane);
         set_code(&mut fixture, code);
-        found(&fixture, "narrow-access").1.remove(0)
+        found(&fixture, "narrow-access").1.pop()
     };
-    assert_eq!(change(&[LOAD]), Change::ElementsPerThread(8));
-    assert!(matches!(change(&[LOAD, STEP, TO_SECOND]), Change::Widened { joins_any: true, .. }));
+    assert_eq!(change("out[n] = in[n];", &[LOAD]), Some(Change::ElementsPerThread(8)));
+    let along_row = change("for (int k = threadIdx.x; k < n; k += 32) *out += in[k];", &[LOAD, STEP, TO_SECOND]);
+    assert!(matches!(along_row, Some(Change::Widened { joins_any: true, .. })));
+    let down_column = change("for (int k = 0; k < n; k++) *out += in[k * n + threadIdx.x];", &[LOAD, STEP, TO_SECOND]);
+    assert_eq!(down_column, None);
 }
 
 #[test]
@@ -253,6 +256,24 @@ fn short_blocks_are_named_only_while_the_sms_have_room() {
         found(&fixture, "short-blocks").0.len()
     };
     assert_eq!([0.3, 0.8].map(findings), [1, 0]);
+}
+
+#[test]
+fn a_gain_counts_only_for_the_launches_that_have_the_problem() {
+    let mut fixture = kernel("out[32 * threadIdx.x] = 0;");
+    fixture.access(2, Space::Global, Store, 4, |lane| 128 * lane);
+    fixture.launch().metrics.add(Metric::GlobalSectors, 3200.0);
+    fixture.kernel().metrics.add(Metric::GlobalSectors, 3200.0);
+    fixture.kernel().lines[1].metrics.add(Metric::GlobalSectors, 3200.0);
+    fixture.kernel().metrics.set(Metric::Duration, 4e5);
+    assert_eq!(found(&fixture, "uncoalesced").0[0].gain.unwrap().nanoseconds, 5e4);
+}
+
+#[test]
+fn a_block_of_one_thread_is_told_of_its_empty_lanes() {
+    let mut fixture = kernel("out[blockIdx.x] = 0;");
+    fixture.kernel().block = [1; 3];
+    assert!(found(&fixture, "low-occupancy").0[0].gain.unwrap().share > 0.9);
 }
 
 #[test]

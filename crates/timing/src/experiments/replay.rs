@@ -131,7 +131,8 @@ impl Replay {
     fn rewrite(&self, gpu: &Gpu, workload: &mut Workload, changes: &[SiteChange]) {
         let mut steps = workload.steps.to_vec();
         for (step, change) in steps.iter_mut().zip(changes) {
-            if change.is_prefetched {
+            step.is_prefetched = change.is_prefetched;
+            if change.is_batched {
                 step.write_barrier = None;
             }
             if change.is_single_precision {

@@ -50,6 +50,7 @@ pub struct SiteChange {
     pub widened_joins_any: Option<bool>,
     pub is_tiled: bool,
     pub is_prefetched: bool,
+    pub is_batched: bool,
     pub removed_accesses: Option<(Space, f64)>,
     pub removed_arithmetic: f64,
     pub is_single_precision: bool,
@@ -71,6 +72,7 @@ pub fn by_site(sites: &[SiteFacts], changes: &[Change]) -> Vec<SiteChange> {
             Change::Widened { at, joins_any } => apply(at, &|site| site.widened_joins_any = Some(*joins_any)),
             Change::Tiled { at } => apply(at, &|site| site.is_tiled = true),
             Change::Prefetched { at } => apply(at, &|site| site.is_prefetched = true),
+            Change::Batched { at } => apply(at, &|site| site.is_batched = true),
             Change::FewerAccesses { at, space, removed } => {
                 apply(at, &|site| site.removed_accesses = Some((*space, *removed)))
             }

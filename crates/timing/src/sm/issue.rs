@@ -44,7 +44,8 @@ impl<'a> Sm<'a> {
                 warp.copies.extend(Pending { until: served.done, site, reason });
             }
             let cause = if step.kind == Kind::AfterCopies { warp.copies.site } else { site };
-            for (barrier, until) in [(step.read_barrier, served.read), (step.write_barrier, served.done)] {
+            let awaited = if step.is_prefetched { warp.swap_prefetch(site, served.done) } else { served.done };
+            for (barrier, until) in [(step.read_barrier, served.read), (step.write_barrier, awaited)] {
                 let Some(barrier) = barrier else { continue };
                 let pending = Pending { until, site: cause, reason };
                 warp.scoreboards[usize::from(barrier)].extend(pending);

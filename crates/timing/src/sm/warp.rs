@@ -46,6 +46,8 @@ pub struct Warp<'a> {
     pub last_store: (&'a [Touch], u64),
     /// The scoreboards that removed instructions would have waited for.
     pub waits_passed_on: u8,
+    /// By site, when the data of its last prefetch is there.
+    prefetched: Vec<(u32, u64)>,
     pub has_ended: bool,
 }
 
@@ -69,6 +71,7 @@ impl<'a> Warp<'a> {
             draining: nothing,
             last_store: (&[], 0),
             waits_passed_on: 0,
+            prefetched: Vec::new(),
             has_ended: trace.runs.is_empty(),
         }
     }
@@ -84,6 +87,17 @@ impl<'a> Warp<'a> {
         let (detail, lines) = self.peek_note()?;
         (self.note, self.line) = (self.note + 1, self.line + lines.len());
         Some((detail, lines))
+    }
+
+    /// Notes a prefetch that is `done` then, and returns when the data for this round is there.
+    pub fn swap_prefetch(&mut self, site: u32, done: u64) -> u64 {
+        match self.prefetched.iter_mut().find(|(known, _)| *known == site) {
+            Some((_, earlier)) => std::mem::replace(earlier, done),
+            None => {
+                self.prefetched.push((site, done));
+                done
+            }
+        }
     }
 
     #[inline(always)]
