@@ -1,6 +1,7 @@
 //! The evidence on one kernel.
 
 use crate::machine_code::MachineCode;
+use crate::repairs::definition::Definition;
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use warpsight_gpu::rules::Rules;
@@ -118,6 +119,9 @@ impl<'a> Case<'a> {
 
     /// Where the kernel starts.
     pub fn heading(&self) -> Vec<Location> {
+        if let Some(kernel) = Definition::of(self) {
+            return vec![kernel.place.location("")];
+        }
         let is_heading = |place: &Place| {
             place.source.statements.iter().any(|it| {
                 it.kind == warpsight_source::StatementKind::Function

@@ -1,6 +1,7 @@
 //! What a kernel's machine code shows of its accesses. It reads the instructions that ran in the order of their
 //! addresses and follows no jump, so it says nothing where code is not straight or a plain loop.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use warpsight_report::{Access, Instruction, Metric};
 use warpsight_sass::isa::{self, Action, ControlOp, MemoryOp, Op, Reg, SystemOp};
@@ -22,6 +23,7 @@ pub struct MachineCode<'a> {
     instructions: Vec<Executed<'a>>,
     /// The shortest first.
     loops: Vec<Range<usize>>,
+    by_line: HashMap<(&'a str, u32), Vec<usize>>,
 }
 
 impl Executed<'_> {
@@ -71,8 +73,14 @@ impl<'a> MachineCode<'a> {
             let decoded = warpsight_sass::decode(&listed.sass, 0, offset);
             Some(Executed { listed, decoded, offset, address_is_loaded: false })
         };
-        let mut code = MachineCode { instructions: listed.iter().filter_map(executed).collect(), loops: Vec::new() };
+        let mut code =
+            MachineCode { instructions: listed.iter().filter_map(executed).collect(), ..MachineCode::default() };
         code.instructions.sort_by_key(|instruction| instruction.offset);
+        for (index, instruction) in code.instructions.iter().enumerate() {
+            if let Some(line) = instruction.listed.file.as_deref().zip(instruction.listed.line) {
+                code.by_line.entry(line).or_default().push(index);
+            }
+        }
         code.find_loops();
         code.follow_loaded_values();
         code
@@ -117,11 +125,9 @@ impl<'a> MachineCode<'a> {
         }
     }
 
-    pub fn on_line(&self, file: &str, line: u32) -> impl Iterator<Item = &Executed<'a>> {
-        let is_on_line = move |instruction: &&Executed| {
-            instruction.listed.line == Some(line) && instruction.listed.file.as_deref() == Some(file)
-        };
-        self.instructions.iter().filter(is_on_line)
+    pub fn on_line<'b>(&'b self, file: &'b str, line: u32) -> impl Iterator<Item = &'b Executed<'a>> {
+        let by_line: &HashMap<(&str, u32), Vec<usize>> = &self.by_line;
+        by_line.get(&(file, line)).into_iter().flatten().map(|&index| &self.instructions[index])
     }
 
     fn index_of(&self, access: &Access) -> Option<usize> {

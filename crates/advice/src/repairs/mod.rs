@@ -1,7 +1,7 @@
 //! Changes to the user's source. Each gives `None` unless it understands all the code that it touches.
 
 mod accumulator;
-mod definition;
+pub mod definition;
 pub mod edits;
 #[cfg(test)]
 pub mod fixture;

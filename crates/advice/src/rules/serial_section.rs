@@ -10,6 +10,7 @@
 //! Share the loop among the lanes, and combine their parts with shuffles or a block-wide reduction.
 
 use crate::case::{Case, Place, finding};
+use crate::machine_code::Executed;
 use warpsight_lanes::LANES;
 use warpsight_report::experiment::Change;
 use warpsight_report::words::counted;
@@ -20,6 +21,8 @@ use warpsight_source::StatementKind;
 const MOST_LINES: usize = 3;
 /// Active lanes, on average.
 const ONE_LANE: f64 = 1.5;
+/// Of a line's instructions. The rest may be the test that all lanes make.
+const MOSTLY: f64 = 0.75;
 /// A section that is shorter than this, in instructions for each block, is no longer than a reduction.
 const LONG: f64 = 128.0;
 /// What 32 lanes would be spared, less the cost of combining their parts.
@@ -30,11 +33,15 @@ pub(crate) fn check(case: &Case, earlier: &[Finding]) -> Vec<Finding> {
     if warps_a_block == 0 || case.is_launch_bound() || super::has_warning(earlier, &["divergent-branch"]) {
         return Vec::new();
     }
-    let instructions = |place: Place| case.metric(place, Metric::Instructions);
+    let instructions = |place: Place| {
+        let has_one_lane = |instruction: &&Executed| {
+            instruction.listed.metrics.get(Metric::ActiveThreads) <= ONE_LANE * instruction.count()
+        };
+        case.code().on_line(place.file, place.line).filter(has_one_lane).map(Executed::count).sum::<f64>()
+    };
     let mut places = case.places();
-    places.retain(|&place| {
-        case.metric(place, Metric::ActiveThreads) <= ONE_LANE * instructions(place) && is_in_loop(place)
-    });
+    places
+        .retain(|&place| instructions(place) >= MOSTLY * case.metric(place, Metric::Instructions) && is_in_loop(place));
     places.sort_by(|&a, &b| instructions(b).total_cmp(&instructions(a)));
     let blocks = case.warps() / f64::from(warps_a_block);
     let all: f64 = places.iter().map(|&place| instructions(place)).sum();
