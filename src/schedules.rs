@@ -71,8 +71,8 @@ fn blame(culprits: &mut Vec<Culprit>, difference: Difference, seed: u64) {
 fn on_bank_conflicts(wavefronts: &BTreeSet<u64>) -> String {
     let [least, most] = [wavefronts.first(), wavefronts.last()].map(|count| number(*count.unwrap_or(&0)));
     match least == most {
-        true => format!("bank conflicts are the same in all of them: {most} shared-memory passes"),
-        false => format!("bank conflicts differ too, as addresses follow the data: {least} to {most} passes"),
+        true => format!("bank conflicts are the same in all of them: {most} shared-memory wavefronts"),
+        false => format!("bank conflicts differ too, as addresses follow the data: {least} to {most} wavefronts"),
     }
 }
 

@@ -42,7 +42,7 @@ fn each_cause_is_told_apart_and_findings_are_ranked_by_gain() {
         .says("different numbers of rounds of this loop")
         .says("`bins` is in local memory")
         .says("divides by `scale` in every round of a loop")
-        .says("8-byte values need several passes a warp, which is no conflict");
+        .says("8-byte values need several wavefronts a warp, which is no conflict");
     assert!(warnings(&run).is_sorted_by(|a, b| a.gain.unwrap().nanoseconds >= b.gain.unwrap().nanoseconds));
 }
 

@@ -174,7 +174,9 @@ fn saved_reports() {
         let Ok(report) = warpsight_report::saved::read(json.to_string().as_bytes()) else { return false };
         let gate = Gate { limits: Vec::new(), new_findings: None };
         let shown = [
-            warpsight_render::Terminal(&report).to_string(),
+            warpsight_render::View::default().render(&report),
+            warpsight_render::View { verbose: true, ..Default::default() }.render(&report),
+            warpsight_render::View { concise: true, ..Default::default() }.render(&report),
             warpsight_render::page(&report, &|_| None),
             warpsight_render::sarif(&report, &|_| None, "/".as_ref()),
             warpsight_render::trace(&report),

@@ -38,10 +38,10 @@ fn a_k40_replays_the_store_that_crosses_a_row() {
     let (_, table) = several.says("on the Tesla K40c, in 4-byte mode").stderr.split_once("Side by side").unwrap();
     let rows: Vec<_> = table
         .lines()
-        .filter(|row| row.contains(", passes "))
+        .filter(|row| row.contains(", wavefronts "))
         .map(|row| row.split_whitespace().collect::<Vec<_>>().join(" "))
         .collect();
-    assert_eq!(rows, ["shared store, passes 2, ideal 1.5, ideally 1 2, ideal"]);
+    assert_eq!(rows, ["shared store, wavefronts 2, ideal 1.5, ideally 1 2, ideal"]);
 
     let folder = files("gpus", &[("counters.txt", b"\xef\xbb\xbfshared_store_replay\r\n# a comment\r\n")]);
     let mut legacy = command(TOOL);

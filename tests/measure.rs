@@ -9,7 +9,7 @@ use warpsight_report::{Basis, Metric, Report, Severity};
 
 const EXAMPLE: &str = "examples/transpose.cu";
 
-fn recorded(name: &str) -> Vec<u8> {
+pub fn recorded(name: &str) -> Vec<u8> {
     let mut gzip = Command::new("gzip");
     gzip.args(["--decompress", "--force", "--stdout"])
         .arg(format!("{ROOT}/tests/measured/{name}"))
@@ -28,10 +28,10 @@ static LIBRARIES: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// A machine with the mock GPU, and a folder of recordings.
-struct Machine(PathBuf);
+pub struct Machine(PathBuf);
 
 impl Machine {
-    fn new(test: &str, files: &[(&str, &[u8])]) -> Machine {
+    pub fn new(test: &str, files: &[(&str, &[u8])]) -> Machine {
         let [warm, cold, export] = ["transpose.warm.jsonl", "transpose.cold.jsonl", "transpose.csv.gz"].map(recorded);
         Machine(crate::common::files(
             test,
@@ -43,7 +43,7 @@ impl Machine {
         self.0.join(name).display().to_string()
     }
 
-    fn command(&self, has_ncu: bool) -> Command {
+    pub fn command(&self, has_ncu: bool) -> Command {
         let path = std::env::var_os("PATH").unwrap();
         let mock = has_ncu.then(|| Path::new(ROOT).join("tests/measured"));
         let path = mock.into_iter().chain(std::env::split_paths(&path).filter(|it| !it.join("ncu").exists()));

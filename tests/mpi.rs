@@ -4,7 +4,7 @@ use crate::common::{Run, files, run_with, warpsight};
 use crate::projects::succeeds;
 
 /// CI runs as root, perhaps on one core. The ranks talk through shared memory.
-const OPEN_MPI: [(&str, &str); 5] = [
+pub const OPEN_MPI: [(&str, &str); 5] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),

@@ -47,7 +47,7 @@ fn text(path: impl AsRef<Path>) -> String {
 fn python(script: &str, arguments: &[&str]) -> Run {
     let folder = tempfile::tempdir().unwrap();
     let mut tool = command(TOOL);
-    tool.env("TRITON_HOME", env!("CARGO_TARGET_TMPDIR")).args(["run", "--json"]).arg(folder.path().join("json"));
+    tool.env("TRITON_HOME", env!("CARGO_TARGET_TMPDIR")).args(["run", "-v", "--json"]).arg(folder.path().join("json"));
     let run = finish(tool.arg("--").arg(PYTHON.join("bin/python")).arg(script).args(arguments));
     succeeds(Run { json: std::fs::read_to_string(folder.path().join("json")).unwrap(), ..run })
 }

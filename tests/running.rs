@@ -10,7 +10,7 @@ fn the_report_names_the_wasteful_lines_and_the_clean_kernel() {
     assert_eq!((run.status, &*run.stdout), (Some(0), "0 wrong elements\n"));
     run.says("examples/transpose.cu:9  out[x * N + y] = in[y * N + x];")
         .says("each global store touches 32 sectors where 4 would do")
-        .says("each load of `tile` takes 32 passes where 1 would do")
+        .says("each load of `tile` takes 32 wavefronts where 1 would do")
         .says("Clean: no bank conflicts");
     assert!(!run.stderr.contains('\x1b'));
 }
@@ -80,6 +80,7 @@ fn several_files_and_flags_build_and_a_changed_header_is_noticed() {
             "kernel.cu",
             "-DMORE=2",
             "--use_fast_math",
+            "-v",
         ]))
     };
     assert_eq!(printed().says("set  1 launch").stdout, "42");

@@ -42,7 +42,7 @@ pub fn finish(command: &mut Command) -> Run {
     Run { status: output.status.code(), stdout, stderr, json: String::new() }
 }
 
-/// `warpsight run`, with its JSON.
+/// `warpsight run -v`, with its JSON.
 pub fn run(source: impl AsRef<Path>, flags: &[&str]) -> Run {
     run_with(source, flags, &[])
 }
@@ -53,7 +53,7 @@ pub fn run_with(source: impl AsRef<Path>, flags: &[&str], variables: &[(&str, &s
     let json = folder.path().join("report.json");
     let mut tool = command(TOOL);
     tool.envs(variables.iter().copied());
-    let run = finish(tool.arg("run").arg(source.as_ref()).arg("--json").arg(&json).args(flags));
+    let run = finish(tool.args(["run", "-v"]).arg(source.as_ref()).arg("--json").arg(&json).args(flags));
     Run { json: std::fs::read_to_string(json).unwrap_or_default(), ..run }
 }
 

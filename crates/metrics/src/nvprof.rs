@@ -10,7 +10,7 @@ use warpsight_report::stalls::{Group, Reason};
 use warpsight_report::{MemoryCount, MemoryOperation, Space};
 
 const TESLA: Range<u32> = 10..20;
-/// Only these issued an instruction again for each further pass or transaction.
+/// Only these issued an instruction again for each further wavefront or transaction.
 const REPLAYING: Range<u32> = 20..50;
 const SINCE_MAXWELL: Range<u32> = 50..EVERY_GPU.end;
 /// As our metrics and nvprof's names have them, then as its descriptions do.
@@ -42,7 +42,7 @@ impl Sample<'_> {
         self.get(Stored::Memory(MemoryCount::BankConflicts, Space::Shared, op))
     }
 
-    /// Kepler also replays an access that is only too wide for one pass.
+    /// Kepler also replays an access that is only too wide for one wavefront.
     fn shared_replays(&self, op: MemoryOperation) -> f64 {
         if self.is_kepler() { self.shared_passes(op) - self.shared_requests(op) } else { self.conflicts(op) }
     }
@@ -110,9 +110,9 @@ pub fn events() -> Vec<Metric> {
         event("warps_launched", "Warps in the grid", |s| s.warps()),
         event("threads_launched", "Threads in the grid", |s| s.launch.grid.iter().chain(&s.launch.block).copied().map(f64::from).product()),
         event("thread_inst_executed", "Active lanes, summed over the instructions run", |s| s.get(Stored::ActiveThreads)),
-        event("warp_serialize", "Extra passes for conflicts in shared memory and for different addresses in constant memory", serialized)
+        event("warp_serialize", "Extra wavefronts for conflicts in shared memory and for different addresses in constant memory", serialized)
             .only(TESLA, "shared_load_transactions_per_request"),
-        event("l1_shared_bank_conflict", "Extra passes for bank conflicts, in loads and stores", |s| s.both(Sample::conflicts))
+        event("l1_shared_bank_conflict", "Extra wavefronts for bank conflicts, in loads and stores", |s| s.both(Sample::conflicts))
             .only(20..30, "shared_load_transactions_per_request"),
     ];
     for (op, word, _) in OPERATIONS {
@@ -124,7 +124,7 @@ pub fn events() -> Vec<Metric> {
             event(&format!("shared_{word}"), &format!("Shared {word}s that warps ran"), move |s| s.shared_requests(op)),
             event(&format!("shared_{word}_replay"), &format!("Times that a shared {word} was issued again: for a bank conflict, and on Kepler for more than 256 bytes"), move |s| s.shared_replays(op))
                 .only(REPLAYING, conflicts),
-            event(conflicts, &format!("Extra passes for bank conflicts in shared {word}s"), move |s| s.conflicts(op))
+            event(conflicts, &format!("Extra wavefronts for bank conflicts in shared {word}s"), move |s| s.conflicts(op))
                 .only(SINCE_MAXWELL, "shared_efficiency"),
             event(&format!("g{op}_request"), &format!("Global {word}s that warps ran"), move |s| s.requests(Space::Global, op)),
             event(&format!("global_{op}_mem_divergence_replays"), &format!("Times that a global {word} was issued again, for a further 128-byte line"), move |s| s.global_replays(op))
@@ -153,7 +153,7 @@ pub fn metrics() -> Vec<Metric> {
             .only(REPLAYING, "shared_load_transactions_per_request"),
         metric("global_replay_overhead", "Global Memory Replay Overhead", real, "Replays of global loads and stores over the instructions run, which are those of sm_75 code", |s| s.per_instruction(s.both(Sample::global_replays)))
             .only(REPLAYING, "gld_transactions_per_request"),
-        metric("shared_efficiency", "Shared Memory Efficiency", Percent, "The bytes that lanes asked of shared memory, over those that its passes could move", shared_efficiency),
+        metric("shared_efficiency", "Shared Memory Efficiency", Percent, "The bytes that lanes asked of shared memory, over those that its wavefronts could move", shared_efficiency),
         metric("achieved_occupancy", "Achieved Occupancy", real, "The share of its warp slots that an active SM fills", |s| s.get(Stored::AchievedOccupancy) / 100.0).modelled(),
         metric("ipc", "Executed IPC", real, "Instructions that an active SM runs a cycle", |s| SCHEDULERS * issue_rate(s)).modelled(),
         metric("sm_efficiency", "Multiprocessor Activity", Percent, "The share of the time in which an SM holds a warp", |s| 100.0 * ratio(s.get(Stored::ActiveCycles), s.get(Stored::Cycles))).modelled(),

@@ -1,21 +1,23 @@
 //! Findings as a compiler would print them.
 
+use crate::names::ShortNames;
 use crate::{printable, short_path};
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 use std::ops::Range;
 use warpsight_report::words::counted;
 use warpsight_report::{Finding, Gain, Gap, Location, Report, Severity};
 
-pub fn finding(report: &Report, finding: &Finding) -> String {
+pub fn finding(report: &Report, names: &ShortNames, finding: &Finding) -> String {
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let title = Group::with_title(level.primary_title(&finding.message).id(&finding.kind));
+    let message = with_short_names(report, names, &finding.message);
+    let title = Group::with_title(level.primary_title(&message).id(&finding.kind));
     let kernel = finding.kernel.as_ref().and_then(|name| report.kernels.iter().find(|it| it.kernel == *name));
     let context = [
-        kernel.map(|it| format!("in `{}`", it.name)),
+        kernel.map(|kernel| format!("in `{}`", names.get(&kernel.kernel))),
         (finding.count > 1).then(|| counted(finding.count, "time")),
         finding.gain.map(|it| gain(report, finding, it)),
     ];
@@ -35,6 +37,18 @@ pub fn finding(report: &Report, finding: &Finding) -> String {
         groups.push(group);
     }
     Renderer::styled().render(&groups)
+}
+
+/// A message quotes a kernel's name whole, and that can be thousands of characters.
+pub fn with_short_names(report: &Report, names: &ShortNames, message: &str) -> String {
+    let mut message = message.to_owned();
+    for kernel in &report.kernels {
+        let short = names.get(&kernel.kernel);
+        if short.len() < kernel.name.len() {
+            message = message.replace(&format!("`{}`", kernel.name), &format!("`{short}`"));
+        }
+    }
+    message
 }
 
 pub fn gain(report: &Report, finding: &Finding, gain: Gain) -> String {

@@ -1,7 +1,6 @@
 //! The timeline in Chrome's trace event format, which Perfetto opens.
 
-use crate::kernels::shape;
-use crate::timeline;
+use crate::{dimensions, timeline};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 use warpsight_report::measured::{Measured, Span};
@@ -19,7 +18,7 @@ pub fn trace(report: &Report) -> String {
         let launch = operation.launch.and_then(|index| report.launches.get(index));
         let (name, mut arguments) = match launch {
             Some(launch) => {
-                let mut arguments = json!({"grid": shape(launch.grid), "block": shape(launch.block)});
+                let mut arguments = json!({"grid": dimensions(launch.grid), "block": dimensions(launch.block)});
                 for name in [Metric::Registers, Metric::Instructions, Metric::Wavefronts, Metric::GlobalSectors] {
                     arguments[&*name.name()] = (launch.metrics.get(name) as u64).into();
                 }

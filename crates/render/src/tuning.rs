@@ -1,10 +1,9 @@
 //! The ranking of `warpsight tune`.
 
-use crate::{BAD, BOLD, DIM, GOOD, printable};
+use crate::{BAD, BOLD, DIM, GOOD, bounds, printable};
 use anstyle::Style;
 use std::fmt::{self, Display, Formatter};
 use warpsight_report::measured::duration;
-use warpsight_report::timing::Bound;
 use warpsight_report::tuning::{Results, Tuning, Variant};
 use warpsight_report::words::{counted, number};
 
@@ -76,20 +75,12 @@ fn columns(tuning: &Tuning) -> Vec<Column> {
         let name = variant.kernels.first().filter(|_| variant.kernels.len() > 1)?.name.split('<').next();
         name.map(String::from)
     });
-    add("bound by", false, &|variant| Some(bound(variant.kernels.first()?.bound)));
+    add("bound by", false, &|variant| Some(bounds::name(variant.kernels.first()?.bound)));
     add("registers", true, &|variant| Some(variant.kernels.first()?.registers.to_string()));
     add("shared bytes", true, &|variant| Some(number(variant.kernels.first()?.shared_bytes.into())));
     add("occupancy", true, &|variant| Some(format!("{:.0}%", 100.0 * variant.kernels.first()?.occupancy)));
     add("results", false, &|variant| Some(mark(variant)));
     columns
-}
-
-fn bound(bound: Bound) -> String {
-    match bound {
-        Bound::Launch => "launch overhead".into(),
-        Bound::Throughput(unit) => unit.description().into(),
-        Bound::Latency(reason) => format!("latency ({})", reason.name()),
-    }
 }
 
 fn mark(variant: &Variant) -> String {

@@ -67,6 +67,8 @@ pub struct Run {
     #[arg(long, value_delimiter = ',', value_name = "LIST")]
     pub only: Vec<Only>,
     #[command(flatten)]
+    pub viewing: crate::viewing::Viewing,
+    #[command(flatten)]
     pub outputs: crate::output::Outputs,
     /// Run only the checks of these compute-sanitizer tools
     #[arg(long, value_delimiter = ',', value_name = "LIST")]

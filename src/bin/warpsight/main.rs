@@ -19,6 +19,7 @@ mod run;
 mod saved;
 mod signals;
 mod tune;
+mod viewing;
 mod why;
 
 use anyhow::Result;

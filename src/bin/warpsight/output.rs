@@ -6,7 +6,7 @@ use clap::CommandFactory;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use warpsight_advice::manual;
-use warpsight_render::{Terminal, TuningTable, WhyTree, page, sarif, trace};
+use warpsight_render::{TuningTable, View, WhyTree, page, sarif, trace};
 use warpsight_report::Report;
 
 /// The files that a report can be written to.
@@ -102,9 +102,9 @@ pub fn answer(report: &Report) -> String {
     tuning.chain(report.why.iter().map(|tree| WhyTree(tree).to_string())).collect()
 }
 
-pub fn show(report: &Report) {
+pub fn show(report: &Report, view: &View) {
     // If no one reads stderr any more, the files and the exit status still matter.
-    let _ = anstream::stderr().write_all(Terminal(report).to_string().as_bytes());
+    let _ = anstream::stderr().write_all(view.render(report).as_bytes());
 }
 
 /// A line on stderr. Unlike `eprintln!`, it does not panic if the terminal has gone.

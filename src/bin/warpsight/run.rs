@@ -12,7 +12,7 @@ pub fn run(arguments: &Run) -> Result<u8> {
     let metrics = arguments.metrics.prepare(&arguments.program.inputs)?;
     let mut report = warpsight::run(&arguments.program.job(), &options(arguments))?;
     metrics.add_to(&mut report);
-    output::show(&report);
+    output::show(&report, &arguments.viewing.view(&arguments.deny));
     files.write(&report)?;
     metrics.write(&report)?;
     Ok(gate::exit_status(arguments, &report))

@@ -14,6 +14,8 @@ pub struct Import {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
+    viewing: crate::viewing::Viewing,
+    #[command(flatten)]
     outputs: Outputs,
     #[command(flatten)]
     metrics: Wanted,
@@ -31,7 +33,7 @@ pub fn import(arguments: &Import) -> Result<u8> {
     })?;
     let (mut report, gpu) = warpsight_measure::imported(profile);
     warpsight_advice::advise_measured(&mut report, &gpu);
-    output::show(&report);
+    output::show(&report, &arguments.viewing.view(&[]));
     files.write(&report)?;
     metrics.write(&report).map(|()| 0)
 }

@@ -1,12 +1,14 @@
 //! The launches in each NVTX range.
 
-use crate::{BOLD, DIM, printable};
+use super::Screen;
+use crate::{BOLD, printable};
 use std::fmt::{self, Formatter};
 use warpsight_report::measured::duration;
 use warpsight_report::words::{counted, number};
 use warpsight_report::{Analysis, Metric, Report};
 
-const RANGES_SHOWN: usize = 30;
+const RANGES_SHOWN: usize = 6;
+const RANGES_SHOWN_IF_VERBOSE: usize = 30;
 
 #[derive(Default)]
 struct Range<'a> {
@@ -18,14 +20,16 @@ struct Range<'a> {
     inner: Vec<Range<'a>>,
 }
 
-pub fn write(f: &mut Formatter, report: &Report) -> fmt::Result {
+pub fn write(f: &mut Formatter, screen: &Screen) -> fmt::Result {
+    let report = screen.report;
+    let limit = screen.limit(RANGES_SHOWN, RANGES_SHOWN_IF_VERBOSE);
     let (mut whole, mut some_left_out) = (Range::default(), false);
     let mut count = 0;
     for launch in &report.launches {
         let mut range = &mut whole;
         for name in &launch.ranges {
             let at = range.inner.iter().position(|it| it.name == name).unwrap_or(range.inner.len());
-            if at == range.inner.len() && count == RANGES_SHOWN {
+            if at == range.inner.len() && count == limit {
                 some_left_out = true;
                 break;
             } else if at == range.inner.len() {
@@ -44,7 +48,7 @@ pub fn write(f: &mut Formatter, report: &Report) -> fmt::Result {
     writeln!(f, "{BOLD}NVTX ranges{BOLD:#}")?;
     whole.inner.iter().try_for_each(|range| row(f, report, range, 1))?;
     if some_left_out {
-        writeln!(f, "  {DIM}and more, which --json lists{DIM:#}")?;
+        screen.write_more(f, "more")?;
     }
     writeln!(f)
 }

@@ -1,44 +1,40 @@
-//! A short table for each kernel.
+//! A kernel's own section: its counters, its worst lines and its stalls.
 
-use crate::{BAD, BOLD, DIM, GOOD, printable, stalls, worst_lines};
+use super::{Screen, caveats, stalls, worst_lines};
+use crate::{BAD, BOLD, DIM, GOOD, dimensions};
 use std::fmt::{self, Formatter};
 use warpsight_report::words::{average, counted, number};
-use warpsight_report::{Analysis, Kernel, Metric, Report, Space};
+use warpsight_report::{Analysis, Kernel, Metric, Report, Shape, Space};
 
-pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result {
-    let (grid, block) = (shape(kernel.grid), shape(kernel.block));
+pub fn write(f: &mut Formatter, screen: &Screen, kernel: &Kernel) -> fmt::Result {
+    let report = screen.report;
+    let shapes = report.shapes_of(kernel);
+    let shape = match shapes[..] {
+        [Shape { grid: Some(grid), block: Some(block), .. }] => {
+            format!(", grid {}, block {}", dimensions(grid), dimensions(block))
+        }
+        _ => " of the shapes above".into(),
+    };
     let launches = counted(kernel.launches, "launch");
-    writeln!(f, "{BOLD}{}{BOLD:#}  {DIM}{launches}, grid {grid}, block {block}{DIM:#}", printable(&kernel.name))?;
-    if report.launches.iter().any(|launch| launch.incomplete && launch.kernel == kernel.kernel) {
-        writeln!(f, "  {BAD}A launch was stopped early, so these figures are partial.{BAD:#}")?;
-    }
-    if report.launches.iter().any(|launch| launch.on_invalid_data && launch.kernel == kernel.kernel) {
-        writeln!(f, "  {BAD}Its branches or addresses depend on data that was no longer valid.{BAD:#}")?;
-    }
-    if let (sampled @ 1.., left_out) =
-        (kernel.metrics.get(Metric::BlocksSampled) as u64, kernel.metrics.get(Metric::BlocksLeftOut))
-    {
-        let (sampled, all) = (number(sampled), number(sampled + left_out as u64));
-        writeln!(f, "  {DIM}Extrapolated from {sampled} of {all} blocks; ± is two standard errors.{DIM:#}")?;
-    }
-    if report.analyses.contains(&Analysis::Counters) {
+    writeln!(f, "{BOLD}{}{BOLD:#}  {DIM}{launches}{shape}{DIM:#}", screen.name(&kernel.kernel))?;
+    caveats::write_for_kernel(f, report, kernel)?;
+    // An imported profile may have totals and no lines.
+    let has_lines = report.analyses.contains(&Analysis::Counters) && !kernel.lines.is_empty();
+    if has_lines || report.is_measured_alone() && kernel.metrics.get(Metric::Instructions) > 0.0 {
         counters(f, report, kernel)?;
+    }
+    if has_lines {
         let lost_accesses =
             report.findings.iter().any(|it| it.kind == "optimized-away" && it.kernel.as_ref() == Some(&kernel.kernel));
         if !worst_lines::write(f, report, kernel)? && !lost_accesses {
             writeln!(f, "  {GOOD}Clean: no bank conflicts, no wasted sectors and no costly divergence.{GOOD:#}")?;
         }
     }
-    stalls::write(f, report, kernel)?;
+    stalls::write(f, report, kernel, shapes.len() == 1)?;
     writeln!(f)
 }
 
-pub fn shape(sizes: [u32; 3]) -> String {
-    let axes = sizes.iter().rposition(|&size| size != 1).unwrap_or(0) + 1;
-    sizes[..axes].iter().map(u32::to_string).collect::<Vec<_>>().join("x")
-}
-
-pub fn counters(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result {
+fn counters(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result {
     let get = |name| kernel.metrics.get(name);
     let mut row = |label: &str, metric: Metric, remark: String| {
         let (value, error) = (kernel.metrics.get(metric), kernel.metrics.get(metric.margin()));
@@ -63,10 +59,10 @@ pub fn counters(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Res
         row("divergent branches", Metric::DivergentBranches, format!("{alone} run while other lanes wait"))?;
     }
     for (label, space) in [
-        ("shared-memory passes", Space::Shared),
+        ("shared wavefronts", Space::Shared),
         ("global 32-byte sectors", Space::Global),
         ("local-memory sectors", Space::Local),
-        ("constant passes", Space::Constant),
+        ("constant wavefronts", Space::Constant),
     ] {
         let (actual, ideal) = (get(space.metrics().0), get(space.metrics().1));
         if actual > ideal {
@@ -86,7 +82,7 @@ pub fn counters(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Res
                 label,
                 space.metrics().0,
                 wide.map_or("ideal".into(), |bytes| {
-                    format!("ideal: {bytes}-byte values need several passes a warp, which is no conflict")
+                    format!("ideal: {bytes}-byte values need several wavefronts a warp, which is no conflict")
                 }),
             )?;
         }

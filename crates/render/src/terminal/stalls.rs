@@ -1,11 +1,12 @@
 //! A kernel's modelled time: what bounds it, why its warps stall, and the lines to blame.
 
+use super::{percent, selection};
 use crate::{BOLD, DIM, printable, short_path};
 use std::collections::BTreeMap;
 use std::fmt::{self, Formatter};
 use warpsight_report::measured::duration as time;
 use warpsight_report::stalls::{Group, Reason};
-use warpsight_report::timing::Timing;
+use warpsight_report::timing::{Occupancy, Timing};
 use warpsight_report::words::list;
 use warpsight_report::{Kernel, Metric, Report};
 
@@ -17,7 +18,7 @@ const UNITS_SHOWN: usize = 4;
 const NOTABLE_CAUSE: f64 = 0.2;
 const CAUSES_SHOWN: usize = 2;
 
-pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result {
+pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel, has_one_shape: bool) -> fmt::Result {
     let Some(timing) = &kernel.timing else { return Ok(()) };
     let nanoseconds = kernel.metrics.get(Metric::Duration);
     let each = if kernel.launches > 1 {
@@ -31,7 +32,11 @@ pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result
         writeln!(f, "  {}", caveat.sentence())?;
     }
     writeln!(f, "  {BOLD}{}{BOLD:#}", printable(&timing.sentence))?;
-    resources(f, timing)?;
+    use_of_peak(f, timing)?;
+    // Over several shapes it means nothing, and the table has each one's.
+    if has_one_shape {
+        occupancy(f, &timing.occupancy)?;
+    }
     let share = |reason: Reason| timing.stalls.get(&reason).copied().unwrap_or(0.0);
     let groups = largest_first(Group::ALL.map(|group| (group, group.reasons().map(share).sum())), NOTABLE_STALL);
     for (group, whole) in groups {
@@ -44,23 +49,30 @@ pub fn write(f: &mut Formatter, report: &Report, kernel: &Kernel) -> fmt::Result
             }
         }
     }
-    Ok(())
+    let note = report.findings.iter().find(|finding| selection::is_stall_note(finding, &kernel.kernel));
+    match note.and_then(|note| note.help.as_ref()) {
+        Some(help) => writeln!(f, "  {BOLD}help{BOLD:#}: {}", printable(help)),
+        None => Ok(()),
+    }
 }
 
-fn resources(f: &mut Formatter, timing: &Timing) -> fmt::Result {
+fn use_of_peak(f: &mut Formatter, timing: &Timing) -> fmt::Result {
     let units = largest_first(timing.utilisation.iter().map(|(&unit, &share)| (unit, share)), NOTABLE_USE);
     if !units.is_empty() {
         let units = units.iter().take(UNITS_SHOWN).map(|&(unit, share)| format!("{} {}", unit.name(), percent(share)));
         writeln!(f, "  {:<14}{}", "use of peak", list(units))?;
     }
-    let occupancy = &timing.occupancy;
+    Ok(())
+}
+
+fn occupancy(f: &mut Formatter, occupancy: &Occupancy) -> fmt::Result {
     let (achieved, theoretical) = (percent(occupancy.achieved), percent(occupancy.theoretical));
     let limit = if occupancy.theoretical < 1.0 {
         format!(", limited by {}", occupancy.limiter.description())
     } else {
         String::new()
     };
-    writeln!(f, "  {:<14}{achieved} achieved of {theoretical} possible{limit}", "occupancy")
+    writeln!(f, "  {:<14}{achieved} achieved of {theoretical} theoretical{limit}", "occupancy")
 }
 
 fn causes(f: &mut Formatter, report: &Report, kernel: &Kernel, reason: Reason) -> fmt::Result {
@@ -81,8 +93,4 @@ fn largest_first<T>(shares: impl IntoIterator<Item = (T, f64)>, least: f64) -> V
     let mut shares: Vec<_> = shares.into_iter().filter(|&(_, share)| share >= least).collect();
     shares.sort_by(|a, b| b.1.total_cmp(&a.1));
     shares
-}
-
-fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
 }

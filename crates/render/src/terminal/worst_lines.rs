@@ -10,7 +10,7 @@ const LINES_SHOWN: usize = 6;
 /// Divergence that idles less than this share of a kernel's lanes is not worth a reader's time.
 const NOTABLE_WAITING: f64 = 0.002;
 
-/// How much is wasted, in passes, sectors or warp instructions, and the sentence that says so.
+/// How much is wasted, in wavefronts, sectors or warp instructions, and the sentence that says so.
 type Complaint = (f64, String);
 type Place<'a> = Option<(&'a String, u32)>;
 
@@ -52,10 +52,10 @@ fn memory(kernel: &Kernel) -> Vec<(Place<'_>, Complaint)> {
     }
     let complaints = sums.into_iter().map(|((place, space, kind, variable), [requests, actual, ideal])| {
         let (problem, verb, unit) = match space {
-            Space::Shared => ("bank conflicts", "takes", "passes"),
+            Space::Shared => ("bank conflicts", "takes", "wavefronts"),
             Space::Global => ("uncoalesced", "touches", "sectors"),
             Space::Local => ("scattered local memory", "touches", "sectors"),
-            Space::Constant => ("serialised constants", "takes", "passes"),
+            Space::Constant => ("serialised constants", "takes", "wavefronts"),
         };
         let what = variable.map_or(format!("{space} {kind}"), |name| format!("{kind} of `{}`", printable(name)));
         let [each, best] = [actual, ideal].map(|count| average(count as f64 / requests as f64));
