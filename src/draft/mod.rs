@@ -132,7 +132,12 @@ impl Draft {
             inputs.push(if self.files.contains_key(&path) { self.copy_of(&path) } else { path });
         }
         let mut flags = self.flags(original);
-        flags.extend(self.flag_for_file_macro().filter(|_| !original.has_fortran()));
+        if !original.has_fortran() {
+            flags.extend(self.flag_for_file_macro());
+            // Each version would repeat the same warnings. They stay on where they can fail the user's build.
+            let are_warnings_errors = flags.iter().any(|flag| flag.to_string_lossy().contains("Werror"));
+            flags.extend((!are_warnings_errors).then(|| "-w".into()));
+        }
         Ok(Build { inputs, flags, ..original.clone() })
     }
 

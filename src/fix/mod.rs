@@ -89,7 +89,10 @@ pub fn fix(job: &Job, options: &FixOptions, mut on_attempt: impl FnMut(&Attempt)
     let executable = session.executable(&session.build)?;
     let mut trials = Trials::new(&session)?;
     let trial = trials.begin(&executable, ORIGINALS_SHARE)?;
-    let trial = trial.context("the budget is too short to see one launch and then try a repair")?;
+    let trial = trial.context(
+        "the budget is too short to see one launch and then try a repair: raise it, give the program a smaller input, \
+         or use --sample --launch-count 1 --kill",
+    )?;
     trial.report.sources.keys().try_for_each(|file| draft.add(file.as_ref()))?;
 
     let original = Version { draft, executable, trial };

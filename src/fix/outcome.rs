@@ -66,6 +66,9 @@ impl fmt::Display for Objection {
             Objection::Unrepeatable(buffer) => {
                 write!(f, "its results can't be checked: {buffer} differs from run to run even without it")
             }
+            Objection::NotFaster(change) if *change < 0.0 => {
+                write!(f, "it does not help enough: the modelled time falls by only {:.1}%", -100.0 * change)
+            }
             Objection::NotFaster(change) => {
                 write!(f, "it does not help: the modelled time changes by {:+.1}%", 100.0 * change)
             }

@@ -43,15 +43,21 @@ impl<'a> Trials<'a> {
             return Ok(Some(whole));
         }
 
-        self.policy = Policy::FirstLaunches { kernels: usize::MAX };
-        let sampled = self.run_for(first, allowance, &self.session.settings)?;
-        if !ran_out(&sampled) {
-            return Ok(Some(sampled));
+        // If host code took all of that time, a sample would not help.
+        let mut kernels = 0;
+        if !whole.report.launches.is_empty() {
+            self.policy = Policy::FirstLaunches { kernels: usize::MAX };
+            let sampled = self.run_for(first, allowance, &self.session.settings)?;
+            if !ran_out(&sampled) {
+                return Ok(Some(sampled));
+            }
+            kernels = sampled.report.launches.iter().filter(|launch| !launch.incomplete).count();
         }
 
-        let kernels = sampled.report.launches.iter().filter(|launch| !launch.incomplete).count();
-        self.policy = Policy::FirstLaunches { kernels };
-        if kernels > 0 { self.run(first) } else { Ok(None) }
+        // Even the first kernel alone is of use only if time is left for another version.
+        self.policy = Policy::FirstLaunches { kernels: kernels.max(1) };
+        let cut = self.run_for(first, self.time_left().map(|left| left / 2), &self.session.settings)?;
+        Ok(Some(cut).filter(|cut| !ran_out(cut)))
     }
 
     /// `None` if the budget ran out.
@@ -69,8 +75,7 @@ impl<'a> Trials<'a> {
         if !self.has_time() {
             return Ok(None);
         }
-        let left = self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-        Ok(Some(self.run_for(executable, left, settings)?).filter(|trial| !ran_out(trial)))
+        Ok(Some(self.run_for(executable, self.time_left(), settings)?).filter(|trial| !ran_out(trial)))
     }
 
     fn run_for(&self, executable: &Executable, time: Option<Duration>, settings: &Settings) -> Result<Trial> {
@@ -81,6 +86,10 @@ impl<'a> Trials<'a> {
         let mut trial = self.session.trial(command, &Settings { budget, ..settings.clone() })?;
         trial.report.drop_allowed_findings();
         Ok(trial)
+    }
+
+    fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
     pub fn has_time(&self) -> bool {
