@@ -1,6 +1,6 @@
 //! Programs that would not end in time: `--budget`, `--kill`, and endless kernels.
 
-use crate::common::{Run, run, warpsight};
+use crate::common::{Run, files, in_folder, run};
 use warpsight_report::{Basis, Ending, Metric};
 
 const TOO_LONG: &str = "tests/programs/too_long.cu";
@@ -72,7 +72,12 @@ fn an_error_after_the_host_has_read_wrong_data_is_doubted() {
 
 #[test]
 fn fix_compares_samples_where_whole_runs_would_not_fit() {
-    let ran = warpsight(&["fix", TOO_LONG, "--budget", "90", "--", "huge"]);
+    // With one conflicting store, the rate at which blocks start bounds the kernel, and padding gains nothing.
+    let store = "tile[threadIdx.x][0] =";
+    let stores = "for (int k = 0; k < 16; k++, __syncwarp()) tile[threadIdx.x][k] =";
+    let source = include_str!("programs/too_long.cu").replace(store, stores);
+    let folder = files("fix too long", &[("too_long.cu", source.as_bytes())]);
+    let ran = in_folder(&folder, "fix too_long.cu --budget 90 -- huge");
     ran.says("kept     bank-conflict").says("only a sample of the blocks ran, in the first launch of 3 kernels");
     assert!(ran.stdout.contains("+    __shared__ int tile[32][32 + 1];"), "{}", ran.stdout);
 }
