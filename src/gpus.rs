@@ -76,7 +76,7 @@ pub(crate) fn describe(gpu: &Gpu, report: &mut Report) {
         let blocks = gpu.occupancy(needs).blocks();
         let percent = f64::from(100 * blocks * threads.div_ceil(32)) / f64::from(gpu.max_warps_per_sm());
         launch.metrics.add(Metric::TheoreticalOccupancy, percent);
-        report.basis.entry(Metric::TheoreticalOccupancy.into()).or_insert(Basis::Counted);
+        report.basis.entry(Metric::TheoreticalOccupancy).or_insert(Basis::Counted);
     }
     if gpu.has_timing_model() {
         return;
