@@ -52,6 +52,10 @@ pub fn advise(report: &mut Report, gpu: &Gpu, experiments: &dyn Experiments) {
             || mpi::is_on_a_call(finding, &sources)
     };
     findings.extend(host::check(report).into_iter().filter(|finding| !is_about_our_calls(finding)));
+    for finding in &mut findings {
+        let assumption = finding.fix.as_ref().and_then(|fix| fix.assumes.as_ref());
+        finding.notes.extend(assumption.map(|assumption| format!("the repair assumes that {assumption}")));
+    }
     let saved = |finding: &Finding| finding.gain.map_or(0.0, |gain| gain.nanoseconds);
     findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(saved(b).total_cmp(&saved(a))));
     // Without a timing model, a gain is good enough only to grade and to rank by.

@@ -66,11 +66,6 @@ impl<'a> Definition<'a> {
         self.source().constant_given(expr, &number)
     }
 
-    /// Whether an expression may have another value in another instance of its template.
-    pub fn varies_by_instance(self, expr: &Expr) -> bool {
-        !self.function.template_parameters.is_empty() && self.source().constant(expr).is_none()
-    }
-
     /// Whether, in every launch, nothing else that the kernel was given pointed into a parameter's allocation.
     pub fn is_alone(self, case: &Case, parameter: &Variable) -> bool {
         let Some(position) = self.function.position_of(parameter) else { return false };

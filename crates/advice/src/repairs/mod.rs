@@ -1,6 +1,7 @@
 //! Changes to the user's source. Each gives `None` unless it understands all the code that it touches.
 
 mod accumulator;
+mod barriers;
 pub mod definition;
 pub mod edits;
 #[cfg(test)]

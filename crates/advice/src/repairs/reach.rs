@@ -19,6 +19,7 @@ pub struct Reach<'a> {
     words: BTreeSet<&'a str>,
     /// The calls of what no file of the report defines.
     outside_calls: BTreeSet<&'a str>,
+    texts: Vec<&'a str>,
 }
 
 impl<'a> Reach<'a> {
@@ -27,6 +28,7 @@ impl<'a> Reach<'a> {
         let mut pending = vec![(source, span.clone(), false)];
         let mut followed = BTreeSet::new();
         while let Some((source, span, is_beyond)) = pending.pop() {
+            reach.texts.push(source.slice(&span));
             for (at, word) in source.words_in(&span) {
                 reach.words.insert(word);
                 if is_beyond {
@@ -47,6 +49,11 @@ impl<'a> Reach<'a> {
 
     pub fn has(&self, word: &str) -> bool {
         self.words.contains(word)
+    }
+
+    /// Also in strings, such as those of `asm`.
+    pub fn has_text(&self, part: &str) -> bool {
+        self.texts.iter().any(|text| text.contains(part))
     }
 
     pub fn has_any(&self, wanted: impl Fn(&str) -> bool) -> bool {

@@ -1,5 +1,6 @@
 //! One rule per file. A file's opening comment is the page that `warpsight explain` shows.
 
+mod bank_causes;
 mod older_banks;
 #[cfg(test)]
 mod tests;

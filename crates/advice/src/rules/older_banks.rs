@@ -6,21 +6,16 @@ use warpsight_gpu::rules::{KEPLER_ROW_BYTES, Rules};
 use warpsight_report::words::{counted, lanes, number};
 use warpsight_report::{Access, LanePattern, Metric};
 
-pub fn row(pattern: &LanePattern, offset: u64) -> u64 {
-    (u64::from(pattern.alignment) + offset) / u64::from(KEPLER_ROW_BYTES)
-}
-
 /// Why lanes conflict that would not on today's GPUs.
 pub fn cause(rules: Rules, access: &Access, pattern: &LanePattern) -> Option<String> {
     let is_contiguous = stride(pattern).map(i64::unsigned_abs) == Some(access.bytes.into());
     match rules {
         Rules::Kepler { eight_byte_mode: false } if access.bytes > BANK_BYTES && is_contiguous => {
-            let rows: Vec<_> = pattern.lanes.iter().map(|lane| lane.map(|offset| row(pattern, offset))).collect();
-            let last = rows.iter().max()?;
-            let beyond = (0..).zip(&rows).filter(|(_, row)| *row == last).fold(0, |mask, (lane, _)| mask | 1 << lane);
+            let (addresses, mask) = addresses(pattern, |offset| offset);
+            let (_, beyond) = addresses.map(|address| rules.bank_row(address)).groups(mask).max()?;
             Some(format!(
                 "the lanes are contiguous, but the access crosses a {KEPLER_ROW_BYTES}-byte row, with {} in the next: in \
-                 4-byte mode a bank serves two words in one pass only if they lie in the same aligned row, so the {} is \
+                 4-byte mode a bank serves two words in one wavefront only if they lie in the same aligned row, so the {} is \
                  replayed",
                 lanes(beyond),
                 access.kind
@@ -31,9 +26,10 @@ pub fn cause(rules: Rules, access: &Access, pattern: &LanePattern) -> Option<Str
             access.bytes,
             access.bytes / BANK_BYTES
         )),
-        Rules::Tesla { .. } if is_contiguous && access.bytes < BANK_BYTES => {
-            Some("this GPU broadcasts one word a pass, so lanes that want bytes of any other word take turns".into())
-        }
+        Rules::Tesla { .. } if is_contiguous && access.bytes < BANK_BYTES => Some(
+            "this GPU broadcasts one word a wavefront, so lanes that want bytes of any other word each need their own"
+                .into(),
+        ),
         _ => None,
     }
 }
@@ -60,7 +56,7 @@ pub fn help(case: &Case, access: &Access, pattern: &LanePattern) -> Option<Strin
         format!(
             "use {bytes}-byte mode: call cudaDeviceSetSharedMemConfig(cudaSharedMemBankSize{size}) before the launch, or \
              cudaFuncSetSharedMemConfig for this kernel alone (it then takes {}, not {})",
-            counted(then, "pass"),
+            counted(then, "wavefront"),
             number(now)
         )
     })

@@ -13,9 +13,13 @@ const MOST_COPIES: usize = 1 << 13;
 pub struct InFlight {
     /// For each cell, the copy on its way there.
     stamps: Vec<Stamp>,
+    /// For each cell, that copy's batch.
+    batch_of_cells: Vec<u32>,
     copies: Vec<Copy>,
     /// How many batches each warp has ended.
     batches: [u32; LANES],
+    /// How many of those it has waited for.
+    awaited: [u32; LANES],
 }
 
 pub struct Copy {
@@ -46,19 +50,26 @@ impl InFlight {
             self.land(cells, |_| older.next().is_some());
         }
         self.stamps.resize(cells.last.len(), 0);
-        cells.each_cell(&touch, |cell, stamp, _, _| self.stamps[cell] = stamp);
-        self.copies.push(Copy { touch, agreed, warp, batch: (!bulk).then_some(self.batches[warp]), barrier: None });
+        self.batch_of_cells.resize(cells.last.len(), 0);
+        let batch = (!bulk).then_some(self.batches[warp]);
+        cells.each_cell(&touch, |cell, stamp, _, _| {
+            self.stamps[cell] = stamp;
+            self.batch_of_cells[cell] = batch.unwrap_or(u32::MAX);
+        });
+        self.copies.push(Copy { touch, agreed, warp, batch, barrier: None });
     }
 
     #[inline(never)]
-    pub fn check(&self, cells: &Cells, touch: &Touch, block: u64, found: &mut Found) {
+    pub fn check(&self, cells: &Cells, touch: &Touch, warp: usize, block: u64, found: &mut Found) {
         cells.each_cell(
             touch,
             #[inline(always)]
             |cell, new, _, _| {
                 if self.stamps[cell] & new & BYTES != 0 {
                     let (pair, example) = cells.describe(self.stamps[cell], new, cell, block);
-                    found.add(Pair { cause: Cause::UnawaitedCopy, ..pair }, example, 1);
+                    let has_waited = self.batch_of_cells[cell] < self.awaited[warp];
+                    let cause = if has_waited { Cause::OthersCopy } else { Cause::UnawaitedCopy };
+                    found.add(Pair { cause, ..pair }, example, 1);
                 }
             },
         );
@@ -71,6 +82,7 @@ impl InFlight {
     /// Returns the copies that are now done.
     pub fn await_batches(&mut self, cells: &Cells, warp: usize, pending: u8) -> Vec<Copy> {
         let first_pending = self.batches[warp].saturating_sub(pending.into());
+        self.awaited[warp] = self.awaited[warp].max(first_pending);
         self.land(cells, |copy| copy.warp == warp && copy.batch.is_some_and(|batch| batch < first_pending))
     }
 

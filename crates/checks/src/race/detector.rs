@@ -228,7 +228,8 @@ impl<'a> Detector<'a> {
         let memory = &mut self.shared;
         let is_copy = access.op.writes() && matches!(access.op.route, Route::Async { .. } | Route::Bulk);
         if !self.in_flight.is_empty() && !is_copy {
-            self.in_flight.check(&memory.cells(&self.clocks, self.races), &touch, self.block, &mut self.found);
+            let cells = memory.cells(&self.clocks, self.races);
+            self.in_flight.check(&cells, &touch, access.at.warp, self.block, &mut self.found);
         }
         if access.op.writes() {
             if overlap(&memory.deferred_span, &span) {

@@ -56,6 +56,8 @@ pub struct Pair {
 enum Cause {
     /// One side is a copy that is still on its way.
     UnawaitedCopy,
+    /// The same, where the other side has waited for its own copies of that batch.
+    OthersCopy,
     /// One side is a `wgmma` or a bulk store that may still be reading.
     UnawaitedRead,
     /// No fence follows the taking of a lock, so a read may find an old value in the L1 cache.

@@ -168,6 +168,7 @@ fn within_launch(scene: &Scene, race: Race, sources: &mut Sources) -> Finding {
         Cause::UnawaitedCopy => {
             "wait for the copy first, with __pipeline_wait_prior or on its barrier; other threads need a barrier after that"
         }
+        Cause::OthersCopy => "put a barrier after the wait, where all threads of the block reach it",
         _ if both_atomic => "these atomics are only for one block: use those without `_block`",
         _ if same_line && nouns[0] == nouns[1] => {
             "give each thread an element of its own, or combine the values with an atomic"
@@ -196,6 +197,7 @@ fn within_launch(scene: &Scene, race: Race, sources: &mut Sources) -> Finding {
     let message = match pair.cause {
         _ if harmless => format!("several threads store the same value in {variable}"),
         Cause::UnawaitedCopy => format!("{variable} is used while a copy into it is on its way"),
+        Cause::OthersCopy => format!("{variable} is used while another thread's copy into it is on its way"),
         Cause::UnawaitedRead => format!("{variable} is written while a wgmma or a bulk copy may still be reading it"),
         Cause::NoProxyFence => format!("a wgmma or a bulk copy reads {variable} with no proxy fence after its write"),
         Cause::ReadOnly => format!("{variable} is read through the read-only cache, though this launch writes it"),
@@ -213,15 +215,18 @@ fn within_launch(scene: &Scene, race: Race, sources: &mut Sources) -> Finding {
     let cause = match pair.cause {
         _ if is_no_atomic => RaceCause::BeyondBarriers,
         Cause::UnawaitedCopy => RaceCause::UnawaitedCopy,
+        Cause::OthersCopy => RaceCause::CopyAwaitedByAnotherThread,
         Cause::UnawaitedRead | Cause::NoProxyFence | Cause::ReadOnly | Cause::BetweenPeers | Cause::StaleUnderLock => {
             RaceCause::BeyondBarriers
         }
         Cause::Unordered if pair.is_volatile => RaceCause::UnorderedVolatile,
+        Cause::Unordered if same_warp && !same_line => RaceCause::UnorderedInWarp,
         Cause::Unordered | Cause::UnfencedLock => RaceCause::Unordered,
     };
     let why = match cause {
         RaceCause::BeyondBarriers => Some("__syncthreads does not order these two accesses"),
         RaceCause::UnawaitedCopy => Some("the copy is asynchronous, and nothing has waited for it yet"),
+        RaceCause::CopyAwaitedByAnotherThread => Some("a thread's wait covers only the copies that it started itself"),
         _ => None,
     };
     Finding {

@@ -121,7 +121,8 @@ impl<'a> Follower<'a, '_> {
             }
             for helper in home.functions.iter().filter(|function| function.name == name) {
                 let declaration = &home.statements[helper.statement];
-                let parameter = declaration.declares.iter().find(|known| helper.position_of(known) == Some(position))?;
+                let parameter =
+                    declaration.declares.iter().find(|known| helper.position_of(known) == Some(position))?;
                 fates.push(self.addresses(home, &home.uses(declaration, parameter)?, depth)?);
             }
         }

@@ -37,7 +37,8 @@ impl<'a> Array<'a> {
         let places = accesses.iter().map(|&(place, _)| place).chain(case.places());
         let (place, declaration, variable) = places.into_iter().find_map(declared)?;
         let static_bytes = case.kernel.shared_arrays.get(name).copied();
-        let holds_it = |kernel: &Definition| kernel.place.file == place.file && kernel.span().contains(&variable.span.start);
+        let holds_it =
+            |kernel: &Definition| kernel.place.file == place.file && kernel.span().contains(&variable.span.start);
         let mut array = Array {
             place,
             declaration,
@@ -102,7 +103,9 @@ impl<'a> Array<'a> {
         let conflicting = self.accesses.iter().filter(|access| access.actual > access.ideal);
         let by_stride = conflicting.filter_map(|access| stride(access.patterns.first()?)).map(i64::unsigned_abs).max();
         let fits = |&row_bytes: &u64| {
-            row_bytes > 0 && self.bytes.is_multiple_of(row_bytes) && row_bytes.is_multiple_of(self.element_bytes.unwrap_or(1))
+            row_bytes > 0
+                && self.bytes.is_multiple_of(row_bytes)
+                && row_bytes.is_multiple_of(self.element_bytes.unwrap_or(1))
         };
         by_columns.or(by_rows).or(by_stride).filter(fits)
     }

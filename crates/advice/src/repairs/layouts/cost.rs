@@ -5,6 +5,7 @@ use crate::case::{Case, addresses};
 use warpsight_gpu::banks::Direction;
 use warpsight_gpu::copies;
 use warpsight_gpu::rules::Rules;
+use warpsight_lanes::Row;
 use warpsight_report::{Access, AccessKind, LanePattern, Space};
 
 /// A swizzle is tried with runs of up to this many rows sharing one shift.
@@ -77,7 +78,7 @@ impl Array<'_> {
             for pattern in &access.patterns {
                 let wavefronts = wavefronts(rules, access, pattern, *source, moved);
                 let requests = access.requests as f64 * pattern.seen as f64 / seen.max(1) as f64;
-                extra += f64::from(wavefronts.saturating_sub(pattern.ideal)) * requests;
+                extra += f64::from(wavefronts.saturating_sub(least_wavefronts(access, pattern, *source))) * requests;
             }
         }
         extra
@@ -95,6 +96,13 @@ pub fn copied_from<'a>(case: &Case<'a>, store: &Access) -> Option<&'a LanePatter
     same_instruction.find(|other| other.space == Space::Global && other.kind == AccessKind::Load)?.patterns.first()
 }
 
+/// With the best layout. A copy also needs one for each line of global memory that it reads.
+pub fn least_wavefronts(access: &Access, pattern: &LanePattern, copied_from: Option<&LanePattern>) -> u32 {
+    let Some(source) = copied_from else { return pattern.ideal };
+    let side_by_side = Row::from_fn(|lane| lane as u32 * access.bytes);
+    copy_wavefronts(access, pattern, source, &side_by_side).min(pattern.actual).max(pattern.ideal)
+}
+
 fn wavefronts(
     rules: Rules,
     access: &Access,
@@ -103,9 +111,16 @@ fn wavefronts(
     moved: &dyn Fn(u64) -> u64,
 ) -> u32 {
     let (to, mask) = addresses(pattern, moved);
-    let Some(source) = copied_from else { return rules.shared(&to, mask, access.bytes, direction(access)).actual };
-    let [from, before] = [source, pattern].map(|lanes| addresses(lanes, |offset| offset).0);
+    match copied_from {
+        Some(source) => copy_wavefronts(access, pattern, source, &to),
+        None => rules.shared(&to, mask, access.bytes, direction(access)).actual,
+    }
+}
+
+fn copy_wavefronts(access: &Access, pattern: &LanePattern, source: &LanePattern, to: &Row) -> u32 {
+    let (from, _) = addresses(source, |offset| offset);
+    let (before, mask) = addresses(pattern, |offset| offset);
     // The report does not say whether the copy bypasses L1, but its count does.
     let bypasses_l1 = access.bytes == 16 && copies::wavefronts(&from, &before, mask, 16, true).actual == pattern.actual;
-    copies::wavefronts(&from, &to, mask, access.bytes, bypasses_l1).actual
+    copies::wavefronts(&from, to, mask, access.bytes, bypasses_l1).actual
 }

@@ -45,7 +45,8 @@ fn elements<'a>(case: &Case<'a>, array: &Array<'a>) -> Option<Elements<'a>> {
                     pointers.push(pointer);
                 }
             } else if !name.is_assigned() || next == 0 {
-                let (element, _) = name.parent().filter(|(outer, at)| outer.expr.kind == ExprKind::Index && *at == 0)?;
+                let (element, _) =
+                    name.parent().filter(|(outer, at)| outer.expr.kind == ExprKind::Index && *at == 0)?;
                 let reached = reached_by_element(case, source, &element)?;
                 if !reached.subscripts.is_empty() || !reached.leading_dimensions.is_empty() {
                     return None;
@@ -60,10 +61,15 @@ fn elements<'a>(case: &Case<'a>, array: &Array<'a>) -> Option<Elements<'a>> {
     let always_points_here = |&(declaration, pointer): &(&'a Statement, &'a Variable)| {
         let mut assignments = source.assignments(&pointer.name, declaration);
         assignments.all(|assignment| {
-            assignment.kind != ExprKind::Assign(None) || assignment.operands[1..].iter().flat_map(Expr::walk).any(is_ours)
+            assignment.kind != ExprKind::Assign(None)
+                || assignment.operands[1..].iter().flat_map(Expr::walk).any(is_ours)
         })
     };
-    pointers[1..].iter().all(always_points_here).then_some(Elements { root, elements, has_pointers: pointers.len() > 1 })
+    pointers[1..].iter().all(always_points_here).then_some(Elements {
+        root,
+        elements,
+        has_pointers: pointers.len() > 1,
+    })
 }
 
 /// `p` of `T *p = (T *)array;`, if that is the array's only use.
@@ -88,7 +94,10 @@ pub(super) fn assigned_pointer<'a>(array: &Array<'a>, name: &Use<'a>) -> Option<
             ExprKind::Call(name) if is_cast(name) => is_cast_yet = true,
             ExprKind::Assign(None) if position == 1 => {
                 let target = outer.expr.target()?;
-                return array.source().variable(target.name()?, target.span.start).filter(|(_, found)| found.is_pointer);
+                return array
+                    .source()
+                    .variable(target.name()?, target.span.start)
+                    .filter(|(_, found)| found.is_pointer);
             }
             _ => return None,
         }
@@ -106,7 +115,8 @@ fn operands(expr: &Expr, operator: Operator) -> Vec<&Expr> {
 
 /// For a static array whose subscripts all have the form `row * WIDTH + column`.
 fn paddings(case: &Case, array: &Array, uses: &Elements) -> Option<Vec<Candidate>> {
-    let size = array.variable.extents.first().filter(|_| !uses.has_pointers && uses.root.1.span == array.variable.span)?;
+    let size =
+        array.variable.extents.first().filter(|_| !uses.has_pointers && uses.root.1.span == array.variable.span)?;
     let element_bytes = array.element_bytes?;
     let terms = operands(uses.elements.first()?.operands.get(1)?, Operator::Add);
     let factors = terms.into_iter().filter(|term| term.binary(Operator::Multiply).is_some());
@@ -114,8 +124,11 @@ fn paddings(case: &Case, array: &Array, uses: &Elements) -> Option<Vec<Candidate
     for width in factors.flat_map(|term| operands(term, Operator::Multiply)) {
         let Some(columns) = array.constant(width).filter(|&columns| columns > 1) else { continue };
         let row_bytes = columns.saturating_mul(element_bytes);
-        let widths: Option<Vec<_>> =
-            uses.elements.iter().map(|element| widths_in(case, array, element.operands.get(1)?, width, columns)).collect();
+        let widths: Option<Vec<_>> = uses
+            .elements
+            .iter()
+            .map(|element| widths_in(case, array, element.operands.get(1)?, width, columns))
+            .collect();
         let Some(widths) = widths.filter(|_| array.bytes.is_multiple_of(row_bytes)) else { continue };
         for padding_bytes in array.paddings() {
             let longer = format!("({})", array.longer(width.unparenthesized(), padding_bytes));
@@ -130,7 +143,8 @@ fn paddings(case: &Case, array: &Array, uses: &Elements) -> Option<Vec<Candidate
             let edits = widths.iter().flatten().map(|old| replace(old)).chain([resize]).collect();
             let layout = Layout::Padded { row_bytes, padding_bytes };
             let assumes = Some(format!("no subscript's column reaches `{}`", array.place.text(width)));
-            candidates.push(Candidate { assumes, ..Candidate::new(array, layout, array.pad_each_row(padding_bytes), edits) });
+            candidates
+                .push(Candidate { assumes, ..Candidate::new(array, layout, array.pad_each_row(padding_bytes), edits) });
         }
     }
     Some(candidates)
@@ -207,10 +221,16 @@ fn through_function(array: &Array, element: &Expr, root: &str, function: &str) -
     let [pointer, subscript, ..] = &element.operands[..] else { return None };
     let place = array.place;
     if pointer.name() == Some(root) {
-        return Some(vec![place.insert(subscript.span.start, format!("{function}(")), place.insert(subscript.span.end, ")")]);
+        return Some(vec![
+            place.insert(subscript.span.start, format!("{function}(")),
+            place.insert(subscript.span.end, ")"),
+        ]);
     }
     let is_tight = place.operand(subscript) == place.text(subscript);
     let (opening, closing) = if is_tight { ("", ")") } else { ("(", "))") };
     let start = format!("{root}[{function}({} - {root} + {opening}", pointer.name()?);
-    Some(vec![place.replace(element.span.start..subscript.span.start, start), place.insert(subscript.span.end, closing)])
+    Some(vec![
+        place.replace(element.span.start..subscript.span.start, start),
+        place.insert(subscript.span.end, closing),
+    ])
 }

@@ -12,7 +12,7 @@ mod rows;
 mod tests;
 
 pub use array::Array;
-pub use cost::{copied_from, direction};
+pub use cost::{copied_from, direction, least_wavefronts};
 
 use super::edits::fix;
 use crate::case::Case;

@@ -33,7 +33,11 @@ pub fn candidates<'a>(case: &Case<'a>, array: &Array<'a>) -> Vec<Candidate> {
 }
 
 /// The array's tiles, each with its bytes. A dynamic array is cut up by the pointers into it.
-fn parts<'a>(kernel: Definition<'a>, array: &Array<'a>, element_bytes: u64) -> Option<Vec<(Range<u64>, RowLength<'a>)>> {
+fn parts<'a>(
+    kernel: Definition<'a>,
+    array: &Array<'a>,
+    element_bytes: u64,
+) -> Option<Vec<(Range<u64>, RowLength<'a>)>> {
     if let [_, .., columns] = &array.variable.extents[..] {
         return Some(vec![(0..array.bytes, row_length(kernel, columns)?)]);
     }
@@ -55,7 +59,11 @@ fn parts<'a>(kernel: Definition<'a>, array: &Array<'a>, element_bytes: u64) -> O
 }
 
 /// The first that shares a statement with a pointer, or with a variable that holds its address.
-fn row_length_with<'a>(kernel: Definition<'a>, declaration: &'a Statement, pointer: &'a Variable) -> Option<RowLength<'a>> {
+fn row_length_with<'a>(
+    kernel: Definition<'a>,
+    declaration: &'a Statement,
+    pointer: &'a Variable,
+) -> Option<RowLength<'a>> {
     let source = kernel.source();
     let mut names = vec![&pointer.name];
     for statement in source.within(kernel.statement).filter(|later| later.index > declaration.index) {
@@ -64,7 +72,8 @@ fn row_length_with<'a>(kernel: Definition<'a>, declaration: &'a Statement, point
         }
         match statement.all_expressions().find_map(|expr| row_length(kernel, expr)) {
             // That is where the next tile starts.
-            Some(_) if statement.declares.iter().any(|next| next.is_pointer && is_constant_offset(kernel, statement)) => {}
+            Some(_)
+                if statement.declares.iter().any(|next| next.is_pointer && is_constant_offset(kernel, statement)) => {}
             Some(row) => return Some(row),
             None => names.extend(statement.declares.iter().map(|holder| &holder.name)),
         }
@@ -85,7 +94,11 @@ fn row_length<'a>(kernel: Definition<'a>, sum: &'a Expr) -> Option<RowLength<'a>
     let source = kernel.source();
     let is_added = |at: usize| source.text[..at].trim_end().ends_with('+');
     let is_declared = |at: usize| source.variable(name, at).is_some_and(|(_, found)| found.span.start == at);
-    mentions(kernel, name).all(|at| is_added(at) || is_declared(at)).then_some(RowLength { name, padding, elements: width + padding })
+    mentions(kernel, name).all(|at| is_added(at) || is_declared(at)).then_some(RowLength {
+        name,
+        padding,
+        elements: width + padding,
+    })
 }
 
 fn mentions<'a>(kernel: Definition<'a>, name: &'a str) -> impl Iterator<Item = usize> {

@@ -98,7 +98,8 @@ fn swizzles(case: &Case, array: &Array, uses: &Uses) -> Option<Vec<Candidate>> {
             let mut shift = swizzle.text(&array.place.operand(row), 1, element_bytes);
             // With another length, the XOR could leave the row.
             if array.may_vary(columns) {
-                shift = format!("{} % {} ? 0 : {shift}", array.place.operand(columns), swizzle.run_bytes() / element_bytes);
+                shift =
+                    format!("{} % {} ? 0 : {shift}", array.place.operand(columns), swizzle.run_bytes() / element_bytes);
             }
             array.place.replace(column.span.clone(), format!("{} ^ ({shift})", array.place.operand(column)))
         };

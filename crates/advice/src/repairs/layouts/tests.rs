@@ -104,7 +104,10 @@ fn a_flat_array_whose_columns_overrun_is_swizzled() {
 fn a_dynamic_array_is_swizzled_with_the_pointers_into_it() {
     let declaration = "extern __shared__ char tile[];\n  float *a = (float *)tile;\n  float *b = &a[c];";
     let text = kernel("", &format!("{declaration}\n  a[r] = b[r << 5];"));
-    assert_has(relaid("k", &text, 4096, 4, 128).unwrap().1, &["&a[c];", "a[a_index(r)] = a[a_index(b - a + (r << 5))];"]);
+    assert_has(
+        relaid("k", &text, 4096, 4, 128).unwrap().1,
+        &["&a[c];", "a[a_index(r)] = a[a_index(b - a + (r << 5))];"],
+    );
     for escape in ["unknown(b);", "b = elsewhere;", "int *words = (int *)b;"] {
         assert!(relaid("k", &kernel("", &format!("{declaration}\n  {escape}")), 4096, 4, 128).is_none(), "{escape}");
     }
