@@ -27,6 +27,7 @@ mod page;
 mod processes;
 mod projects;
 mod released;
+mod repairs;
 mod reuse;
 mod running;
 mod saved;
