@@ -76,7 +76,10 @@ fn faults(program: &Path) -> (Vec<String>, usize) {
             let hits = |run: &Run| -> u64 { run.errors().iter().map(|error| error.count).sum() };
             match finding.gain {
                 Some(gain) if (time - new_time - gain.nanoseconds).abs() > gain.nanoseconds / 3.0 + NOISE * time => {
-                    fault(finding, format!("it promises {} of {time} ns, and saves {}", gain.nanoseconds, time - new_time));
+                    fault(
+                        finding,
+                        format!("it promises {} of {time} ns, and saves {}", gain.nanoseconds, time - new_time),
+                    );
                 }
                 None if hits(&after) >= hits(&before) => fault(finding, "the error remains".into()),
                 _ => {}

@@ -34,7 +34,7 @@ pub fn between<'a>(case: &Case<'a>, sides: &[Side<'a>], calls: &[Place<'a>]) -> 
 }
 
 /// After each wait for asynchronous copies that no barrier follows, in the functions of these lines.
-pub fn after_waits(case: &Case, places: &[Place]) -> Option<(String, Fix)> {
+pub fn after_waits<'a>(case: &Case<'a>, places: &[Place<'a>]) -> Option<(String, Fix)> {
     let mut edits = Vec::new();
     let mut lines = std::collections::BTreeSet::new();
     for &place in places {
@@ -59,7 +59,7 @@ pub fn after_waits(case: &Case, places: &[Place]) -> Option<(String, Fix)> {
     Some((format!("add a barrier after the wait in {lines}"), fix(Safety::Safe, edits)?))
 }
 
-fn waits_for_copies(case: &Case, source: &Source, statement: &Statement) -> bool {
+fn waits_for_copies<'a>(case: &Case<'a>, source: &'a Source, statement: &Statement) -> bool {
     if statement.kind != StatementKind::Simple || source.slice(&statement.span).starts_with('#') {
         return false;
     }

@@ -19,12 +19,14 @@
 
 use super::{bank_causes, older_banks};
 use crate::case::{Case, Place, Traffic, finding, stride};
-use crate::repairs::layouts::{Array, best_layout, copied_from, least_wavefronts};
+use crate::gain::Part;
+use crate::repairs::layouts::{Array, Relayout, best_layout, copied_from, least_wavefronts};
 use std::collections::BTreeMap;
 use warpsight_gpu::banks::BANK_BYTES;
 use warpsight_gpu::rules::Rules;
 use warpsight_gpu::sectors::LINE_BYTES;
-use warpsight_report::{Access, AccessKind, Finding, LanePattern, Location, Metric, Space};
+use warpsight_report::experiment::Change;
+use warpsight_report::{Access, AccessKind, Finding, Gain, LanePattern, Location, Metric, Space};
 use warpsight_source::Expr;
 
 const MOST_LINES: usize = 6;
@@ -39,7 +41,7 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     for (name, accesses) in by_array {
         let wasteful = accesses.iter().copied().filter(|(_, access)| access.actual > access.ideal);
         let (copies, conflicts): (Vec<_>, Vec<_>) = wasteful.partition(|(_, access)| is_slowed_by_source(case, access));
-        findings.extend(of_layout(case, name, &accesses, Traffic::by_line(conflicts)));
+        findings.extend(of_layout(case, name, &accesses, &Traffic::by_line(conflicts)));
         findings.extend(of_copies(case, name, &Traffic::by_line(copies)));
     }
     findings
@@ -63,11 +65,8 @@ fn quoted(name: Option<&str>) -> String {
 
 fn locations(case: &Case, name: Option<&str>, lines: &[Traffic]) -> Vec<Location> {
     let is_array = |element: &Expr| element.array().zip(name).is_some_and(|(a, b)| case.language().same_name(a, b));
-    lines
-        .iter()
-        .take(MOST_LINES)
-        .map(|line| line.location(is_array, bank_causes::label(case.rules(), line.worst)))
-        .collect()
+    let location = |line: &Traffic| line.location(is_array, bank_causes::label(case.rules(), line.worst));
+    Traffic::with_callers(lines.iter().take(MOST_LINES), location)
 }
 
 fn of_copies(case: &Case, name: Option<&str>, lines: &[Traffic]) -> Option<Finding> {
@@ -86,7 +85,7 @@ fn of_layout<'a>(
     case: &Case<'a>,
     name: Option<&str>,
     accesses: &[(Place<'a>, &'a Access)],
-    mut lines: Vec<Traffic<'a>>,
+    lines: &[Traffic<'a>],
 ) -> Option<Finding> {
     let rules = case.rules();
     let access = lines.first()?.worst;
@@ -117,20 +116,29 @@ fn of_layout<'a>(
     let older_help = older_banks::help(case, access, pattern);
     notes.extend(older_banks::reminder(rules, access).filter(|_| older_help.is_none()));
     let relayout = array.filter(|_| older_help.is_none()).and_then(|array| best_layout(case, &array));
-    let (help, fix, left) = match relayout {
-        Some(relayout) => (relayout.help, relayout.fix, relayout.left),
-        None => (older_help.unwrap_or_else(|| general_help(case, pattern, accesses)), None, 0.0),
+    let (help, fix, gain) = match relayout {
+        Some(relayout) => {
+            let gain = gain_of_layout(case, accesses, &relayout);
+            (relayout.help, relayout.fix, gain)
+        }
+        None => {
+            let help = older_help.unwrap_or_else(|| general_help(case, pattern, accesses));
+            (help, None, case.gain_from_ideal(Space::Shared, lines))
+        }
     };
-    let locations = locations(case, name, &lines);
-    for line in &mut lines {
-        line.ideal += (left * (line.actual - line.ideal) as f64) as u64;
-    }
-    Some(Finding {
-        notes,
-        help: Some(help),
-        fix,
-        ..finding(message, locations, case.gain_from_ideal(Space::Shared, &lines))
-    })
+    Some(Finding { notes, help: Some(help), fix, ..finding(message, locations(case, name, lines), gain) })
+}
+
+/// With the conflicts that it leaves, and the memory that it takes.
+fn gain_of_layout(case: &Case, accesses: &[(Place, &Access)], relayout: &Relayout) -> Gain {
+    let changed = || accesses.iter().zip(relayout.kept.iter().copied()).filter(|&(_, kept)| kept != 1.0);
+    let savings = changed().map(|(&(place, access), kept)| {
+        (place, (1.0 - kept) * access.actual as f64 / case.metric(place, Metric::Wavefronts).max(1.0))
+    });
+    let fewer = changed().map(|(&(place, access), kept)| Change::FewerWavefronts { at: place.target_of(access), kept });
+    let grown = Change::SharedBytes(case.needs().shared_bytes + relayout.added_bytes as u32);
+    let changes = fewer.chain((relayout.added_bytes > 0).then_some(grown));
+    case.replayed(changes, case.gain(Part::memory(Space::Shared), savings))
 }
 
 fn general_help(case: &Case, pattern: &LanePattern, accesses: &[(Place, &Access)]) -> String {

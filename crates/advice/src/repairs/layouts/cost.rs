@@ -69,20 +69,35 @@ impl Layout {
 }
 
 impl Array<'_> {
-    /// The wavefronts beyond the ideal, over all requests, if each byte were `moved`.
+    /// The wavefronts beyond the least, over all requests, if each byte were `moved`.
     pub(super) fn conflicts(&self, case: &Case, moved: &dyn Fn(u64) -> u64) -> f64 {
         let rules = case.rules();
-        let mut extra = 0.0;
-        for (access, source) in self.accesses.iter().zip(&self.copied_from) {
-            let seen: u64 = access.patterns.iter().map(|pattern| pattern.seen).sum();
-            for pattern in &access.patterns {
-                let wavefronts = wavefronts(rules, access, pattern, *source, moved);
-                let requests = access.requests as f64 * pattern.seen as f64 / seen.max(1) as f64;
-                extra += f64::from(wavefronts.saturating_sub(least_wavefronts(access, pattern, *source))) * requests;
-            }
-        }
-        extra
+        let of_access = |(access, source): (&&Access, &Option<&LanePattern>)| {
+            let extra = |pattern: &LanePattern| {
+                let least = least_wavefronts(access, pattern, *source);
+                wavefronts(rules, access, pattern, *source, moved).saturating_sub(least)
+            };
+            access.requests as f64 * mean(access, extra)
+        };
+        self.accesses.iter().zip(&self.copied_from).map(of_access).sum()
     }
+
+    /// For each access, its wavefronts then as a share of those now.
+    pub(super) fn shares_kept(&self, case: &Case, moved: &dyn Fn(u64) -> u64) -> Vec<f64> {
+        let rules = case.rules();
+        let of_access = |(access, source): (&&Access, &Option<&LanePattern>)| {
+            let each = |moved| mean(access, |pattern| wavefronts(rules, access, pattern, *source, moved)).max(1.0);
+            each(moved) / each(&std::convert::identity)
+        };
+        self.accesses.iter().zip(&self.copied_from).map(of_access).collect()
+    }
+}
+
+/// Over the sample of an access's requests.
+fn mean(access: &Access, figure: impl Fn(&LanePattern) -> u32) -> f64 {
+    let seen: u64 = access.patterns.iter().map(|pattern| pattern.seen).sum();
+    let sum: u64 = access.patterns.iter().map(|pattern| pattern.seen * u64::from(figure(pattern))).sum();
+    sum as f64 / seen.max(1) as f64
 }
 
 pub fn direction(access: &Access) -> Direction {

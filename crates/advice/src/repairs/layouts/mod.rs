@@ -57,11 +57,12 @@ impl Candidate {
 pub struct Relayout {
     pub help: String,
     pub fix: Option<Fix>,
-    /// The share of the array's conflicts that remain.
-    pub left: f64,
+    /// For each of the array's accesses, its wavefronts then as a share of those now.
+    pub kept: Vec<f64>,
+    pub added_bytes: u64,
 }
 
-pub fn best_layout(case: &Case, array: &Array) -> Option<Relayout> {
+pub fn best_layout<'a>(case: &Case<'a>, array: &Array<'a>) -> Option<Relayout> {
     let chosen = best_of_each_part(case, array, candidates(case, array));
     let moved = |offset| chosen.iter().find(|one| one.part.contains(&offset)).map_or(offset, |one| one.moved(offset));
     let left = array.conflicts(case, &moved) / array.conflicts(case, &|offset| offset);
@@ -90,11 +91,11 @@ pub fn best_layout(case: &Case, array: &Array) -> Option<Relayout> {
         assumes: chosen.iter().find_map(|one| one.assumes.clone()),
         ..fix
     });
-    Some(Relayout { help, fix, left })
+    Some(Relayout { help, fix, kept: array.shares_kept(case, &moved), added_bytes: added })
 }
 
 /// Those of the first kind that suits the code.
-fn candidates(case: &Case, array: &Array) -> Vec<Candidate> {
+fn candidates<'a>(case: &Case<'a>, array: &Array<'a>) -> Vec<Candidate> {
     let by_subscripts = match array.variable.extents.len() {
         0 | 1 => flat::candidates(case, array),
         _ => rows::candidates(case, array),
