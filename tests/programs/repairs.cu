@@ -32,7 +32,7 @@ template <int PAD> __global__ void own_addresses(unsigned *out, unsigned *in, in
     unsigned sum = 0;
     for (int k = 0; k < rounds; k++) {
         unsigned a, b;
-        LOAD_MATRICES(a, b, base + (threadIdx.x % 16 * (128 + PAD) + k % 16 * 8) * sizeof(half));
+        LOAD_MATRICES(a, b, base + (threadIdx.x % 16 * (128 + PAD) + k % 16 * 8) * 2);
         sum = sum * 3 + a + b;
     }
     out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
