@@ -97,13 +97,15 @@ __global__ void swapped(unsigned *out, unsigned *in, int rounds) {
 
 // Each thread waits for its own copy, and then reads another's.
 __global__ void others_copies(unsigned *out, unsigned *in, int rounds) {
-    __shared__ unsigned stage[256];
+    __shared__ unsigned stage[2][256];
     unsigned sum = 0;
+    __pipeline_memcpy_async(&stage[0][threadIdx.x], in + threadIdx.x, 4);
+    __pipeline_commit();
     for (int k = 0; k < rounds / 16; k++) {
-        __pipeline_memcpy_async(&stage[threadIdx.x], in + k * 256 + threadIdx.x, 4);
-        __pipeline_commit();
         __pipeline_wait_prior(0);
-        sum += stage[255 - threadIdx.x];
+        sum += stage[k % 2][255 - threadIdx.x];
+        __pipeline_memcpy_async(&stage[(k + 1) % 2][threadIdx.x], in + (k + 1) * 256 + threadIdx.x, 4);
+        __pipeline_commit();
         __syncthreads();
     }
     out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
