@@ -25,6 +25,8 @@ use warpsight_report::{Access, Edit, Fix, MovedLanes, Safety};
 
 /// A layout that leaves more than this share of the conflicts is not offered.
 const MOST_LEFT: f64 = 0.6;
+/// A layout that adds instructions must save this many wavefronts a request. They also lengthen each access's wait.
+const WORTH_INSTRUCTIONS: f64 = 3.0;
 
 /// Another layout for some or all of an array.
 struct Candidate {
@@ -111,7 +113,8 @@ fn best_of_each_part(case: &Case, array: &Array, mut candidates: Vec<Candidate>)
     let before = array.conflicts(case, &|offset| offset);
     let requests: u64 = array.accesses.iter().map(|access| access.requests).sum();
     let cost = |one: &Candidate| array.conflicts(case, &|offset| one.moved(offset)) + one.overhead * requests as f64;
-    candidates.retain(|one| cost(one) < before && (one.overhead == 0.0 || cost(one) <= MOST_LEFT * before));
+    let least_saving = |one: &Candidate| if one.overhead > 0.0 { WORTH_INSTRUCTIONS * requests as f64 } else { 0.0 };
+    candidates.retain(|one| cost(one) + least_saving(one) < before);
     // On a tie the earlier wins, which is a padding: it costs no instructions.
     candidates.sort_by_cached_key(|one| (cost(one).round() as u64, Reverse(blocks_an_sm(case, one.added_bytes()))));
 
