@@ -11,7 +11,7 @@
 //! ```
 //!
 //! Pad the rows (`tile[32][33]`), or XOR the column with the row, which needs no more memory. Both must move whole
-//! units of the array's widest access, which is 16 bytes for a `float4` or a row of `ldmatrix`. warpsight tries both
+//! units of the array's widest access, which is 16 bytes for a vector or for a row of `ldmatrix`. warpsight tries both
 //! against all the array's accesses, and offers the cheapest that works.
 //!
 //! Older GPUs differ. Tesla has 16 banks and serves half-warps. Kepler's banks are 8 bytes wide: in its default 4-byte
