@@ -163,11 +163,18 @@ impl Workload {
         }
     }
 
-    /// Keeps only the simulated SM whose blocks do most. `None` if there is none.
+    /// Keeps only the simulated SM whose blocks do most, or the longest block if that outweighs it. `None` if there is none.
     pub fn with_busiest_sm(mut self) -> Option<Workload> {
         let instructions = |blocks: &Vec<BlockTrace>| blocks.iter().map(BlockTrace::instructions).sum::<u64>();
         let busiest = std::mem::take(&mut self.sms).into_iter().max_by_key(instructions)?;
-        Some(Workload { sms: vec![busiest], longest: None, weights: Weights::default(), ..self })
+        let mut sms = vec![busiest];
+        if let Some(longest) = self.longest.take()
+            && longest.work.total > sms[0].iter().map(|block| block.work.total).sum()
+        {
+            sms = vec![vec![longest]];
+            self.blocks = 1;
+        }
+        Some(Workload { sms, weights: Weights::default(), ..self })
     }
 
     pub fn resize_sms(&mut self, blocks: usize) {

@@ -75,6 +75,20 @@ fn an_experiment_saves_what_the_changed_program_does() {
 }
 
 #[test]
+fn where_one_block_has_the_work_the_experiment_is_on_that_block() {
+    let gpu = Gpu::named("h100").unwrap();
+    let (sites, mut workload) = workload(&gpu, 32, 8, 1);
+    let estimate = Arc::new(Estimate::new(&gpu, &workload));
+    let mut longest = workload.sms[0][0].clone();
+    longest.work = longest.traced_work();
+    workload.longest = Some(longest);
+    let exits = WarpTrace { runs: std::iter::once(9..10).collect(), instructions: 1, ..WarpTrace::default() };
+    workload.sms[0][0].warps.fill(exits);
+    let change = Change::FewerWavefronts { at: line(1), kept: 1.0 / 32.0 };
+    assert!(Replay::of_sites(sites, workload, estimate).unwrap().saving(&gpu, &[change]).unwrap() > 0.5);
+}
+
+#[test]
 fn a_problem_that_hides_behind_another_is_promised_nothing() {
     assert!(saving(32, 8, Change::LessArithmetic { at: line(2), removed: 0.9 }) < 0.02);
     assert!(saving(2, 64, Change::FewerWavefronts { at: line(1), kept: 0.5 }) < 0.02);
