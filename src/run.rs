@@ -4,7 +4,8 @@ use crate::session::Session;
 use crate::{Checks, Job, Measuring, PrintRequest, schedules};
 use anyhow::{Result, ensure};
 use warpsight_profile::Settings;
-use warpsight_report::{Analysis, Exit, Gap, Report};
+use warpsight_report::words::list;
+use warpsight_report::{Analysis, Exit, Finding, Gap, Report, Severity};
 
 /// What [`run()`] looks for. The default is everything that needs only one simulated run.
 #[derive(Clone)]
@@ -74,6 +75,7 @@ fn simulate(job: &Job, options: &RunOptions) -> Result<Report> {
     let executable = session.executable(&session.build)?;
     let settings = Settings { print: options.print.clone(), ..session.settings.clone() };
     let (mut report, _) = session.profile(session.command(&executable), &settings)?;
+    report.findings.extend(options.checks.and_then(note_on_checks_left_out));
     let on_schedules = match options.schedules {
         None => Ok(Vec::from_iter(schedules::note_float_atomics(&report))),
         Some(count) => schedules::compare(&session, &executable, count, &report),
@@ -90,4 +92,17 @@ fn simulate(job: &Job, options: &RunOptions) -> Result<Report> {
     report.drop_allowed_findings();
     crate::gpus::compare(&session, &options.analyses, &mut report);
     Ok(report)
+}
+
+fn note_on_checks_left_out(checks: Checks) -> Option<Finding> {
+    let all = [
+        (checks.memory, "bad addresses"),
+        (checks.races, "races"),
+        (checks.uninitialized, "uninitialised data"),
+        (checks.synchronization, "misused barriers"),
+    ];
+    let left_out: Vec<_> = all.into_iter().filter(|&(is_on, _)| !is_on).map(|(_, what)| what).collect();
+    let message = format!("this run did not look for {}", list(&left_out));
+    let note = Finding { kind: "partly-checked".into(), severity: Severity::Note, message, ..Finding::default() };
+    (!left_out.is_empty()).then_some(note)
 }

@@ -103,7 +103,7 @@ fn dependent(Culprit { difference, seed, seeds }: Culprit, count: u64, report: &
     let mut atomics = kernel.into_iter().flat_map(atomics);
     let float_atomic = atomics.clone().find(|access| access.adds_floats);
     let (cause, help, blamed) = match (error, float_atomic, atomics.next()) {
-        (Some(error), ..) => (format!("the {} in this kernel", error.kind), "mend that error first", None),
+        (Some(error), ..) => (format!("the {} in this kernel", error.kind), "fix that error first", None),
         (_, Some(access), _) => (
             "the order of float atomics, which changes only rounding and is no race".into(),
             "for the same bits on every run, sum in a fixed order, or in integers",

@@ -79,3 +79,19 @@ fn a_saved_report_is_narrowed_to_some_kernels_without_another_run() {
     let conflict = concise.lines().find(|line| line.ends_with("[bank-conflict]")).unwrap();
     assert!(conflict.contains("examples/transpose.cu:17:52: warning: "), "{concise}");
 }
+
+#[test]
+fn a_report_that_leaves_checks_or_errors_out_does_not_say_that_there_are_none() {
+    let all_is_well = |run: &Run| (run.stderr.clone() + &run.stdout).contains("no errors found");
+    let memory_alone = warpsight(&["run", "examples/race.cu", "--tool", "memcheck"]);
+    assert!(!all_is_well(memory_alone.says("did not look for races")));
+    warpsight(&["run", "examples/race.cu", "--only", "counters", "--concise"]).says("did not look for errors");
+
+    let program = b"__global__ void good(int *p) { *p = 1; }\n__global__ void bad(int *p) { *p = threadIdx.x; }\n\
+        int main() { int *p; cudaMalloc(&p, 4); good<<<1, 1>>>(p); bad<<<1, 64>>>(p); cudaFree(p); }\n";
+    let folder = crate::common::files("narrowed", &[("k.cu", program)]);
+    let [source, saved] = ["k.cu", "k.json"].map(|name| folder.join(name).to_str().unwrap().to_owned());
+    warpsight(&["run", &source, "--json", &saved]);
+    let narrowed = warpsight(&["report", &saved, "-k", "good"]);
+    assert!(narrowed.stdout.contains("left out 1 error") && !all_is_well(&narrowed), "{}", narrowed.stdout);
+}

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use warpsight_render::View;
 use warpsight_render::names::ShortNames;
 use warpsight_report::words::{counted, list};
-use warpsight_report::{Report, Severity};
+use warpsight_report::{Finding, Report, Severity};
 
 const KERNELS_NAMED: usize = 10;
 
@@ -53,7 +53,17 @@ pub fn narrow(report: &mut Report, pattern: &Regex) -> Result<()> {
         |report: &Report| report.findings.iter().filter(|found| found.severity == Severity::Error).count();
     let errors_before = count_errors(report);
     report.keep_kernels(&|mangled| kept.contains(mangled));
-    let counts = [(left_out.len(), "kernel"), (errors_before - count_errors(report), "error")];
+    let errors_left_out = errors_before - count_errors(report);
+    if errors_left_out > 0 {
+        let message = format!("-k has left out {} of other kernels", counted(errors_left_out as u64, "error"));
+        report.findings.push(Finding {
+            kind: "partly-checked".into(),
+            severity: Severity::Note,
+            message,
+            ..Finding::default()
+        });
+    }
+    let counts = [(left_out.len(), "kernel"), (errors_left_out, "error")];
     let counts =
         list(counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, noun)| counted(count as u64, noun)));
     if !counts.is_empty() {

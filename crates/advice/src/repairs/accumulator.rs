@@ -90,10 +90,20 @@ impl<'a> Loop<'a> {
     fn first_condition(&self, place: Place) -> String {
         let mut text = place.text(self.condition).to_owned();
         let [counter, first] = &self.start.operands[..] else { return text };
+        // An unsigned start would make the comparison unsigned, where a signed counter does not.
+        let declared = counter.name().and_then(|name| place.source.variable(name, self.condition.span.start));
+        let start_text = match declared {
+            Some((_, counter))
+                if !counter.is_pointer && counter.element != "auto" && !matches!(first.kind, ExprKind::Integer(_)) =>
+            {
+                format!("({}){}", counter.element, place.operand(first))
+            }
+            _ => place.operand(first),
+        };
         let is_counter = |part: &&Expr| self.declares_counter && part.kind == counter.kind;
         for part in self.condition.walk().filter(is_counter).collect::<Vec<_>>().into_iter().rev() {
             let start = part.span.start - self.condition.span.start;
-            text.replace_range(start..start + part.span.len(), &place.operand(first));
+            text.replace_range(start..start + part.span.len(), &start_text);
         }
         text
     }
@@ -246,7 +256,7 @@ mod tests {
     #[test]
     fn a_sum_is_loaded_and_stored_once_and_only_if_the_loop_runs() {
         let text = repaired("  #pragma unroll 4\n  for (int k = i + 1; k < n; k++) c[i] += a[k];", &[]).unwrap();
-        let expected = "  if ((i + 1) < n) {\n    auto c_value = c[i];\n    #pragma unroll 4\n    \
+        let expected = "  if ((int)(i + 1) < n) {\n    auto c_value = c[i];\n    #pragma unroll 4\n    \
             for (int k = i + 1; k < n; k++) c_value += a[k];\n    c[i] = c_value;\n  }\n";
         assert!(text.contains(expected), "{text}");
     }

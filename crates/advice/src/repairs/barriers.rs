@@ -9,6 +9,7 @@ use warpsight_source::{Expr, Source, Statement, StatementKind};
 
 /// Through how many calls we look for a branch that only some threads take.
 const DEEPEST: u32 = 4;
+const JUMPS: [&str; 4] = ["continue", "break", "goto", "cycle"];
 const WAITS: [&str; 4] = ["__pipeline_wait_prior", "consumer_wait", "pipeline_consumer_wait_prior", "cp_async_wait"];
 
 /// A line that takes part in a race.
@@ -120,8 +121,20 @@ fn all_threads_reach(source: &Source, statement: &Statement, depth: u32) -> bool
     let helpers = source.functions.iter().filter(|function| !function.is_kernel && is_around(function.statement));
     let mut calls = helpers.flat_map(|helper| source.calls_of(helper));
     let mut around = source.ancestors(statement).filter(|outer| outer.index != statement.index);
-    !around.any(|outer| outer.expressions.iter().any(varies))
+    !around.any(|outer| outer.expressions.iter().any(varies) || is_left_by_some(source, outer))
         && calls.all(|(call, _)| depth > 0 && all_threads_reach(source, call, depth - 1))
+}
+
+/// Whether it is a loop that only some threads leave, or cut a round of.
+fn is_left_by_some(source: &Source, outer: &Statement) -> bool {
+    let is_taken_by_some = |jump: usize| {
+        let inside: Vec<_> = source.within(outer).filter(|inner| inner.span.contains(&jump)).collect();
+        let varies = |inner: &&Statement| inner.expressions.iter().any(|part| source.depends_on_thread(part, None));
+        inside.iter().all(|inner| inner.kind != StatementKind::Loop)
+            && inside.iter().filter(|inner| inner.kind == StatementKind::Branch).any(varies)
+    };
+    let mut jumps = source.words_in(&outer.span).filter(|(_, word)| JUMPS.contains(word));
+    outer.kind == StatementKind::Loop && jumps.any(|(at, _)| is_taken_by_some(at))
 }
 
 #[cfg(test)]
@@ -147,6 +160,16 @@ mod tests {
         assert!(called("turn(s, blockIdx.x);").unwrap().contains("__syncthreads();\n    x = s"));
         assert_eq!(called("turn(s, threadIdx.x);"), None);
         assert_eq!(called("if (threadIdx.x) turn(s, blockIdx.x);"), None);
+    }
+
+    #[test]
+    fn no_barrier_goes_in_a_loop_that_only_some_threads_leave() {
+        let after = |condition: &str| {
+            let body = format!("for (;;) {{\n  if ({condition}) continue;\n  s[threadIdx.x] = 1;\n  x = s[0];\n}}");
+            with_barrier(&format!("__global__ void k(int n) {{\n{body}\n}}"), [4, 5], &[])
+        };
+        assert!(after("blockIdx.x >= n").is_some());
+        assert_eq!(after("threadIdx.x >= n"), None);
     }
 
     #[test]

@@ -32,6 +32,10 @@ impl Fixture {
         &mut self.report.kernels[0]
     }
 
+    pub fn add_kernel(&mut self, kernel: Kernel) {
+        self.report.kernels.push(kernel);
+    }
+
     pub fn launch(&mut self) -> &mut Launch {
         &mut self.report.launches[0]
     }

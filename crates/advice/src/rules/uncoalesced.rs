@@ -25,6 +25,7 @@ use warpsight_gpu::sectors::{self, LINE_BYTES, SECTOR_BYTES};
 use warpsight_report::{Access, Finding, LanePattern, Space};
 use warpsight_source::{Expr, ExprKind, Language, Operator, Storage};
 
+const RENUMBERED: &str = "the edit renumbers a block's threads, so that neighbouring lanes differ in y";
 const MOST_LINES: usize = 6;
 const LARGEST_STRUCT_BYTES: u64 = 256;
 /// Edges of an array cost about this much however it is read.
@@ -98,9 +99,10 @@ pub(crate) fn check<'a>(case: &Case<'a>, _: &[Finding]) -> Vec<Finding> {
         let locations = Traffic::with_callers(lines.iter().take(MOST_LINES), location);
         let message = format!("each global {} touches {actual} sectors where {ideal} would do", lines[0].worst.kind);
         let may_swap = matches!(cause, Cause::Swapped(_));
+        let fix = may_swap.then(|| crate::repairs::swap_thread_indices(case, lines[0].place)).flatten();
         Finding {
-            fix: may_swap.then(|| crate::repairs::swap_thread_indices(case, lines[0].place)).flatten(),
-            notes: vec![why],
+            notes: [why].into_iter().chain(fix.as_ref().map(|_| RENUMBERED.into())).collect(),
+            fix,
             help: Some(help),
             ..finding(message, locations, case.gain_from_ideal(Space::Global, &lines))
         }

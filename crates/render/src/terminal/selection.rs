@@ -12,6 +12,7 @@ const MOST_IN_BRIEF: usize = 5;
 
 pub const AT_ROOF: &str = "at-roof";
 pub const OLDER_GPU: &str = "older-gpu";
+pub const PARTLY_CHECKED: &str = "partly-checked";
 const STALL: &str = "stall";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,9 +29,13 @@ pub enum Topic {
 pub fn topic(finding: &Finding) -> Topic {
     match &*finding.kind {
         _ if finding.severity == Severity::Error => Topic::Results,
-        kind::SAMPLED | OLDER_GPU | "fortran-translation" | "no-line-table" | "optimized-away" | "model-disagrees" => {
-            Topic::Caveat
-        }
+        kind::SAMPLED
+        | PARTLY_CHECKED
+        | OLDER_GPU
+        | "fortran-translation"
+        | "no-line-table"
+        | "optimized-away"
+        | "model-disagrees" => Topic::Caveat,
         kind::LEAK | kind::FLOAT_ATOMICS | kind::SCHEDULE_INDEPENDENT => Topic::Remark,
         kind::SHARED_RACE
         | kind::GLOBAL_RACE

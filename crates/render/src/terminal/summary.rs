@@ -1,6 +1,6 @@
 //! The last lines: what was found, what was not looked at, and how to see more.
 
-use super::selection::{Selection, Topic, topic};
+use super::selection::{PARTLY_CHECKED, Selection, Topic, topic};
 use super::{Screen, short_cuts};
 use crate::{BAD, BOLD, DIM, GOOD, printable};
 use std::fmt::{self, Formatter};
@@ -20,7 +20,9 @@ pub fn write(f: &mut Formatter, screen: &Screen, selection: &Selection) -> fmt::
     } else if !report.findings.is_empty() {
         line(tally(&report.findings))?;
     }
-    let raises_doubt = |finding: &Finding| topic(finding) == Topic::Results || finding.kind == kind::SAMPLED;
+    let raises_doubt = |finding: &Finding| {
+        topic(finding) == Topic::Results || [kind::SAMPLED, PARTLY_CHECKED].contains(&&*finding.kind)
+    };
     let has_error = report.findings.iter().any(|finding| finding.severity == Severity::Error);
     if report.analyses.contains(&Analysis::Checks) && !has_error {
         if report.kernels.is_empty() {
@@ -28,6 +30,9 @@ pub fn write(f: &mut Formatter, screen: &Screen, selection: &Selection) -> fmt::
         } else if !report.findings.iter().any(raises_doubt) && report.gaps.is_empty() {
             line(format!("{GOOD}no errors found{GOOD:#} in {}", what_was_checked(report)))?;
         }
+    }
+    if screen.view.concise && !report.analyses.contains(&Analysis::Checks) {
+        line("this run did not look for errors".into())?;
     }
     if !report.gaps.is_empty() {
         line(format!("{BAD}this report is incomplete{BAD:#}, as the run met something unsupported"))?;

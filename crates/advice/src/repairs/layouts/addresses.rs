@@ -1,7 +1,7 @@
 //! Follows the address of an element through casts, variables, macros and helpers, to see what it is used to reach.
 
 use crate::case::Case;
-use warpsight_source::{Expr, ExprKind, Source, StatementKind, Use, is_cast};
+use warpsight_source::{Expr, ExprKind, Source, StatementKind, Use, is_cast, type_bytes, words};
 
 /// Through how many variables, macros and helpers an address is followed.
 const DEEPEST: u32 = 6;
@@ -18,6 +18,8 @@ pub struct Reached<'a> {
     pub leading_dimensions: Vec<&'a Expr>,
     /// An address goes to a macro that no file of the report defines.
     pub has_unseen_macro: bool,
+    /// The bytes of the widest type that an address is cast to a pointer to.
+    pub widest_cast: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -84,6 +86,9 @@ impl<'a> Follower<'a, '_> {
                 self.addresses(source, &source.uses(declaration, variable)?, depth)
             }
             (ExprKind::Call(name), _) if is_cast(name) || name == "__cvta_generic_to_shared" => {
+                let cast = source.slice(&(outer.expr.span.start..address.expr.span.start));
+                let widths = words(cast).filter_map(type_bytes).filter(|_| cast.contains('*'));
+                self.reached.widest_cast = widths.fold(self.reached.widest_cast, u64::max);
                 self.address(source, &outer, depth)
             }
             (ExprKind::Call(name), _) => {

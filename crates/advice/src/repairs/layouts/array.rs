@@ -1,11 +1,11 @@
 //! A shared array: its declaration, its accesses, and its sizes in this kernel.
 
 use super::super::definition::Definition;
-use super::cost;
+use super::{addresses, cost};
 use crate::case::{Case, Place, stride};
 use warpsight_report::words::counted;
 use warpsight_report::{Access, LanePattern, Metric};
-use warpsight_source::{Expr, Language, Operator, Source, Statement, Storage, Variable, type_bytes};
+use warpsight_source::{Expr, ExprKind, Language, Operator, Source, Statement, Storage, Use, Variable, type_bytes};
 
 /// Paddings are tried up to this many units.
 const WIDEST_PADDING: u64 = 32;
@@ -25,6 +25,8 @@ pub struct Array<'a> {
     pub(super) element_bytes: Option<u64>,
     /// `None` unless it has several dimensions.
     pub row_bytes: Option<u64>,
+    /// In the source, whether that code ran or not.
+    widest_cast: u64,
 }
 
 impl<'a> Array<'a> {
@@ -50,6 +52,7 @@ impl<'a> Array<'a> {
             is_dynamic: static_bytes.is_none(),
             element_bytes: None,
             row_bytes: None,
+            widest_cast: widest_cast(case, place.source, declaration, variable),
         };
         array.element_bytes = array.find_element_bytes();
         array.row_bytes = array.find_row_bytes();
@@ -112,7 +115,7 @@ impl<'a> Array<'a> {
 
     /// The least that can be moved.
     pub(super) fn unit_bytes(&self) -> u64 {
-        let widest = self.accesses.iter().map(|access| u64::from(access.bytes)).max().unwrap_or(1);
+        let widest = self.accesses.iter().map(|access| u64::from(access.bytes)).fold(self.widest_cast.max(1), u64::max);
         let element = self.element_bytes.unwrap_or(1);
         (1..=widest).map(|count| count * element).find(|bytes| bytes.is_multiple_of(widest)).unwrap_or(widest)
     }
@@ -151,6 +154,19 @@ impl<'a> Array<'a> {
             (false, _) => room(attributes.max_shared_memory_per_block, used),
         }
     }
+}
+
+fn widest_cast<'a>(case: &Case<'a>, source: &'a Source, declaration: &'a Statement, variable: &Variable) -> u64 {
+    let reached = |name: &Use<'a>| match name.parent() {
+        Some((element, 0)) if element.expr.kind == ExprKind::Index => {
+            let is_whole_element = element.expr.operands.len() > variable.extents.len();
+            let follow = if is_whole_element { addresses::reached_by_element } else { addresses::reached_by_address };
+            follow(case, source, &element)
+        }
+        _ => addresses::reached_by_address(case, source, name),
+    };
+    let uses = source.uses(declaration, variable).unwrap_or_default();
+    uses.iter().filter_map(reached).map(|reached| reached.widest_cast).max().unwrap_or(0)
 }
 
 pub(super) fn dynamic_sizes(case: &Case) -> impl Iterator<Item = u64> {

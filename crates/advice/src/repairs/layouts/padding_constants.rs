@@ -26,7 +26,8 @@ pub fn candidates<'a>(case: &Case<'a>, array: &Array<'a>) -> Vec<Candidate> {
             let Some(edits) = raise(case, kernel, array, &row, raised) else { break };
             let layout = Layout::Padded { row_bytes: row.elements * element_bytes, padding_bytes };
             let action = format!("raise `{}` from {} to {raised}", row.name, row.padding);
-            candidates.push(Candidate { part: part.clone(), ..Candidate::new(array, layout, action, edits) });
+            let assumes = Some(format!("`{}` is only ever a padding", row.name));
+            candidates.push(Candidate { part: part.clone(), assumes, ..Candidate::new(array, layout, action, edits) });
         }
     }
     candidates
@@ -112,6 +113,9 @@ fn raise(case: &Case, kernel: Definition, array: &Array, row: &RowLength, raised
         let (declaration, _) = source.variable(row.name, mentions(kernel, row.name).last()?)?;
         // A launch must be able to see it, to size the array.
         let is_seen_by_host = declaration.parent.is_none();
+        if is_seen_by_host && !case.sources.values().all(|home| is_only_added(home, row.name)) {
+            return None;
+        }
         let literal = literal_in(source, declaration, row).filter(|_| !array.is_dynamic || is_seen_by_host)?;
         return Some(vec![kernel.place.replace(literal.span.clone(), raised.to_string())]);
     }
@@ -129,6 +133,16 @@ fn raise(case: &Case, kernel: Definition, array: &Array, row: &RowLength, raised
         edits.extend(literals.map(|literal| place.replace(literal.span.clone(), raised.to_string())));
     }
     Some(edits).filter(|edits| !edits.is_empty())
+}
+
+/// Other code may use a file's constant as a bound or a distance.
+fn is_only_added(source: &Source, name: &str) -> bool {
+    let is_harmless = |at: usize| {
+        let before = source.text[..at].trim_end();
+        let is_declared = source.variable(name, at).is_some_and(|(_, found)| found.span.start == at);
+        is_declared || before.ends_with('+') || ["define", "ifndef", "ifdef"].iter().any(|word| before.ends_with(word))
+    };
+    source.words_in(&(0..source.text.len())).filter(|&(_, word)| word == name).all(|(at, _)| is_harmless(at))
 }
 
 /// The number with which a statement declares the padding, if it is the one that ran.

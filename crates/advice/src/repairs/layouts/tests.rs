@@ -42,6 +42,24 @@ fn a_tile_that_ldmatrix_reads_is_padded_by_a_whole_row_of_16_bytes() {
 }
 
 #[test]
+fn a_wide_access_that_did_not_run_stays_aligned() {
+    let text =
+        kernel("", "__shared__ float tile[32][32];\n  if (r) *(float4 *)&tile[r][4 * c] = v;\n  x = tile[r][c];");
+    assert_has(relaid("k", &text, 4096, 4, 128).unwrap().1, &["tile[32][32 + 4];"]);
+}
+
+#[test]
+fn a_constant_that_other_code_uses_as_a_bound_is_not_raised() {
+    let raised = |other: &str| {
+        let body = "__shared__ float tile[32][30 + HALO];\n  float *p = &tile[0][0] + r * (30 + HALO);\n  x = p[c];";
+        let text = kernel(&format!("const int HALO = 2;\n{other}"), body);
+        relaid("k", &text, 4096, 4, 128).and_then(|(_, text)| text).is_some_and(|text| text.contains("HALO = 3"))
+    };
+    assert!(raised(""));
+    assert!(!raised("void blur() { for (int k = 0; k < HALO; k++) x++; }"));
+}
+
+#[test]
 fn an_element_of_unknown_size_is_padded_in_bytes() {
     let text = kernel("", "__shared__ Real tile[N][N];\n  x = tile[r][c];");
     assert_has(relaid("k", &text, 8192, 8, 256).unwrap().1, &["tile[N][N + 8 / sizeof(Real)];"]);
