@@ -4,7 +4,7 @@
 //! typed [`Report`], the same that `warpsight run --json` saves.
 //!
 //! ```
-//! use warpsight::report::Metric;
+//! use warpsight::report::{Analysis, Metric};
 //! use warpsight::{Job, RunOptions};
 //!
 //! let mut job = Job::new(["examples/transpose.cu"]);
@@ -13,6 +13,7 @@
 //! # job.tools.cache.get_or_insert("target/tmp/cache".into());
 //! let report = warpsight::run(&job, &RunOptions::default())?;
 //!
+//! assert!(report.analyses.contains(&Analysis::Checks) && !report.kernels.is_empty());
 //! assert_eq!(report.shortfall(), None);
 //! assert!(report.findings.iter().any(|finding| finding.kind == "bank-conflict"));
 //! for kernel in &report.kernels {

@@ -93,3 +93,15 @@ fn a_search_that_makes_no_sense_is_refused_before_any_build() {
         assert_eq!((run.says(cause).status, &*run.json), (Some(status), ""));
     }
 }
+
+#[test]
+fn integers_are_never_rounded_and_a_value_without_effect_is_noted() {
+    // Read as floats, these are 1 and its neighbours.
+    let source = b"__global__ void fill(int *out) { out[threadIdx.x] = 0x3f800000 + STEP / 2; }\n";
+    let file = files("tuned integers", &[("fill.cu", source)]).join("fill.cu");
+    let flags = "--kernel fill --grid 1 --block 32 --vary STEP=0,1,2 -- i32[32]".split(' ');
+    let tuning = tuning(&tune(&[file.to_str().unwrap()].into_iter().chain(flags).collect::<Vec<_>>()));
+    let results = Vec::from_iter(tuning.variants.iter().map(|variant| variant.results));
+    assert_eq!(results, [Results::Reference, Results::Identical, Results::Different]);
+    assert!(tuning.notes.iter().any(|note| note.starts_with("STEP=0 and STEP=1 run the same")), "{:?}", tuning.notes);
+}

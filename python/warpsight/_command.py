@@ -54,14 +54,30 @@ def tune(
     options: Sequence[str] = (),
 ) -> Report:
     """Ranks each combination of `vary`, such as {"TILE": [8, 16]}. Returns the best one's report, with `variants`."""
-    axes = [f"--vary={name}={','.join(_words(values, name))}" for name, values in vary.items()]
+    axes = [_axis(name, values) for name, values in vary.items()]
     return _report_of(["tune", *axes, *_job(files, args, flags, gpu, kernel, options)])
 
 
-def _words(values: Iterable[object], name: str) -> list[str]:
+def _axis(name: str, values: Iterable[object]) -> str:
+    return f"--vary={name}={','.join(_setting(name, value) for value in _listed(values, name))}"
+
+
+def _setting(name: str, value: object) -> str:
+    """The preprocessor would read `True` as 0. A tuple is a size, or has a value for each name of "BM:BN"."""
+    if isinstance(value, (tuple, list)):
+        separator = ":" if ":" in name else "x"
+        return separator.join(_setting("", part) for part in value)
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def _listed(values: Iterable[object], name: str) -> list[object]:
     if isinstance(values, (str, bytes)):
         raise TypeError(f"{name} must be a list, and not one string")
-    return [str(value) for value in values]
+    return list(values)
+
+
+def _words(values: Iterable[object], name: str) -> list[str]:
+    return [str(value) for value in _listed(values, name)]
 
 
 def _sizes(sizes: int | tuple[int, ...]) -> str:

@@ -71,7 +71,7 @@ class Report:
     returncode: int
     """The program's own, as `subprocess` gives it: negative for a signal."""
     is_complete: bool
-    """Kernels were analysed, and no sample, budget, signal or gap cut that short. If not, no findings prove little."""
+    """The checks ran on kernels, and no sample, budget, signal or gap cut that short. If not, errors may be missed."""
     kernels: tuple[Kernel, ...]
     findings: tuple[Finding, ...]
     """Errors first."""
@@ -122,7 +122,8 @@ def load(path: str | os.PathLike[str]) -> Report:
 def _is_complete(saved: Mapping[str, Any]) -> bool:
     has_short_cut = bool(saved.get("short_cuts", {}).keys() - {"reused_launches"})
     was_stopped = "signal" in saved["exit"] or any(launch.get("incomplete") for launch in saved["launches"])
-    return bool(saved["kernels"]) and not (has_short_cut or was_stopped or saved["gaps"])
+    was_checked = bool(saved["kernels"]) and "checks" in saved.get("analyses", [])
+    return was_checked and not (has_short_cut or was_stopped or saved["gaps"])
 
 
 def _kernel(saved: Mapping[str, Any]) -> Kernel:

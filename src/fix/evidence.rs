@@ -3,7 +3,7 @@
 use super::judge::{Judge, differences};
 use super::{Attempt, Version};
 use crate::Printed;
-use crate::trials::errors;
+use crate::trials::{Excused, errors};
 use warpsight_profile::Difference;
 use warpsight_report::{Exit, Safety, Severity};
 
@@ -26,7 +26,8 @@ impl Evidence {
         let Some(repaired) = repaired else { return evidence };
         let [before, after] = [&original.trial, &repaired.trial];
         evidence.launches_compared = before.snapshots.launches().min(after.snapshots.launches());
-        evidence.printed = before.is_whole().then(|| Printed::compare(&before.stdout, &after.stdout, |_, _| false));
+        evidence.printed =
+            before.is_whole().then(|| Printed::compare(&before.stdout, &after.stdout, Excused::All, |_, _| false));
 
         let was_checked = |Attempt { finding, .. }: &Attempt| {
             finding.severity != Severity::Error && finding.fix.as_ref().is_some_and(|fix| fix.safety == Safety::Safe)

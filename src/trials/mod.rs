@@ -3,6 +3,7 @@
 mod printed;
 mod seeds;
 
+pub(crate) use printed::Excused;
 pub use printed::{Printed, quoted};
 
 use crate::session::{Executable, Session, Trial, input_again};
@@ -96,6 +97,12 @@ impl<'a> Trials<'a> {
         self.deadline.is_none_or(|deadline| Instant::now() < deadline)
     }
 
+    /// Whether the program was ended to keep to the budget, so that nothing is known of its later launches.
+    pub fn ended_early(&self, trial: &Trial) -> bool {
+        let is_limited = matches!(self.policy, Policy::FirstLaunches { kernels } if kernels != usize::MAX);
+        is_limited && trial.report.short_cuts.ended_by.is_some() && self.session.job.lone_kernel.is_none()
+    }
+
     /// What ran of each version, if not all of it, going by the run of one.
     pub fn extent(&self, trial: &Trial) -> Option<String> {
         let report = &trial.report;
@@ -131,6 +138,10 @@ impl Trial {
             Some(line) => format!("{}, after printing `{line}`", ending(self.report.exit)),
             None => ending(self.report.exit),
         }
+    }
+
+    pub fn can_round(&self) -> bool {
+        self.snapshots.has_float_arithmetic() || !self.report.library_calls.is_empty()
     }
 
     /// Whether a buffer that differs should be read as doubles, and not as floats.

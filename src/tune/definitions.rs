@@ -44,15 +44,15 @@ impl Code {
         })
     }
 
+    /// Empty if `-D` sets the name everywhere. Otherwise they include the defaults, as there will be no `-D`.
     pub fn definitions(&self, name: &str) -> Vec<Definition> {
-        let guard = pattern(&format!(r"#\s*if(?:n?def\s+|.*\bdefined[\s(]*){name}\b"));
         let define = pattern(&format!(r"(?m)^[ \t]*#[ \t]*define[ \t]+{name}[ \t]+((?:\\\r?\n|[^\r\n])*)"));
         let constant = pattern(&format!(r"\b(?:const|constexpr)\b[^;{{}}]*?\b{name}\s*=\s*"));
         let parameter = pattern(&format!(r"(?i)\bparameter\b.*?\b{name}[ \t]*=[ \t]*"));
         let mut definitions = Vec::new();
+        let mut are_all_defaults = true;
         for (file, code) in &self.0 {
-            let macros = define.captures_iter(code).filter(|_| !guard.is_match(code));
-            let macros = macros.filter_map(|found| Some(found.get(1)?.range()));
+            let macros = define.captures_iter(code).filter_map(|found| Some(found.get(1)?.range()));
             let language = Language::of(file);
             let constants = if language == Language::Fortran { &parameter } else { &constant }.find_iter(code);
             let constants =
@@ -60,12 +60,39 @@ impl Code {
             let constants = constants.filter_map(|found| initial_value(code, found.end(), language));
             for value in macros.chain(constants) {
                 let value = value.start..value.start + code[value].trim_end().len();
+                are_all_defaults &= ends_within_guard(&code[..value.start], name);
                 let line = 1 + code[..value.start].matches('\n').count() as u32;
                 definitions.push(Definition { at: Location::new(file, line, ""), value });
             }
         }
-        definitions
+        if are_all_defaults { Vec::new() } else { definitions }
     }
+}
+
+/// Whether what follows this code is compiled only if the name is not defined.
+fn ends_within_guard(code: &str, name: &str) -> bool {
+    struct Conditional {
+        is_guard: bool,
+        /// An earlier branch is taken whenever the name is defined.
+        follows_test: bool,
+    }
+    let directive = pattern(r"(?m)^[ \t]*#[ \t]*(if|elif|else|endif)(.*)");
+    let defined = format!(r"defined[\s(]*{name}[\s)]*$");
+    let is_defined = pattern(&format!(r"^def\s+{name}\s*$|^[\s(]*{defined}"));
+    let is_undefined = pattern(&format!(r"^ndef\s+{name}\s*$|^[\s(]*![\s(]*{defined}"));
+    let mut open = Vec::new();
+    for found in directive.captures_iter(code) {
+        let (keyword, condition) = (&found[1], &found[2]);
+        let ended: Option<Conditional> = if keyword == "if" { None } else { open.pop() };
+        let follows_test = ended.is_some_and(|ended| ended.follows_test);
+        if keyword != "endif" {
+            open.push(Conditional {
+                is_guard: follows_test || is_undefined.is_match(condition),
+                follows_test: follows_test || is_defined.is_match(condition),
+            });
+        }
+    }
+    open.iter().any(|conditional| conditional.is_guard)
 }
 
 /// Not so `const float *in, int TILE =` in a list of parameters, whose `const` is another's.
@@ -125,6 +152,10 @@ mod tests {
             ("a.cu", "# define TILE (4 * \\\n 8)\n#define TILES 2", "(4 * \\\n 8)"),
             ("a.cu", "constexpr int N = f(1, 2), TILE = g(3, 4) /* x */, M = 5;", "g(3, 4)"),
             ("a.cu", "void f() { static const unsigned TILE=1 << 5; }", "1 << 5"),
+            ("a.cu", "#define TILE 32\n#if defined(TILE) && TILE\n#endif", "32"),
+            ("a.cu", "#ifndef TILE\n#endif\n#define TILE 32", "32"),
+            ("a.cu", "#ifdef TILE\n#undef TILE\n#define TILE 32\n#endif", "32"),
+            ("a.cu", "#if !defined(TILE) || FORCE\n#define TILE 32\n#endif", "32"),
             ("a.cuf", "integer, parameter :: n = 4, tile = 32 ! wide\n", "32"),
             ("a.f", "      PARAMETER (TILE=32)\n", "32"),
         ] {
@@ -136,6 +167,7 @@ mod tests {
     fn defaults_comments_and_other_uses_are_left_alone() {
         for text in [
             "#ifndef TILE\n#define TILE 32\n#endif",
+            "#ifdef TILE\r\n#else\r\n#if A\r\n#endif\r\n#define TILE 32\r\n#endif",
             "#if !defined(TILE)\n#define TILE 32\n#endif",
             "/*\n#define TILE 32\n*/ // const int TILE = 8;",
             "#define TILE(x) x\nputs(\"const TILE = 1;\");",
@@ -150,5 +182,11 @@ mod tests {
     fn only_the_varied_macro_leaves_the_flags() {
         let flags = ["-DT=1", "-D", "T", "-DTT=2", "-D", "U=T", "-I", "T"].map(OsString::from);
         assert_eq!(without_definition(&flags, "T"), ["-DTT=2", "-D", "U=T", "-I", "T"]);
+    }
+
+    #[test]
+    fn a_default_is_edited_too_where_no_flag_can_be_given() {
+        let text = "#ifndef TILE\n#define TILE 8\n#endif\n#undef TILE\n#define TILE 32";
+        assert_eq!(values("a.cu", text), ["8", "32"]);
     }
 }

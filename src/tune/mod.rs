@@ -65,7 +65,9 @@ pub fn tune(job: &Job, options: &TuneOptions, mut on_variant: impl FnMut(&Varian
     let executables = builds::build_all(&session, &recipes);
 
     let count = recipes.len();
-    let mut search = Search { session: &session, trials: Trials::new(&session)?, reference: None, count, notes };
+    let trials = Trials::new(&session)?;
+    let mut search =
+        Search { session: &session, trials, reference: None, count, notes, is_measured: stopwatch.is_some() };
     let mut candidates = Vec::new();
     for (recipe, executable) in recipes.into_iter().zip(executables) {
         let candidate = search.try_out(recipe, executable)?;
@@ -80,6 +82,7 @@ pub fn tune(job: &Job, options: &TuneOptions, mut on_variant: impl FnMut(&Varian
             measured => tuning.measured_on = measured.map(|()| Some(stopwatch.gpu().to_owned()))?,
         }
     }
+    tuning.notes.extend(twins(&candidates));
     rank(&mut candidates);
     let best_run = candidates.iter().find_map(|candidate| Some((&candidate.recipe.draft, candidate.report.as_ref()?)));
     let mut report = match best_run {
@@ -101,6 +104,8 @@ struct Search<'a> {
     /// Of all the variants.
     count: usize,
     notes: Vec<String>,
+    /// A GPU will time the whole program.
+    is_measured: bool,
 }
 
 impl Search<'_> {
@@ -131,6 +136,12 @@ impl Search<'_> {
         self.note(self.trials.extent(&trial).filter(|_| self.reference.is_none() && variant.failure.is_none()));
         self.note(trial.is_sampled().then(|| "a sample's results can't be compared: check the one you choose".into()));
         self.note(trial.report.gaps.first().map(|gap| format!("a run is incomplete: {}", gap.message)));
+        let unknown_time = assess::why_time_is_unknown(&trial, self.trials.ended_early(&trial));
+        if unknown_time.is_none()
+            && trial.report.kernels.iter().any(|kernel| trial.snapshots.skipped(&kernel.kernel).is_some())
+        {
+            self.note(Some("each kernel's modelled time is its first launch's, scaled by the launches made".into()));
+        }
         match &self.reference {
             Some(reference) => (variant.results, variant.results_note) = reference.compare(&recipe.settings, &trial),
             None if variant.failure.is_none() => {
@@ -138,6 +149,11 @@ impl Search<'_> {
                 self.reference = Some(Reference { settings: recipe.settings.clone(), trial });
             }
             None => {}
+        }
+        if let Some(why) = unknown_time.filter(|_| !self.is_measured && variant.failure.is_none()) {
+            variant.failure = Some(Failure { kind: FailureKind::NotRun, message: why.into() });
+            variant.modelled_nanoseconds = None;
+            self.note(Some("a variant whose whole time is not known can't be ranked: give a larger --budget".into()));
         }
         Ok(Candidate { recipe, variant, report })
     }
@@ -169,6 +185,23 @@ fn measure(session: &Session, stopwatch: &Stopwatch, candidates: &mut [Candidate
         });
     }
     Ok(())
+}
+
+/// A note on the first two variants that nothing tells apart, as when a value does not reach the code.
+fn twins(candidates: &[Candidate]) -> Option<String> {
+    fn machine_code(report: &Report) -> impl Iterator<Item = &String> {
+        let of_kernels = report.kernels.iter().flat_map(|kernel| &kernel.instructions);
+        let of_launches = report.launches.iter().flat_map(|launch| &launch.instructions);
+        of_kernels.chain(of_launches).map(|instruction| &instruction.sass)
+    }
+    let sound = candidates.iter().filter(|candidate| candidate.variant.is_sound());
+    let runs: Vec<_> = sound.filter_map(|candidate| Some((&candidate.variant, candidate.report.as_ref()?))).collect();
+    runs.iter().enumerate().find_map(|(index, (variant, report))| {
+        let (twin, _) = runs[..index].iter().find(|(earlier, earlier_report)| {
+            earlier.kernels == variant.kernels && machine_code(earlier_report).eq(machine_code(report))
+        })?;
+        Some(format!("{} and {} run the same machine code in the same time", twin.label(), variant.label()))
+    })
 }
 
 fn rank(candidates: &mut [Candidate]) {

@@ -167,7 +167,7 @@ export const views = test => {
   });
 
   test("a comparison shows what changed, down to the line", "diff", async reader => {
-    await reader.sees("h1", /^2 of 4 kernels changed$/);
+    await reader.sees("h1", /^2 of 4 kernels changed in counts$/);
     await reader.find("tr", "270,336 → 16,384");
     await reader.find("section", "Findings that are gone");
     assert.equal((await reader.texts(".chart .earlier")).length, 4);

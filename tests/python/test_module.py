@@ -5,6 +5,7 @@ import unittest
 from pathlib import Path
 
 import warpsight
+from warpsight._command import _axis
 
 FILL = """__global__ void fill(float *out) {
     out[(blockIdx.x * blockDim.x + threadIdx.x) * STRIDE] = 1;
@@ -15,10 +16,20 @@ FILL = """__global__ void fill(float *out) {
 class Module(unittest.TestCase):
     def test_an_error_is_a_finding_with_its_kernel_and_lines(self):
         report = warpsight.run("examples/race.cu", options=["--only", "checks"])
+        self.assertTrue(report.is_complete)
         (race,) = report.errors
         self.assertEqual((race.kind, race.kernel), ("shared-race", report.kernels[0].name))
         self.assertEqual(sorted(at.line for at in race.locations), [9, 10])
         self.assertIsNone(report.kernels[0].nanoseconds)
+
+    def test_a_run_without_the_checks_is_not_complete(self):
+        report = warpsight.run("examples/race.cu", options=["--only", "counters"])
+        self.assertEqual((len(report.kernels), report.errors, report.is_complete), (1, (), False))
+
+    def test_booleans_and_tuples_are_written_as_the_command_takes_them(self):
+        self.assertEqual(_axis("PAD", [False, True]), "--vary=PAD=0,1")
+        self.assertEqual(_axis("block", [(16, 16), 64]), "--vary=block=16x16,64")
+        self.assertEqual(_axis("block:PAD", [((8, 4), True)]), "--vary=block:PAD=8x4:1")
 
     def test_a_generated_kernel_is_timed_and_tuned(self):
         with tempfile.TemporaryDirectory() as folder:

@@ -3,7 +3,9 @@
 use warpsight_counters::Counts;
 use warpsight_engine::Program;
 use warpsight_report::limits::Flops;
-use warpsight_sass::isa::{Arithmetic, Element, FloatOp, GroupMultiply, HalfOp, MatrixOp, Op, Product, Reg};
+use warpsight_sass::isa::{
+    Action, Arithmetic, Element, FloatOp, GroupMultiply, HalfOp, MatrixOp, MemoryOp, Op, Product, Reg, Update,
+};
 
 const LANES: u64 = 32;
 const HALVES_IN_A_REGISTER: u64 = 2;
@@ -25,6 +27,21 @@ pub fn count(program: &Program, counts: &Counts) -> Flops {
         }
     }
     flops
+}
+
+/// Whether it has an instruction whose result is rounded, a float's atomic sum included.
+pub fn can_round(program: &Program) -> bool {
+    program.code.sites.iter().any(|site| match &site.instruction.op {
+        Op::Float(FloatOp::Single { .. } | FloatOp::Double { .. }) => true,
+        Op::Half(HalfOp::Arithmetic { what, .. }) => !only_loads_a_constant(what),
+        Op::Matrix(MatrixOp::Multiply { product, .. } | MatrixOp::GroupMultiply(GroupMultiply { product, .. })) => {
+            of_a_warp(product) > 0
+        }
+        Op::Memory(MemoryOp { action: Action::Atomic { update, .. }, .. }) => {
+            matches!(update, Update::AddSingle | Update::AddDouble | Update::AddHalves(_))
+        }
+        _ => false,
+    })
 }
 
 fn of_a_lane(what: &Arithmetic) -> u64 {

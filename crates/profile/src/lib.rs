@@ -23,7 +23,7 @@ mod validity;
 pub use budget::{Budget, Policy};
 pub use inquiry::Inquirer;
 pub use limits::add_limits;
-pub use snapshots::{Difference, OutputComparison, Snapshots};
+pub use snapshots::{Difference, OutputComparison, Skipped, Snapshots};
 pub use warpsight_checks::Tools;
 
 use process::ProcessProfile;

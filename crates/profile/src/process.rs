@@ -352,6 +352,9 @@ impl Records<'_> {
         let Issued { call, launch, .. } = issued;
         let Some(done) = done else {
             self.short_cuts.skipped += 1;
+            if issued.chosen && self.run.settings.takes_snapshots {
+                self.snapshots.skip(launch);
+            }
             self.note_cut_short(launch, &mut analysers.checker);
             return Launched::default();
         };

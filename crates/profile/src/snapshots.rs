@@ -25,6 +25,19 @@ pub struct Snapshots {
     latest: HashMap<u64, (Option<Version>, blake3::Hash)>,
     store: Option<File>,
     stored: u64,
+    has_float_arithmetic: bool,
+    /// By mangled name.
+    skipped: HashMap<String, Skipped>,
+}
+
+/// The chosen launches of a kernel that did not run.
+#[derive(Clone, Copy, Default)]
+pub struct Skipped {
+    pub launches: u64,
+    /// Over all of them.
+    pub threads: f64,
+    /// In any one of them.
+    pub most_threads: f64,
 }
 
 struct Launched {
@@ -65,7 +78,7 @@ pub struct Difference {
 
 pub struct Extent {
     pub words: u64,
-    /// The largest difference, relative to the largest value, if the words are read as floats and as doubles.
+    /// The largest difference, relative to the largest value that differs, if the words are read as floats and as doubles.
     pub relative: [f64; 2],
     /// That largest value, read in the same two ways.
     pub largest: [f64; 2],
@@ -99,6 +112,7 @@ impl Snapshots {
     }
 
     pub(crate) fn after(&mut self, launch: &Launch, touched: &Touched, name: impl Fn(&Allocation) -> String) {
+        self.has_float_arithmetic = self.has_float_arithmetic || crate::flops::can_round(launch.program);
         if self.launches.len() == MOST_LAUNCHES {
             return;
         }
@@ -116,6 +130,23 @@ impl Snapshots {
             constants: memory.digest(&launch.constant_memory()),
         };
         self.launches.push(Launched { kernel: launch.program.kernel.name.clone(), given, reads });
+    }
+
+    pub(crate) fn skip(&mut self, launch: &Launch) {
+        let threads = launch.grid.count() as f64 * launch.block.count() as f64;
+        let skipped = self.skipped.entry(launch.program.kernel.name.clone()).or_default();
+        skipped.launches += 1;
+        skipped.threads += threads;
+        skipped.most_threads = skipped.most_threads.max(threads);
+    }
+
+    pub fn skipped(&self, mangled_kernel: &str) -> Option<Skipped> {
+        self.skipped.get(mangled_kernel).copied()
+    }
+
+    /// In any kernel that ran, as one may only move what another has computed.
+    pub fn has_float_arithmetic(&self) -> bool {
+        self.has_float_arithmetic
     }
 
     fn take(&mut self, memory: &Memory, name: impl Fn(&Allocation) -> String) {
@@ -240,15 +271,13 @@ fn extent(sides: [(&Snapshots, &Buffer); 2]) -> Option<Extent> {
         let (a, b) = (a?, b?);
         words += a.chunks(4).zip(b.chunks(4)).filter(|(a, b)| a != b).count() as u64;
         let mut compare = |kind: usize, a: f64, b: f64| {
-            let difference = if a.to_bits() == b.to_bits() {
-                0.0
-            } else if (a - b).is_nan() {
-                f64::INFINITY
-            } else {
-                (a - b).abs()
-            };
-            (apart[kind], largest[kind]) =
-                (apart[kind].max(difference), largest[kind].max(if a.is_finite() { a.abs() } else { 0.0 }));
+            // A value that both runs share, such as FLT_MAX for "none", says nothing of the others' scale.
+            if a.to_bits() == b.to_bits() {
+                return;
+            }
+            let difference = if (a - b).is_nan() { f64::INFINITY } else { (a - b).abs() };
+            apart[kind] = apart[kind].max(difference);
+            largest[kind] = largest[kind].max(if a.is_finite() { a.abs() } else { 0.0 });
         };
         let [floats_a, floats_b] =
             [&a, &b].map(|chunk| chunk.as_chunks().0.iter().map(|&word| f64::from(f32::from_le_bytes(word))));
@@ -265,11 +294,12 @@ impl Difference {
     pub fn is_like_rounding(&self, doubles: bool) -> bool {
         /// For floats, then doubles.
         const TOLERANCES: [f64; 2] = [1e-4, 1e-10];
-        /// Integers that are read as floats are smaller.
-        const SMALLEST_PLAUSIBLE: f64 = 1e-25;
+        /// Integers and packed bytes that are read as floats or doubles mostly lie outside.
+        const PLAUSIBLE: [Range<f64>; 2] = [1e-25..1e25, 1e-25..1e100];
         let kind = usize::from(doubles);
-        let is_small =
-            |extent: &Extent| extent.relative[kind] <= TOLERANCES[kind] && extent.largest[kind] >= SMALLEST_PLAUSIBLE;
+        let is_small = |extent: &Extent| {
+            extent.relative[kind] <= TOLERANCES[kind] && PLAUSIBLE[kind].contains(&extent.largest[kind])
+        };
         self.extent.as_ref().is_some_and(is_small)
     }
 
@@ -284,5 +314,32 @@ impl Difference {
             )
         });
         format!("it differs in {}{}", warpsight_report::words::counted(words, "word"), size.unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_like_rounding(ours: &[f32], theirs: &[f32]) -> bool {
+        let mut snapshots = Snapshots::default();
+        let [ours, theirs] = [ours, theirs].map(|values| {
+            let contents: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+            let (bytes, digest) = (contents.len() as u64, blake3::hash(&contents));
+            let kept_at = snapshots.keep(bytes, [(0, contents)].into_iter());
+            Buffer { start: 0, name: String::new(), bytes, is_shared: false, digest, kept_at }
+        });
+        let extent = extent([(&snapshots, &ours), (&snapshots, &theirs)]);
+        Difference { launch: 0, kernel: String::new(), buffer: String::new(), extent }.is_like_rounding(false)
+    }
+
+    #[test]
+    fn sentinels_and_pixels_excuse_nothing() {
+        assert!(is_like_rounding(&[f32::MAX, 1.0, 1e-9], &[f32::MAX, 1.000001, -1e-9]));
+        for sentinel in [f32::MAX, 1e9] {
+            assert!(!is_like_rounding(&[sentinel, 1.0], &[sentinel, 2.0]));
+        }
+        let pixel = |red| [f32::from_le_bytes([red, 100, 100, 255])];
+        assert!(!is_like_rounding(&pixel(0), &pixel(120)));
     }
 }

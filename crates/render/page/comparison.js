@@ -85,6 +85,8 @@ function linesCard(comparison, change) {
 export function comparisonView(comparison, place) {
   const { passed, new_findings: added, gone_findings: gone } = comparison;
   const changed = comparison.kernels.filter(change => change.has_changed);
+  const hasSlowed = changed.some(change => change.figures.some(figure => figure.is_time && figure.is_over_limit));
+  const what = hasSlowed ? "counts, or in time beyond the limit" : "counts";
   const verdict = passed == null ? "" : passed ? "Passed: " : "Failed: ";
   /** @type {(roofline: Roofline, spot: RooflinePoint) => RooflinePoint | undefined} */
   function before(roofline, spot) {
@@ -95,7 +97,7 @@ export function comparisonView(comparison, place) {
   }
   return [
     heading(
-      `${verdict}${changed.length} of ${counted(comparison.kernels.length, "kernel")} changed`,
+      `${verdict}${changed.length} of ${counted(comparison.kernels.length, "kernel")} changed in ${what}`,
       "Each figure goes from the old run to the new one. The other views are of the new run.",
     ),
     [...comparison.failures, ...comparison.cautions].map(notice),

@@ -194,6 +194,8 @@ interface Stall {
 }
 
 interface Occupancy {
+  /** What all of this is about, if the kernel has several. */
+  shape: { grid: Dimensions | null; block: Dimensions } | null;
   theoretical: number;
   limiter: string | null;
   achieved: number | null;

@@ -5,7 +5,7 @@ import { range } from "page/lists.js";
 import { run } from "page/model.js";
 import { LETTER_WIDTH, caption, plot, point, ticks } from "page/plot.js";
 import { NUMBERS, card, disclosure, footnote, table } from "page/widgets.js";
-import { counted, number, percent, plural } from "page/words.js";
+import { counted, dimensions, number, percent, plural } from "page/words.js";
 
 const KIB = 1024;
 const QUARTERS = range(5).map(index => index / 4);
@@ -63,9 +63,9 @@ const curveTable = (curve, { noun }) =>
   ]);
 
 /** @param {Kernel} kernel */
-export function occupancyCard({ occupancy, shapes }) {
+export function occupancyCard({ occupancy }) {
   if (!occupancy) return null;
-  const { theoretical, limiter, achieved, blocks_per_sm: blocks, waves, curves } = occupancy;
+  const { shape, theoretical, limiter, achieved, blocks_per_sm: blocks, waves, curves } = occupancy;
   const sentences = [
     `It can fill ${percent(theoretical)} of an SM's warp slots`,
     blocks ? `, with ${counted(blocks, "block")}` : "",
@@ -87,6 +87,10 @@ export function occupancyCard({ occupancy, shapes }) {
       forEachNeed(curveChart),
       disclosure("occupancy", "The values of every step", () => forEachNeed(curveTable)),
     ],
-    shapes.length > 1 && footnote("This is of its largest launch. The table above has each shape's own occupancy."),
+    shape &&
+      footnote(
+        `This is of its launches with ${shape.grid ? `a grid of ${dimensions(shape.grid)} and ` : ""}` +
+          `blocks of ${dimensions(shape.block)}. The table above has each shape's own occupancy.`,
+      ),
   );
 }

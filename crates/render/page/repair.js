@@ -3,7 +3,7 @@
 import { fill, h } from "page/dom.js";
 import { colouredText, languageOf } from "page/highlight.js";
 import { lineLink } from "page/links.js";
-import { kernelOf } from "page/model.js";
+import { data, kernelOf } from "page/model.js";
 import { snippet } from "page/snippets.js";
 import { disclosure, footnote, prose, tag } from "page/widgets.js";
 
@@ -65,6 +65,10 @@ const isChanged = row => row.change !== "kept";
 
 /** @type {(finding: Finding, repair: Repair) => Part} */
 function patchView(finding, { patch, folder }) {
+  if (data.tuning)
+    return footnote(
+      prose("There is no patch, as this variant may differ from your files. Set its values and run again."),
+    );
   if (patch == null)
     return footnote(prose("There is no patch, as these lines are not UTF-8. `warpsight fix` can change them."));
   const name = `${finding.kind}.patch`;

@@ -47,7 +47,7 @@ export function tuningView({ best, measured_on: gpu, variants, notes }) {
   const hasSeveral = variants.some(variant => variant.kernels.length > 1);
   return [
     heading(
-      best == null ? "No variant ran soundly" : ["The best variant is ", h("code", best)],
+      best == null ? "No variant can be named best" : ["The best variant is ", h("code", best)],
       `${counted(variants.length, "variant")}, ranked by ${ranking}.`,
       rest,
     ),

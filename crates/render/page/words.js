@@ -9,8 +9,14 @@ export const decimal = formatter({ maximumFractionDigits: 2 });
 export const rounded = formatter({ maximumSignificantDigits: 3 });
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 
+/**
+ * A half goes to the even neighbour, as in the sentences that Rust writes.
+ * @param {number} value
+ */
+const nearestWhole = value => (Math.abs(value % 1) === 0.5 ? 2 * Math.round(value / 2) : Math.round(value));
+
 /** @param {number} share */
-export const percent = share => (share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+export const percent = share => (share > 0 && share <= 0.005 ? "<1%" : `${nearestWhole(100 * share)}%`);
 
 /** @param {string} noun */
 export const plural = noun => noun + (/(s|ch)$/.test(noun) ? "es" : "s");

@@ -4,7 +4,7 @@ use crate::{BAD, BOLD, DIM, GOOD, bounds, printable};
 use anstyle::Style;
 use std::fmt::{self, Display, Formatter};
 use warpsight_report::measured::duration;
-use warpsight_report::tuning::{Results, Tuning, Variant};
+use warpsight_report::tuning::{FailureKind, Results, Tuning, Variant};
 use warpsight_report::words::{counted, number};
 
 pub struct TuningTable<'a>(pub &'a Tuning);
@@ -40,9 +40,14 @@ impl Display for TuningTable<'_> {
         tuning.notes.iter().try_for_each(|note| writeln!(f, "note: {}", printable(note)))?;
         match tuning.best() {
             Some(best) => writeln!(f, "{BOLD}best{BOLD:#}: {GOOD}{}{GOOD:#}", printable(&best.label())),
+            None if tuning.variants.iter().any(is_not_run) => writeln!(f, "{BAD}no variant can be named best{BAD:#}"),
             None => writeln!(f, "{BAD}no variant ran without a failure{BAD:#}"),
         }
     }
+}
+
+fn is_not_run(variant: &Variant) -> bool {
+    variant.failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::NotRun)
 }
 
 fn row(columns: &[Column], text_of: impl Fn(&Column) -> &String) -> String {

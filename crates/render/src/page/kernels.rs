@@ -14,6 +14,7 @@ use warpsight_report::words::number;
 use warpsight_report::{Instruction, Kernel, Launch, Line, Metric, Metrics, Report, Shape};
 
 const NANOSECONDS_A_SECOND: f64 = 1e9;
+const WARP: u32 = 32;
 
 pub fn all(report: &Report, names: &ShortNames, drawings: &mut Table) -> Vec<Value> {
     let whole = totals::sum(report);
@@ -105,26 +106,42 @@ fn timing_figures(report: &Report, timing: &Timing) -> Value {
     })
 }
 
+/// The shape that the curves were drawn for: that of the launch with most instructions, as far as the report tells.
+fn shape_of_curves<'a>(kernel: &Kernel, shapes: &'a [Shape]) -> Option<&'a Shape> {
+    let shared_bytes = kernel.occupancy_curves.as_ref().map(|curves| curves.shared_bytes.now);
+    let with_its_block = shapes.iter().filter(|shape| shape.block == Some(kernel.block));
+    with_its_block.max_by_key(|shape| (shape.shared_bytes == shared_bytes, shape.grid == Some(kernel.grid)))
+}
+
+/// All of it is of one shape.
 fn occupancy(kernel: &Kernel, shapes: &[Shape]) -> Option<Value> {
-    let modelled = kernel.timing.as_ref().map(|timing| timing.occupancy).filter(|it| it.theoretical > 0.0);
+    let shape = shape_of_curves(kernel, shapes).filter(|_| shapes.len() > 1);
+    // It is the longest launch's, which may have another shape.
+    let longest = kernel.timing.as_ref().map(|timing| timing.occupancy).filter(|longest| longest.theoretical > 0.0);
+    let needs = |shape: &Shape| (shape.block, shape.registers, shape.shared_bytes);
+    let of_block = longest.filter(|_| shapes.windows(2).all(|pair| needs(&pair[0]) == needs(&pair[1])));
+    let of_grid = longest.filter(|_| shapes.len() <= 1);
     let curves = kernel.occupancy_curves.as_ref().filter(|curves| curves.most_warps > 0);
     let share = |warps: u32| curves.map_or(0.0, |curves| f64::from(warps) / f64::from(curves.most_warps));
-    let share_now = |curve: &Curve| {
-        curve.steps.iter().find(|&&(need, _)| need >= curve.now).map_or(0.0, |&(_, warps)| share(warps))
-    };
+    let warps_now =
+        |curve: &Curve| curve.steps.iter().find(|&&(need, _)| need >= curve.now).map_or(0, |&(_, warps)| warps);
+    let share_now = |curve: &Curve| share(warps_now(curve));
     let curve = |curve: &Curve| {
         let steps =
             curve.steps.iter().map(|&(need, warps)| json!({"need": need, "warps": warps, "share": share(warps)}));
         json!({"now": curve.now, "share_now": share_now(curve), "steps": Vec::from_iter(steps)})
     };
-    let theoretical = modelled.map(|it| it.theoretical).or(curves.map(|curves| share_now(&curves.threads)))?;
+    let theoretical = of_block.map(|occupancy| occupancy.theoretical);
+    let theoretical = theoretical.or(curves.map(|curves| share_now(&curves.threads)));
+    let theoretical = theoretical.or(shape.and_then(|shape| shape.theoretical_occupancy))?;
+    let blocks_by_curve = curves.map(|curves| warps_now(&curves.threads) / curves.threads.now.div_ceil(WARP).max(1));
     Some(json!({
+        "shape": shape.map(|shape| json!({"grid": shape.grid, "block": kernel.block})),
         "theoretical": theoretical,
-        "limiter": modelled.filter(|_| theoretical < 1.0).map(|it| it.limiter.description()),
-        // Over several shapes it is a mean, which may exceed what the longest launch's shape allows.
-        "achieved": modelled.filter(|_| shapes.len() <= 1).map(|it| it.achieved),
-        "blocks_per_sm": modelled.map(|it| it.blocks_per_sm),
-        "waves": modelled.map(|it| it.waves),
+        "limiter": of_block.filter(|_| theoretical < 1.0).map(|occupancy| occupancy.limiter.description()),
+        "achieved": of_grid.map(|occupancy| occupancy.achieved).or(shape.and_then(|shape| shape.achieved_occupancy)),
+        "blocks_per_sm": of_block.map(|occupancy| occupancy.blocks_per_sm).or(blocks_by_curve.filter(|_| shape.is_some())),
+        "waves": of_grid.map(|occupancy| occupancy.waves),
         "curves": curves.map(|it| [&it.threads, &it.registers, &it.shared_bytes].map(curve)),
     }))
 }
@@ -196,4 +213,31 @@ fn summed_instructions(launches: &[&Launch]) -> Vec<Instruction> {
         sums.entry(key).or_insert_with(empty).metrics.add_all(&instruction.metrics);
     }
     sums.into_values().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use warpsight_report::limits::OccupancyCurves;
+    use warpsight_report::timing::Occupancy;
+
+    #[test]
+    fn occupancy_is_of_the_curves_shape_and_not_the_longest_launchs() {
+        let longest = Occupancy { theoretical: 0.5, blocks_per_sm: 32, waves: 0.1, ..Occupancy::default() };
+        let threads = Curve { now: 256, steps: vec![(32, 32), (1024, 64)] };
+        let kernel = Kernel {
+            block: [256, 1, 1],
+            timing: Some(Timing { occupancy: longest, ..Timing::default() }),
+            occupancy_curves: Some(OccupancyCurves { most_warps: 64, threads, ..OccupancyCurves::default() }),
+            ..Kernel::default()
+        };
+        let shape = |threads, achieved| Shape {
+            block: Some([threads, 1, 1]),
+            achieved_occupancy: Some(achieved),
+            ..Shape::default()
+        };
+        let card = occupancy(&kernel, &[shape(256, 0.75), shape(32, 0.25)]).unwrap();
+        let figures = ["theoretical", "achieved", "blocks_per_sm", "limiter", "waves"].map(|name| &card[name]);
+        assert_eq!(json!(figures), json!([1.0, 0.75, 8, null, null]));
+    }
 }

@@ -11,7 +11,7 @@ const CONTEXT_IN_PATCH: usize = 3;
 #[derive(Serialize)]
 pub struct Repair {
     hunks: Vec<Hunk>,
-    /// `None` if it would change a line of which the report lacks some bytes.
+    /// `None` if it would change a line of which the report lacks some bytes, or if `tune` may have edited the text.
     patch: Option<String>,
     /// Where `patch -p1` or `git apply` takes it.
     folder: String,
@@ -58,7 +58,7 @@ impl Repair {
         }
         Some(Repair {
             hunks,
-            patch: Some(patch).filter(|patch| !lacks_bytes(patch)),
+            patch: Some(patch).filter(|patch| !lacks_bytes(patch) && report.tuning.is_none()),
             folder: folder.display().to_string(),
         })
     }
@@ -106,8 +106,12 @@ mod tests {
     use warpsight_report::{Edit, Safety};
 
     fn patch(text: &str) -> Option<String> {
+        patch_in(Report::default(), text)
+    }
+
+    fn patch_in(report: Report, text: &str) -> Option<String> {
         let file = "/my code/é.cu";
-        let report = Report { sources: [(file.into(), text.into())].into(), ..Report::default() };
+        let report = Report { sources: [(file.into(), text.into())].into(), ..report };
         let start = text.find("32").unwrap();
         let edit = Edit { file: file.into(), start, end: start + 2, text: "33".into() };
         Repair::of(&report, &Fix { safety: Safety::Safe, edits: vec![edit], moved: Vec::new(), assumes: None })?.patch
@@ -119,5 +123,10 @@ mod tests {
         assert_eq!(patch("a\r\n[32]\r\n"), Some(format!("{header}@@ -1,2 +1,2 @@\n a\r\n-[32]\r\n+[33]\r\n")));
         assert_eq!(patch("// \u{fffd}\n[32]\n"), Some(format!("{header}@@ -2 +2 @@\n-[32]\n+[33]\n")));
         assert_eq!(patch("[32] // \u{fffd}\n"), None);
+    }
+
+    #[test]
+    fn a_tuned_variant_has_no_patch() {
+        assert_eq!(patch_in(Report { tuning: Some(Default::default()), ..Report::default() }, "[32]\n"), None);
     }
 }
