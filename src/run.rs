@@ -42,6 +42,7 @@ impl Default for RunOptions {
 /// An error means that there is no report, as when the program does not compile. The program's own faults are
 /// findings. [`Report::shortfall`] says whether the run saw all of the program. It does not say whether anything was
 /// checked: for that, [`Report::analyses`] must have [`Analysis::Checks`], and [`Report::kernels`] a kernel.
+/// A finding of the kind `partly-checked` names any checks that were left out.
 pub fn run(job: &Job, options: &RunOptions) -> Result<Report> {
     ensure!(!options.analyses.is_empty(), "a run needs at least one analysis");
     let is_whole = job.sample.is_none() && job.budget.is_none();

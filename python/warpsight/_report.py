@@ -122,7 +122,8 @@ def load(path: str | os.PathLike[str]) -> Report:
 def _is_complete(saved: Mapping[str, Any]) -> bool:
     has_short_cut = bool(saved.get("short_cuts", {}).keys() - {"reused_launches"})
     was_stopped = "signal" in saved["exit"] or any(launch.get("incomplete") for launch in saved["launches"])
-    was_checked = bool(saved["kernels"]) and "checks" in saved.get("analyses", [])
+    lacks_a_check = any(finding["kind"] == "partly-checked" for finding in saved["findings"])
+    was_checked = bool(saved["kernels"]) and "checks" in saved.get("analyses", []) and not lacks_a_check
     return was_checked and not (has_short_cut or was_stopped or saved["gaps"])
 
 

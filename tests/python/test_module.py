@@ -6,6 +6,7 @@ from pathlib import Path
 
 import warpsight
 from warpsight._command import _axis
+from warpsight._report import _is_complete
 
 FILL = """__global__ void fill(float *out) {
     out[(blockIdx.x * blockDim.x + threadIdx.x) * STRIDE] = 1;
@@ -25,6 +26,11 @@ class Module(unittest.TestCase):
     def test_a_run_without_the_checks_is_not_complete(self):
         report = warpsight.run("examples/race.cu", options=["--only", "counters"])
         self.assertEqual((len(report.kernels), report.errors, report.is_complete), (1, (), False))
+
+    def test_a_run_with_only_some_checks_is_not_complete(self):
+        saved = dict(warpsight.run("examples/race.cu", options=["--only", "checks"]).json)
+        self.assertTrue(_is_complete(saved))
+        self.assertFalse(_is_complete({**saved, "findings": [{"kind": "partly-checked"}]}))
 
     def test_booleans_and_tuples_are_written_as_the_command_takes_them(self):
         self.assertEqual(_axis("PAD", [False, True]), "--vary=PAD=0,1")
