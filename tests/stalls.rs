@@ -179,6 +179,64 @@ fn a_long_block_counts_in_a_huge_grid_and_in_a_sample() {
     }
 }
 
+const PHASES: &str = r#"
+__device__ void chase(float *data, int steps) {
+    int next = 0;
+    #pragma unroll 1
+    for (int i = 0; i < steps; i++) next = __ldcg((int *)data + 1024 + next + i * 64);
+    data[threadIdx.x] = next;
+}
+__global__ void slow_first(float *data, int which) { if (blockIdx.x == which) chase(data, 3000), chain(data, 20000); }
+__global__ void slow_last(float *data, int which) { if (blockIdx.x == which) chain(data, 20000), chase(data, 3000); }
+__global__ void two_kinds(float *data, int slow, int longer) {
+    if (blockIdx.x == slow) chase(data, 3000);
+    if (blockIdx.x == longer) chain(data, 20000);
+}
+__device__ void normalize(float *row, int length) {
+    float sum = 0;
+    #pragma unroll 1
+    for (int i = threadIdx.x; i < length; i += 32) sum += row[i];
+    #pragma unroll 1
+    for (int i = threadIdx.x; i < length; i += 32) row[length + i] = sum * i;
+}
+__global__ void segment(float *data, int which) { if (blockIdx.x == which) normalize(data, 100000); }
+__global__ void growing_rows(float *data, int longest) {
+    int shorter = longest - (int)blockIdx.x;
+    if (shorter >= 0 && shorter < 12) normalize(data + shorter * 120000, 60000 - 5000 * shorter);
+}
+int main() {
+    float *data;
+    cudaMalloc(&data, 8 << 20), cudaMemset(data, 0, 8 << 20);
+    slow_first<<<1, 32>>>(data, 0), slow_first<<<2000, 32>>>(data, 777);
+    slow_last<<<1, 32>>>(data, 0), slow_last<<<2000, 32>>>(data, 777);
+    two_kinds<<<1, 32>>>(data, 0, -1);
+    for (int slow : {0, 333, 999}) two_kinds<<<2000, 32>>>(data, slow, 777);
+    two_kinds<<<2000, 32>>>(data, 333, 0);
+    // So many warps are traced with gaps.
+    slow_first<<<1, 512>>>(data, 0), slow_first<<<200, 512>>>(data, 77);
+    segment<<<1, 32>>>(data, 0), segment<<<2000, 32>>>(data, 777);
+    growing_rows<<<1, 32>>>(data, 0), growing_rows<<<2000, 32>>>(data, 712);
+}"#;
+
+#[test]
+fn a_long_block_takes_the_time_of_all_its_phases_and_the_slowest_block_ends_the_grid() {
+    let chain = UNEVEN.split_once("__global__").unwrap().0;
+    let report = run(program("phases", &format!("{chain}{PHASES}")), &STALLS).report();
+    for name in ["slow_first", "slow_last", "two_kinds", "segment", "growing_rows"] {
+        let times = times(&report, name);
+        for launches in times.chunks(if name == "slow_first" { 2 } else { times.len() }) {
+            assert_take_about(&launches[1..], launches[0], name);
+        }
+    }
+    let main = "int main() { float *data; cudaMalloc(&data, 1 << 20), cudaMemset(data, 0, 1 << 20);
+        slow_first<<<2000, 32>>>(data, 777), two_kinds<<<2000, 32>>>(data, 333, 777); }";
+    let kernels = PHASES.split_once("int main()").unwrap().0;
+    let report = run(program("phases_bound", &format!("{chain}{kernels}{main}")), &STALLS).report();
+    for name in ["slow_first", "two_kinds"] {
+        assert_eq!(kernel(&report, name).1.bound, Bound::Latency(Reason::LongScoreboard), "{name}");
+    }
+}
+
 const DOUBTFUL: &str = r#"
 #include <cstdio>
 #include <cuda_fp16.h>

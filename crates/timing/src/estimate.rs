@@ -1,7 +1,7 @@
 //! From a few simulated SMs to the whole launch.
 
 use crate::caveats;
-use crate::extrapolate::{self, Simulated};
+use crate::extrapolate::{self, LargeBlocks, Simulated};
 use crate::l2_sample::SiteTraffic;
 use crate::sm::{self, Outcome, throttle_reason};
 use crate::step::Port;
@@ -39,12 +39,12 @@ impl Estimate {
     pub(crate) fn new(gpu: &Gpu, workload: &Workload) -> Estimate {
         let (timing, sm_count) = (&gpu.timing, f64::from(gpu.attributes.multi_processor_count));
         let outcomes: Vec<_> = workload.sms.iter().map(|blocks| sm::simulate(gpu, workload, blocks)).collect();
-        let alone = workload.longest.as_ref().map(|block| sm::simulate_alone(gpu, workload, block));
+        let large = LargeBlocks::play(gpu, workload);
         let sum = |figure: fn(&Outcome) -> u64| outcomes.iter().map(figure).sum::<u64>() as f64;
         let traced: u64 = workload.sms.iter().flatten().map(BlockTrace::instructions).sum();
         let scale = workload.instructions() as f64 / traced.max(1) as f64;
 
-        let mut sites = scaled_sites(gpu, workload, &outcomes, alone.as_ref());
+        let mut sites = scaled_sites(gpu, workload, &outcomes, large.as_ref().map(|large| &large.sites[..]));
         let mut total = Tally::default();
         sites.values().for_each(|site| total.add(site, 1.0));
         blame(workload, &mut sites, &total);
@@ -54,9 +54,7 @@ impl Estimate {
         count_dram_traffic(gpu, workload, &mut total);
 
         let simulated = workload.sms.iter().zip(&outcomes).map(|(blocks, outcome)| Simulated { blocks, outcome });
-        let longest = workload.longest.as_ref().map(std::slice::from_ref).zip(alone.as_ref());
-        let longest = longest.map(|(blocks, outcome)| Simulated { blocks, outcome });
-        let simulated = extrapolate::cycles(gpu, workload, &simulated.collect::<Vec<_>>(), longest);
+        let simulated = extrapolate::cycles(gpu, workload, &simulated.collect::<Vec<_>>(), large.as_ref());
         let running = total.busy.into_iter().fold(simulated, f64::max);
         let cycles = (running + timing.launch.overhead as f64).round();
         let active_sms = sum(active_cycles);
@@ -119,22 +117,22 @@ fn count_dram_traffic(gpu: &Gpu, workload: &Workload, total: &mut Tally) {
     *busy = busy.max(as_reads / gpu.timing.memory.dram_bytes_per_cycle);
 }
 
-/// Each site's figures, scaled from the times that it was simulated to the times that it ran. The block that was
-/// simulated `alone` speaks for code that the others hardly run.
+/// Each site's figures, scaled from the times that it was simulated to the times that it ran. The blocks that were
+/// simulated `alone` speak for code that the others hardly run.
 fn scaled_sites(
     gpu: &Gpu,
     workload: &Workload,
     outcomes: &[Outcome],
-    alone: Option<&Outcome>,
+    alone: Option<&[Tally]>,
 ) -> BTreeMap<usize, Tally> {
     let sm_count = f64::from(gpu.attributes.multi_processor_count);
     let scaled = |(site, &executed): (usize, &u64)| {
         let issued: f64 = outcomes.iter().map(|outcome| outcome.sites[site].issued).sum();
-        let alone = alone.filter(|alone| alone.sites[site].issued > 2.0 * issued);
-        let issued = issued + alone.map_or(0.0, |alone| alone.sites[site].issued);
+        let alone = alone.map(|sites| &sites[site]).filter(|alone| alone.issued > 2.0 * issued);
+        let issued = issued + alone.map_or(0.0, |alone| alone.issued);
         let mut tally = Tally::default();
-        for outcome in outcomes.iter().chain(alone).filter(|_| issued > 0.0) {
-            tally.add(&outcome.sites[site], executed as f64 / issued);
+        for simulated in outcomes.iter().map(|outcome| &outcome.sites[site]).chain(alone).filter(|_| issued > 0.0) {
+            tally.add(simulated, executed as f64 / issued);
         }
         tally.issued = executed as f64;
         tally.busy[Unit::Issue as usize] = tally.issued / f64::from(gpu.allocation.schedulers);

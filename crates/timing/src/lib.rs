@@ -20,6 +20,7 @@ mod hash;
 mod l2_sample;
 mod long_blocks;
 mod plan;
+mod played_alone;
 mod polls;
 mod sm;
 mod step;

@@ -143,6 +143,17 @@ impl Detail {
     }
 }
 
+impl WarpTrace {
+    pub fn append(&mut self, next: WarpTrace) {
+        let earlier_runs = self.runs.len() as u32;
+        self.notes.extend(next.notes.into_iter().map(|note| Note { run: earlier_runs + note.run, ..note }));
+        self.runs.extend(next.runs);
+        self.lines.extend(next.lines);
+        self.instructions += next.instructions;
+        self.extra_lines += next.extra_lines;
+    }
+}
+
 impl BlockTrace {
     pub fn instructions(&self) -> u64 {
         self.warps.iter().map(|warp| warp.instructions).sum()

@@ -52,6 +52,12 @@ struct Progress {
     next_stretch: u64,
 }
 
+impl Progress {
+    fn work(&self) -> u64 {
+        self.instructions + self.extra_lines
+    }
+}
+
 #[derive(Clone, Default)]
 struct TracedWarp {
     trace: WarpTrace,
@@ -125,22 +131,23 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    /// Traces the warp anew from here, unless an earlier block has come as far.
+    /// Traces the warp anew from here, unless enough earlier blocks have come as far.
     #[inline(never)]
     fn begin_stretch(&mut self, warp: usize) {
         let Progress { instructions, extra_lines, .. } = self.progress[warp];
+        let work = self.progress[warp].work();
         let count = self.plan.warps_per_block;
         let untraced = TracedWarp { is_full: true, ..TracedWarp::default() };
         if let Some(traced) = self.warps.get_mut(warp) {
-            self.stretches.end(warp, count, std::mem::replace(traced, untraced.clone()).trace);
+            self.stretches.end(warp, count, work, std::mem::replace(traced, untraced.clone()).trace);
         }
         self.plan.first_blocks.note(self.block, instructions);
         let first_open = self.plan.first_blocks.next_stretch(self.block);
-        self.progress[warp].next_stretch = first_open.max((instructions + 1).next_power_of_two());
+        self.progress[warp].next_stretch = first_open.max(long_blocks::next_start(instructions));
         if first_open <= instructions {
             self.warps.resize(count, untraced);
             self.warps[warp] = TracedWarp { earlier_lines: extra_lines, ..TracedWarp::default() };
-            self.stretches.begin(warp, instructions);
+            self.stretches.begin(warp, instructions, work);
             self.polls[warp].note_new_trace();
         }
     }
@@ -346,7 +353,7 @@ impl Observer for Tracer<'_> {
         self.pages.forget_accesses();
         self.log.start_block();
         let planned = self.plan.allowance(block);
-        self.allowance = planned.unwrap_or(long_blocks::ALLOWANCE);
+        self.allowance = planned.unwrap_or_else(|| long_blocks::allowance(self.plan.warps_per_block));
         let next_stretch = if planned.is_some() { u64::MAX } else { self.plan.first_blocks.next_stretch(block) };
         self.progress.fill(Progress { next_stretch, ..Progress::default() });
         if planned.is_some() {
@@ -356,19 +363,19 @@ impl Observer for Tracer<'_> {
     }
 
     fn block_ended(&mut self) {
-        let work = Work::of(self.progress.iter().map(|warp| warp.instructions + warp.extra_lines));
+        let work = Work::of(self.progress.iter().map(Progress::work));
         self.weights.add(self.block, work, self.plan.weighs_blocks);
         if self.warps.is_empty() {
             return;
         }
         let warps = self.warps.drain(..).map(|warp| warp.trace);
         if self.plan.allowance(self.block).is_some() {
-            let longest = self.progress.iter().map(|warp| warp.instructions).max();
-            self.plan.first_blocks.note(self.block, longest.unwrap_or(0));
             self.traces.push(BlockTrace { block: self.block, warps: warps.collect(), work });
         } else {
-            warps.enumerate().for_each(|(warp, trace)| self.stretches.end(warp, self.plan.warps_per_block, trace));
-            self.stretches.end_block(self.block, work);
+            for (warp, trace) in warps.enumerate() {
+                self.stretches.end(warp, self.plan.warps_per_block, self.progress[warp].work(), trace);
+            }
+            self.stretches.end_block(self.block, work, &self.plan.first_blocks);
         }
     }
 

@@ -3,7 +3,9 @@
 use crate::footprint::{Footprint, Kept, Totals};
 use crate::hash::{AddressMap, Mixer};
 use crate::l2_sample::{AccessLog, L2Outcome};
+use crate::long_blocks::LongBlock;
 use crate::plan::SmPlan;
+use crate::played_alone;
 use crate::step::{Kind, Step};
 use crate::trace::{BlockTrace, Detail, FILL_BYTES, REGION_LINES, Touch, WarpTrace};
 use crate::tracer::Tracer;
@@ -32,8 +34,10 @@ pub struct Workload {
     pub preferred_carveout: Option<u32>,
     /// The traced blocks of each simulated SM, none of them empty.
     pub sms: Vec<Vec<BlockTrace>>,
-    /// The traced block that should take longest, if blocks differ enough for that to matter.
+    /// The planned block that should take longest, if blocks differ enough for that to matter.
     pub longest: Option<BlockTrace>,
+    /// Other blocks that may take longer.
+    pub long_blocks: Vec<LongBlock>,
     pub weights: Weights,
     /// The instructions of an SM that gets the most blocks, if they are of average work.
     pub busiest_sm: u64,
@@ -53,7 +57,7 @@ pub struct Workload {
 pub struct Observed {
     traces: AddressMap<BlockTrace>,
     /// Parts of long blocks that the plan did not choose.
-    stretches: Vec<BlockTrace>,
+    unplanned: Vec<LongBlock>,
     weights: WeightLog,
     log: AccessLog,
     idle: Vec<Vec<u64>>,
@@ -67,7 +71,7 @@ impl Observed {
         for tracer in tracers {
             observed.log.merge(tracer.log);
             observed.traces.extend(tracer.traces.into_iter().map(|trace| (trace.block, trace)));
-            observed.stretches.extend(tracer.stretches.into_traces(&tracer.plan.first_blocks));
+            observed.unplanned.extend(tracer.stretches.into_blocks(&tracer.plan.first_blocks));
             observed.weights.merge(tracer.weights);
             observed.idle.push(tracer.idle);
         }
@@ -76,14 +80,6 @@ impl Observed {
 
     pub(crate) fn note_sample(&mut self) {
         self.is_sample = true;
-    }
-
-    /// A block that was traced from its start shows more than a part of one that is not much longer.
-    fn longest(&self) -> Option<&BlockTrace> {
-        let planned = self.traces.values().max_by_key(|trace| (trace.work.span(), trace.block));
-        let to_beat = planned.map_or(0, |trace| 2 * trace.work.span());
-        let longer = self.stretches.iter().filter(|trace| trace.work.span() > to_beat);
-        longer.max_by_key(|trace| (trace.work.span(), trace.block, trace.instructions())).or(planned)
     }
 }
 
@@ -103,7 +99,11 @@ impl Workload {
         let (needs, blocks) = (launch.needs(), launch.grid.count());
         let sm_count = launch.gpu.attributes.multi_processor_count;
         let weights = std::mem::take(&mut observed.weights).finish(blocks, observed.is_sample);
-        let longest = observed.longest().filter(|trace| trace.instructions() > 0 && weights.is_uneven()).cloned();
+        let (longest, long_blocks) = if weights.is_uneven() {
+            played_alone::choose(&observed.traces, std::mem::take(&mut observed.unplanned))
+        } else {
+            (None, Vec::new())
+        };
         let traced = |sm: &SmPlan| to_simulate(sm, &mut observed.traces);
         let mut sms: Vec<_> =
             chosen.iter().map(traced).filter(|sm| sm.iter().any(|it| it.instructions() > 0)).collect();
@@ -123,6 +123,7 @@ impl Workload {
         let mut workload = Workload {
             steps,
             longest,
+            long_blocks,
             weights,
             busiest_sm,
             l2,
@@ -168,10 +169,12 @@ impl Workload {
         let instructions = |blocks: &Vec<BlockTrace>| blocks.iter().map(BlockTrace::instructions).sum::<u64>();
         let busiest = std::mem::take(&mut self.sms).into_iter().max_by_key(instructions)?;
         let mut sms = vec![busiest];
-        if let Some(longest) = self.longest.take()
+        let long_blocks = std::mem::take(&mut self.long_blocks).into_iter().chain(self.longest.take().map(Into::into));
+        if let Some(longest) = long_blocks.max_by_key(|long| long.work.span())
             && longest.work.total > sms[0].iter().map(|block| block.work.total).sum()
+            && let Some(largest_part) = longest.parts.into_iter().max_by_key(|part| part.work.total)
         {
-            sms = vec![vec![longest]];
+            sms = vec![vec![largest_part]];
             self.blocks = 1;
         }
         Some(Workload { sms, weights: Weights::default(), ..self })
@@ -183,7 +186,9 @@ impl Workload {
     }
 
     fn place_touches(&mut self, footprint: &Footprint, kept: &Kept) {
-        for warp in self.sms.iter_mut().flatten().chain(&mut self.longest).flat_map(|block| &mut block.warps) {
+        let parts = self.long_blocks.iter_mut().flat_map(|long| &mut long.parts);
+        let traces = self.sms.iter_mut().flatten().chain(&mut self.longest).chain(parts);
+        for warp in traces.flat_map(|block| &mut block.warps) {
             let mut lines = warp.lines.iter_mut();
             for note in &warp.notes {
                 let kind = self.steps[note.site as usize].kind;
@@ -242,7 +247,8 @@ impl Workload {
                 [site.bytes_reread, site.bytes_written, site.bytes_completed].map(|bytes| bytes as u64 >> 20);
             (mebibytes, (4.0 * site.merged_share).round() as u8).hash(&mut hasher);
         }
-        for warp in self.sms.iter().flatten().chain(&self.longest).flat_map(|block| &block.warps) {
+        let parts = self.long_blocks.iter().flat_map(|long| &long.parts);
+        for warp in self.sms.iter().flatten().chain(&self.longest).chain(parts).flat_map(|block| &block.warps) {
             (&warp.runs, &warp.notes).hash(&mut hasher);
             let mut before = warp.lines.first().map_or(0, |touch| touch.line);
             for touch in &warp.lines {

@@ -1,5 +1,9 @@
 //! From the time of a simulated SM to that of the SM that ends last.
 
+mod large_blocks;
+
+pub use large_blocks::LargeBlocks;
+
 use crate::balance::{Block, Pace, schedule};
 use crate::sm::Outcome;
 use crate::trace::{BlockTrace, Work};
@@ -14,16 +18,16 @@ pub struct Simulated<'a> {
     pub outcome: &'a Outcome,
 }
 
-/// Each of the `sms` gives a time, which counts by how much it simulated. `longest` is a block that ran alone.
-pub fn cycles(gpu: &Gpu, workload: &Workload, sms: &[Simulated], longest: Option<Simulated>) -> f64 {
+/// Each of the `sms` gives a time, which counts by how much it simulated. The `large` blocks ran alone.
+pub fn cycles(gpu: &Gpu, workload: &Workload, sms: &[Simulated], large: Option<&LargeBlocks>) -> f64 {
     let weights = &workload.weights;
     let can_schedule = !weights.all.is_empty() && !workload.is_deep(gpu);
     let (mut sum, mut simulated) = (0.0, 0.0);
     for sm in sms {
-        let cycles = match longest {
-            Some(longest) if sm.is_dwarfed_by(longest) => sm.beside_large_blocks(gpu, workload, longest),
-            _ if can_schedule && (sm.is_cut() || weights.is_uneven()) => sm.by_schedule(gpu, workload, longest),
-            Some(longest) => longest.last_end(gpu, workload, sm.by_work(gpu, workload)),
+        let cycles = match large {
+            Some(large) if sm.is_dwarfed_by(large.longest().work) => sm.beside_large_blocks(gpu, workload, large),
+            _ if can_schedule && (sm.is_cut() || weights.is_uneven()) => sm.by_schedule(gpu, workload, large),
+            Some(large) => large.last_end(gpu, workload, sm.by_work(gpu, workload)),
             None => sm.by_work(gpu, workload),
         };
         sum += cycles.max(0.0) * work(sm.blocks);
@@ -45,10 +49,10 @@ impl Simulated<'_> {
         self.blocks.iter().any(BlockTrace::is_cut)
     }
 
-    fn is_dwarfed_by(&self, longest: Simulated) -> bool {
+    fn is_dwarfed_by(&self, longest: Work) -> bool {
         let most = |figure: fn(Work) -> u64| self.blocks.iter().map(|block| figure(block.work)).max().unwrap_or(0);
         let largest = Work { total: most(|work| work.total), longest_warp: most(|work| work.longest_warp) };
-        longest.blocks[0].work.dwarfs(largest)
+        longest.dwarfs(largest)
     }
 
     /// Whole waves after the first show the pace without the start and the tail, if they have their share of the work.
@@ -89,55 +93,16 @@ impl Simulated<'_> {
         self.with_work(gpu, workload, workload.busiest_sm as f64 * work_per_instruction)
     }
 
-    /// Where it has only small blocks, whose time is mostly their start. They say when the large ones can begin, and
-    /// the `longest` says how fast those go.
-    fn beside_large_blocks(&self, gpu: &Gpu, workload: &Workload, longest: Simulated) -> f64 {
+    /// Where it has only small blocks, whose time is mostly their start. They say when the large ones can begin.
+    fn beside_large_blocks(&self, gpu: &Gpu, workload: &Workload, large: &LargeBlocks) -> f64 {
         let sm_count = gpu.attributes.multi_processor_count;
         let mean_work = self.blocks.iter().map(|block| block.work.total as f64).sum::<f64>() / self.blocks.len() as f64;
         let small_end = self.with_work(gpu, workload, mean_work * workload.blocks.div_ceil(sm_count.into()) as f64);
-
-        let (pace, places) = (longest.pace_alone(gpu), workload.blocks_per_sm(gpu));
-        let all_at_that_pace = if workload.weights.all.is_empty() {
-            let large = &longest.blocks[0];
-            let warps = Block::from(large.work).warps * places as f64;
-            let work_per_instruction = work(longest.blocks) / instructions(longest.blocks);
-            workload.busiest_sm as f64 * work_per_instruction / warps * pace.with(warps)
-        } else {
-            let blocks = workload.weights.all.iter().map(|&work| Block::from(work));
-            schedule(blocks, sm_count as usize, places, pace).end
-        };
-        longest.last_end(gpu, workload, small_end).max(longest.start_up(gpu) + all_at_that_pace)
-    }
-
-    /// For a block that ran alone.
-    fn pace_alone(&self, gpu: &Gpu) -> Pace {
-        let traced = Block::from(self.blocks[0].traced_work());
-        Pace::observed(traced.warps, self.utilisation(gpu)).times(self.steady_cycles(gpu) / traced.length)
-    }
-
-    /// What it takes beyond its steady pace, once.
-    fn start_up(&self, gpu: &Gpu) -> f64 {
-        (self.outcome.cycles as f64 - self.steady_cycles(gpu)).max(0.0)
-    }
-
-    /// For a block that ran alone: when the last block ends at its pace, if the waves start evenly within `bulk_end`.
-    fn last_end(&self, gpu: &Gpu, workload: &Workload, bulk_end: f64) -> f64 {
-        let per_wave = workload.blocks_per_sm(gpu) as u64 * u64::from(gpu.attributes.multi_processor_count);
-        let per_block = bulk_end / workload.blocks.next_multiple_of(per_wave) as f64;
-        let (pace, start_up) = (self.pace_alone(gpu), self.start_up(gpu));
-        let end = |(index, work): (u64, Work)| {
-            let launched = index as f64 * gpu.timing.launch.block_interval;
-            let has_room = index.saturating_sub(per_wave) as f64 * per_block;
-            let block = Block::from(work);
-            launched.max(has_room) + start_up + block.length * pace.with(block.warps)
-        };
-        let largest = self.blocks[0].work;
-        let large = workload.weights.known().filter(|&(_, work)| !largest.dwarfs(work));
-        large.map(end).fold(bulk_end, f64::max)
+        large.last_end(gpu, workload, small_end).max(large.end_of_grid(gpu, workload))
     }
 
     /// Adds the difference between a schedule of the whole grid and one of its own blocks.
-    fn by_schedule(&self, gpu: &Gpu, workload: &Workload, longest: Option<Simulated>) -> f64 {
+    fn by_schedule(&self, gpu: &Gpu, workload: &Workload, large: Option<&LargeBlocks>) -> f64 {
         let places = workload.blocks_per_sm(gpu);
         let own = |pace| schedule(self.blocks.iter().map(|block| block.traced_work().into()), 1, places, pace);
         let calibrated = |pace: Pace| {
@@ -151,17 +116,16 @@ impl Simulated<'_> {
         };
         let warps = work(self.blocks) / own(Pace { alone: 1.0, per_warp: 0.0 }).end;
         let mut pace = calibrated(Pace::observed(warps, self.utilisation(gpu)));
-        let alone = longest.map(|block| block.steady_cycles(gpu) / Block::from(block.blocks[0].traced_work()).length);
-        if let Some(alone) = alone {
-            pace = calibrated(pace.knowing_alone(alone, warps));
+        if let Some(large) = large {
+            pace = calibrated(pace.knowing_alone(large.longest().cycles_per_instruction, warps));
         }
 
         let blocks = workload.weights.all.iter().map(|&work| Block::from(work));
         let all = schedule(blocks, gpu.attributes.multi_processor_count as usize, places, pace);
         let mut end = all.end;
-        if let Some((block, alone)) = longest.map(|longest| &longest.blocks[0]).zip(alone) {
-            let start = all.starts.get(block.block as usize).copied().unwrap_or(0.0);
-            end = end.max(start + alone * block.work.longest_warp as f64);
+        for alone in large.iter().flat_map(|large| &large.played) {
+            let start = all.starts.get(alone.block as usize).copied().unwrap_or(0.0);
+            end = end.max(start + alone.cycles_per_instruction * alone.work.longest_warp as f64);
         }
         self.outcome.cycles as f64 + end - own(pace).end
     }
