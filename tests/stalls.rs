@@ -95,6 +95,16 @@ fn tma_takes_what_it_took_on_the_h100() {
 }
 
 #[test]
+fn warps_that_lose_shared_float_atomics_to_each_other_take_what_they_took_on_the_h100() {
+    let launches = "add_shared<float, 1><<<SMS, 256>>>((float *)data, 0);
+        add_shared<float, 32><<<SMS, 256>>>((float *)data, 0); add_shared<double, 32><<<SMS, 256>>>((double *)data, 0);";
+    assert_matches_microbenchmarks("atomics", launches, 0.25);
+    let launches = "run<float, RANDOM, 16, 1024, 1>(data); run<float, ONE_LANE, 1, 256, 1>(data);
+        run<float, ZEROS, 1, 256, 1>(data); run<double, RANDOM, 1, 32, 1>(data);";
+    assert_matches_microbenchmarks("shared_sums", launches, 0.15);
+}
+
+#[test]
 fn atomics_and_cold_code_take_what_they_took_on_the_h100() {
     assert_matches_microbenchmarks(
         "atomics",
@@ -284,7 +294,7 @@ fn a_time_says_what_it_leans_on_that_the_model_gets_wrong() {
         ("managed_variable", Some(Caveat::ManagedMemory)),
         ("device_variable", None),
         ("halves", Some(Caveat::RetriedAtomics)),
-        ("shared_floats", Some(Caveat::RetriedAtomics)),
+        ("shared_floats", None),
         ("chained", Some(Caveat::WaitsForBlocks)),
         ("chatty", Some(Caveat::Printf)),
         ("lopsided", Some(Caveat::UnevenBlocks)),

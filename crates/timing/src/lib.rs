@@ -12,6 +12,7 @@
 
 mod balance;
 mod caveats;
+mod contest;
 mod estimate;
 mod experiments;
 mod extrapolate;

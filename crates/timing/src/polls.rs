@@ -74,14 +74,15 @@ impl Poll {
     }
 }
 
-/// Whether the site's result decides if a short loop around it goes on.
-pub fn ends_its_loop(code: &Code, site: usize) -> bool {
-    let is_back_edge = |&later: &usize| {
-        let op = &code.sites[later].instruction.op;
-        matches!(op, Op::Control(ControlOp::Branch { target, .. }) if *target <= code.sites[site].address)
+/// The sites of a short loop around this one, if its result decides whether that goes on.
+pub fn loop_ended_by(code: &Code, site: usize) -> Option<Range<usize>> {
+    let back_edge = |later: usize| match code.sites[later].instruction.op {
+        Op::Control(ControlOp::Branch { target, .. }) if target <= code.sites[site].address => Some((target, later)),
+        _ => None,
     };
-    let back_edge = (site..code.sites.len().min(site + LONGEST_RETRY)).find(is_back_edge);
-    back_edge.is_some_and(|end| steers(code, site, std::slice::from_ref(&(site..end + 1))))
+    let (target, last) = (site..code.sites.len().min(site + LONGEST_RETRY)).find_map(back_edge)?;
+    let first = code.sites[..=site].iter().rposition(|it| it.address <= target).unwrap_or(0);
+    steers(code, site, std::slice::from_ref(&(site..last + 1))).then_some(first..last + 1)
 }
 
 /// Whether what a load brings decides a branch within these runs.

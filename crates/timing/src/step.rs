@@ -73,6 +73,11 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loop {
     CompareAndSwap,
+    /// The compiler's own, for an atomic that shared memory lacks, with its first and last sites.
+    Spin {
+        first: u32,
+        last: u32,
+    },
     /// On what another block may write.
     Poll,
 }
@@ -122,8 +127,7 @@ pub fn steps(code: &Code, timing: &Timing) -> Vec<Step> {
         let before = before.filter(|before| before.address + INSTRUCTION_BYTES == site.address);
         let step =
             Step::new(&site.instruction, before.map(|it| &*it.instruction), (site.address - lowest) as u32, timing);
-        let ends_loop = kind_of_loop(&site.instruction).filter(|_| polls::ends_its_loop(code, index));
-        Step { ends_loop, ..step }
+        Step { ends_loop: loop_ended_by(code, index), ..step }
     };
     code.sites.iter().enumerate().map(step).collect()
 }
@@ -144,13 +148,15 @@ pub fn unit_of(instruction: &Instruction, timing: &Timing) -> Option<Unit> {
     }
 }
 
-fn kind_of_loop(instruction: &Instruction) -> Option<Loop> {
-    let Op::Memory(op) = instruction.op else { return None };
+fn loop_ended_by(code: &Code, site: usize) -> Option<Loop> {
+    let Op::Memory(op) = code.sites[site].instruction.op else { return None };
+    let sites = || polls::loop_ended_by(code, site);
     match op.action {
-        Action::Atomic { update: Update::CompareAndSwap { .. } | Update::CompareAndStore { .. }, .. } => {
-            Some(Loop::CompareAndSwap)
+        Action::Atomic { update: Update::CompareAndSwap { .. }, .. } => sites().and(Some(Loop::CompareAndSwap)),
+        Action::Atomic { update: Update::CompareAndStore { .. }, .. } => {
+            sites().map(|sites| Loop::Spin { first: sites.start as u32, last: sites.end as u32 - 1 })
         }
-        Action::Load { .. } if op.scope >= Some(Scope::Device) => Some(Loop::Poll),
+        Action::Load { .. } if op.scope >= Some(Scope::Device) => sites().and(Some(Loop::Poll)),
         _ => None,
     }
 }

@@ -76,6 +76,12 @@ pub enum Detail {
         passes: u8,
         lines: u8,
     },
+    /// The first try of a loop that stands for an atomic in shared memory, of which the trace has so many `tries`. It
+    /// has a line for each lane: the address, the bank as `sectors`, and as `turns` whether it changes the word.
+    Contest {
+        lanes: u8,
+        tries: u8,
+    },
     /// The targets of a branch, or the values in a `MATCH`.
     Ways(u8),
     /// The whole warp is at a barrier. No count of `warps` means the whole block.
@@ -138,6 +144,7 @@ impl Detail {
     pub fn lines(self) -> usize {
         match self {
             Detail::Global { lines, .. } | Detail::Local { lines, .. } | Detail::Constant { lines, .. } => lines.into(),
+            Detail::Contest { lanes, .. } => lanes.into(),
             _ => 0,
         }
     }

@@ -1,5 +1,6 @@
 //! Watches a launch. Every block adds to the footprint and is weighed, and the chosen ones are traced.
 
+use crate::contest;
 use crate::footprint::{KnownPages, Stamp};
 use crate::hash::mix;
 use crate::l2_sample::{self, AccessLog, Event, Use};
@@ -16,7 +17,7 @@ use warpsight_engine::{Access, At, ByPattern, Observer, Signal, Sync, WarpView};
 use warpsight_gpu::banks;
 use warpsight_gpu::sectors::LINE_BYTES;
 use warpsight_lanes::{LANES, Mask};
-use warpsight_sass::isa::{Action, Route, Space};
+use warpsight_sass::isa::{Action, Route, Space, Update};
 
 pub struct Tracer<'a> {
     pub(crate) plan: &'a Plan<'a>,
@@ -67,6 +68,8 @@ struct TracedWarp {
     /// The lanes that are at a barrier, and the note to make once they are all that live.
     arrived: Mask,
     arrival: Option<(At, Detail)>,
+    /// Of the shared atomic's loop that it is in.
+    tries_left: u8,
 }
 
 /// A barrier's current phase and its last, each as its number and its arrivals.
@@ -326,6 +329,20 @@ impl<'a> Tracer<'a> {
                 Detail::Shared { passes: *self.passes[access.at.site].get(access, banks::BANK_BYTES, count) }
             }
         };
+        self.note(access.at, detail);
+        if matches!(access.op.action, Action::Atomic { update: Update::CompareAndStore { .. }, .. }) {
+            self.note_try(access);
+        }
+    }
+
+    fn note_try(&mut self, access: &Access) {
+        let warp = &mut self.warps[access.at.warp];
+        if warp.tries_left > 0 {
+            warp.tries_left -= 1;
+            return;
+        }
+        let (detail, tries) = contest::begin(access, &mut warp.trace.lines);
+        warp.tries_left = tries.saturating_sub(1);
         self.note(access.at, detail);
     }
 

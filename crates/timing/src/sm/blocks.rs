@@ -20,6 +20,8 @@ pub struct Place {
     turn: usize,
     barriers: [Barrier; BARRIERS],
     pub phases: crate::hash::AddressMap<super::units::Phase>,
+    /// By shared address, when an atomic's loop last changed it.
+    pub changed_at: crate::hash::AddressMap<u64>,
 }
 
 #[derive(Clone, Copy, Default)]

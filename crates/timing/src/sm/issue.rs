@@ -5,13 +5,16 @@ use super::front_end::Path;
 use super::load_store::{Request, Served};
 use super::warp::Pending;
 use super::{CODE_LINE_BYTES, Sm};
-use crate::step::{Kind, Port, Step};
+use crate::step::{Kind, Loop, Port, Step};
 use crate::trace::{Detail, Touch};
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
 
 /// Odd, so that the same word of different warps falls in different sets.
 const LINES_PER_STACK: u64 = (1 << 18) + 37;
+
+/// A try reads and compares, and then writes.
+const TRY_PASSES: u8 = 2;
 
 /// A count in an instruction has six bits.
 const MOST_COUNTED: usize = 64;
@@ -32,6 +35,9 @@ impl<'a> Sm<'a> {
         let site = self.warps[slot].site;
         let step = &self.steps[site as usize];
         let effect = self.execute(slot, step, now);
+        if let Some(served) = effect.served {
+            self.contend(slot, step, served);
+        }
         let warp = &mut self.warps[slot];
         warp.charged_until = now + 1;
         if let Some(served) = effect.served {
@@ -86,6 +92,17 @@ impl<'a> Sm<'a> {
         }
     }
 
+    /// Follows the loops that stand for atomics in shared memory.
+    fn contend(&mut self, slot: usize, step: &Step, served: Served) {
+        let warp = &mut self.warps[slot];
+        if step.kind == Kind::Load {
+            warp.contest.loaded_at = served.left;
+        } else if let Some(Loop::Spin { first, last }) = step.ends_loop {
+            let must_retry = warp.contest.try_once(&mut self.places[warp.block].changed_at, served.left);
+            warp.detour = must_retry.then_some((first, last));
+        }
+    }
+
     fn execute(&mut self, slot: usize, step: &Step, now: u64) -> Effect {
         let (site, timing) = (self.warps[slot].site as usize, self.timing);
         let mut effect = Effect { ways: 1, ..Effect::default() };
@@ -101,6 +118,7 @@ impl<'a> Sm<'a> {
                 Detail::Sleep { cycles } => effect.hold = Some((now + u64::from(cycles), Reason::Sleeping)),
                 Detail::Signal { phase } => effect.signalled.push(phase),
                 Detail::Await { phase, arrivals } => effect.awaited = Some((phase, arrivals)),
+                Detail::Contest { tries, .. } => self.warps[slot].contest.enter(touched, tries),
                 Detail::Removed => {}
                 // A generic access may have a part in each space.
                 _ => effect.served = Some(joined(effect.served, self.access(slot, step, now, detail, touched))),
@@ -134,6 +152,7 @@ impl<'a> Sm<'a> {
                 let served = *effect.served.get_or_insert_with(|| match step.kind {
                     Kind::Fence { device } => self.load_store.fence(now, device),
                     Kind::ThreadRegister => self.load_store.thread_register(now, step.interval as u8),
+                    _ if matches!(step.ends_loop, Some(Loop::Spin { .. })) => self.load_store.shared(now, TRY_PASSES),
                     _ => self.load_store.shared(now, 1),
                 });
                 match step.kind {

@@ -177,12 +177,14 @@ impl Sm<'_> {
             let [throttled, blocked] = [0, 1].map(|gate| gates[gate].shut_before(now) - before[gate]);
             let (slot, site) = (candidate.warp, self.warps[candidate.warp].site);
             let tally = &mut self.outcome.sites[site as usize];
-            tally.issued += 1.0;
+            // Figures are scaled by the instructions that the program ran here, which a lost try is not among.
+            let is_traced = self.warps[slot].detour.is_none();
+            tally.issued += f64::from(is_traced);
             tally.waiting[throttle_reason(candidate.port) as usize] += throttled as f64;
             tally.stall(Reason::DispatchStall, (blocked - throttled) as f64);
             tally.stall(Reason::NotSelected, (now - self.warps[slot].charged_until - blocked) as f64);
             self.issue(slot, now);
-            self.left_of_tenth -= 1;
+            self.left_of_tenth -= u64::from(is_traced);
             if self.left_of_tenth == 0 {
                 self.left_of_tenth = self.tenth;
                 self.outcome.tenths.push(now);

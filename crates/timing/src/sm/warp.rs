@@ -1,5 +1,6 @@
 //! A resident warp: its place in its trace and its scoreboards.
 
+use crate::contest::Contest;
 use crate::step::Step;
 use crate::trace::{Detail, Touch, WarpTrace};
 use std::collections::VecDeque;
@@ -48,6 +49,9 @@ pub struct Warp<'a> {
     pub waits_passed_on: u8,
     /// By site, when the data of its last prefetch is there.
     prefetched: Vec<(u32, u64)>,
+    pub contest: Contest<'a>,
+    /// The first and last sites of a loop that it goes round once more than its trace says. The trace waits meanwhile.
+    pub detour: Option<(u32, u32)>,
     pub has_ended: bool,
 }
 
@@ -72,6 +76,8 @@ impl<'a> Warp<'a> {
             last_store: (&[], 0),
             waits_passed_on: 0,
             prefetched: Vec::new(),
+            contest: Contest::default(),
+            detour: None,
             has_ended: trace.runs.is_empty(),
         }
     }
@@ -80,6 +86,9 @@ impl<'a> Warp<'a> {
     pub fn peek_note(&self) -> Option<(Detail, &'a [Touch])> {
         let note =
             self.trace.notes.get(self.note).filter(|note| (note.run as usize, note.site) == (self.run, self.site))?;
+        if self.detour.is_some() {
+            return None;
+        }
         Some((note.detail, self.trace.lines.get(self.line..self.line + note.detail.lines())?))
     }
 
@@ -113,6 +122,10 @@ impl<'a> Warp<'a> {
 
     pub fn advance(&mut self) {
         self.issued = self.site;
+        if let Some((first, last)) = self.detour {
+            self.site = if self.site == last { first } else { self.site + 1 };
+            return;
+        }
         if self.site + 1 < self.trace.runs[self.run].end {
             self.site += 1;
             return;
