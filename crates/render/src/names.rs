@@ -1,6 +1,7 @@
 //! Kernels' names that fit a table, and still tell templates and overloads apart.
 
-use std::collections::{BTreeMap, HashMap};
+use cpp_demangle::{DemangleOptions, Symbol};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use warpsight_report::Report;
 
 /// In characters. A name that needs marks to be told from another may be longer.
@@ -18,10 +19,15 @@ impl ShortNames {
         let gpus = std::iter::once(report).chain(&report.other_gpus);
         let simulated = gpus.flat_map(|gpu| &gpu.kernels).map(|kernel| (&*kernel.kernel, &*kernel.name));
         let measured = report.measured.iter().flat_map(|measured| &measured.times);
-        ShortNames::new(simulated.chain(measured.map(|times| (&*times.kernel, &*times.name))))
+        // A kernel that `-k` left out can still fault.
+        let blamed = BTreeSet::from_iter(report.findings.iter().filter_map(|finding| finding.kernel.as_deref()));
+        let name_only = DemangleOptions::new().no_params().no_return_type();
+        let blamed: Vec<_> = blamed.into_iter().map(|mangled| (mangled, demangled(mangled, &name_only))).collect();
+        let blamed = blamed.iter().map(|(mangled, name)| (*mangled, &**name));
+        ShortNames::new(blamed.chain(simulated).chain(measured.map(|times| (&*times.kernel, &*times.name))))
     }
 
-    /// Each kernel is its mangled name and its readable one.
+    /// Each kernel is its mangled name and its readable one. Of two readable ones, the later counts.
     pub fn new<'a>(kernels: impl IntoIterator<Item = (&'a str, &'a str)>) -> ShortNames {
         let mut alike = BTreeMap::<String, Vec<&str>>::new();
         for (mangled, readable) in BTreeMap::from_iter(kernels) {
@@ -104,10 +110,14 @@ fn marks(kernels: &[&str]) -> Vec<Vec<String>> {
     marks
 }
 
+fn demangled(mangled: &str, options: &DemangleOptions) -> String {
+    let symbol = Symbol::new(mangled).ok().filter(|_| mangled.starts_with("_Z"));
+    symbol.and_then(|symbol| symbol.demangle(options).ok()).unwrap_or(mangled.into())
+}
+
 /// Those of the whole signature. Libraries spell a kernel's options in one long identifier, which is split too.
 fn words(mangled: &str) -> Vec<String> {
-    let symbol = cpp_demangle::Symbol::new(mangled).ok().filter(|_| mangled.starts_with("_Z"));
-    let signature = symbol.and_then(|symbol| symbol.demangle(&Default::default()).ok()).unwrap_or(mangled.into());
+    let signature = demangled(mangled, &DemangleOptions::new());
     let mut words = Vec::new();
     for word in signature.split(['<', '>', '(', ')', ',', ':']).map(str::trim) {
         let is_long = word.len() > MARK_WIDTH;
@@ -122,7 +132,6 @@ mod tests {
     use super::*;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
-    use std::collections::BTreeSet;
 
     fn short<const N: usize>(kernels: [(&str, &str); N]) -> [String; N] {
         let names = ShortNames::new(kernels);
@@ -151,6 +160,13 @@ mod tests {
             short([(&nn, &nn), (&tn, &tn)]),
             ["sm90_xmma_gemm_f32f32_tf32f32_f… [nn]", "sm90_xmma_gemm_f32f32_tf32f32_f… [tn]"]
         );
+    }
+
+    #[test]
+    fn a_kernel_that_only_a_finding_names_is_demangled() {
+        let finding = warpsight_report::Finding { kernel: Some("_Z3badILi3EEvPi".into()), ..Default::default() };
+        let report = Report { findings: vec![finding], ..Default::default() };
+        assert_eq!(ShortNames::of(&report).get("_Z3badILi3EEvPi"), "bad<3>");
     }
 
     proptest! {
