@@ -26,6 +26,32 @@ fn hidden_branches_are_charged_to_the_operation_on_the_users_line() {
     assert_eq!(worst(2), (Some(43), Some("sin, cos or tan"), 8_192, 1_769_472));
 }
 
+/// nvcc 13.0 keeps `i` in a uniform register, though lanes leave the atomic's loop apart.
+const MISCOMPILED: &str = r#"
+#include <cstdio>
+template <int GROUP> __global__ void add(float *o, int n) {
+    __shared__ float s[32];
+    if (threadIdx.x < 32) s[threadIdx.x] = 0;
+    __syncthreads();
+    const int lane = threadIdx.x % 32;
+#pragma unroll 1
+    for (int i = 0; i < n; i++) atomicAdd(s + lane / GROUP, 1.f);
+    __syncthreads();
+    o[threadIdx.x] = s[0];
+}
+int main() {
+    float *o;
+    cudaMallocManaged(&o, 4096);
+    for (auto kernel : {add<1>, add<2>, add<4>, add<32>})
+        for (int threads : {32, 256}) kernel<<<1, threads>>>(o, 100), cudaDeviceSynchronize(), printf("%g ", *o);
+}"#;
+
+#[test]
+fn a_miscompiled_loop_gives_the_wrong_sums_that_an_h100_gave() {
+    let source = files("miscompiled", &[("sums.cu", MISCOMPILED.as_bytes())]).join("sums.cu");
+    assert_eq!(run(source, &[]).stdout, "100 800 101 808 103 824 131 1048 ");
+}
+
 #[test]
 fn a_fault_gives_cudas_error_and_the_line() {
     for (how, status, line, words) in [
