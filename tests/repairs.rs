@@ -7,7 +7,8 @@ use warpsight_report::{Edit, Finding, Fix, Metric, Report, Safety, Severity};
 const REPAIRS: &str = "tests/programs/repairs.cu";
 /// The share of a kernel's time by which the model can't tell two versions apart.
 const NOISE: f64 = 0.02;
-/// A known shortfall: these gain far more than they promise. They may still not gain less.
+/// A known shortfall: these gain more than they promise, as the new code also lacks a division's slow path and a sine's
+/// table, which no experiment foresees. They may still not gain less.
 const UNDERESTIMATED: (&str, &str) = ("hidden_branches.cu", "slow-math");
 
 fn proposals(report: &Report) -> impl Iterator<Item = (&Finding, &Fix)> {
@@ -103,6 +104,13 @@ fn assert_all_hold(programs: impl IntoIterator<Item = PathBuf>, least: usize) {
 fn the_changes_proposed_for_the_conformance_suite_are_harmless_and_gain_what_they_promise() {
     let folders = ["core", "perf", "questions", "bugs", "fortran"];
     assert_all_hold(folders.iter().flat_map(|folder| programs(&format!("conformance/{folder}"), "cu")), 10);
+}
+
+#[test]
+#[ignore = "give it folders of programs, as in FOLDERS=conformance/advanced:conformance/hopper"]
+fn the_changes_proposed_for_other_programs_are_harmless_and_gain_what_they_promise() {
+    let folders = std::env::var("FOLDERS").unwrap();
+    assert_all_hold(folders.split(':').flat_map(|folder| programs(folder, "cu")), 1);
 }
 
 #[test]

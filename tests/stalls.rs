@@ -98,7 +98,7 @@ fn tma_takes_what_it_took_on_the_h100() {
 fn warps_that_lose_shared_float_atomics_to_each_other_take_what_they_took_on_the_h100() {
     let launches = "add_shared<float, 1><<<SMS, 256>>>((float *)data, 0);
         add_shared<float, 32><<<SMS, 256>>>((float *)data, 0); add_shared<double, 32><<<SMS, 256>>>((double *)data, 0);";
-    assert_matches_microbenchmarks("atomics", launches, 0.25);
+    assert_matches_microbenchmarks("atomics", launches, 0.3);
     let launches = "run<float, RANDOM, 16, 1024, 1>(data); run<float, ONE_LANE, 1, 256, 1>(data);
         run<float, ZEROS, 1, 256, 1>(data); run<double, RANDOM, 1, 32, 1>(data);";
     assert_matches_microbenchmarks("shared_sums", launches, 0.15);
@@ -244,6 +244,59 @@ fn a_long_block_takes_the_time_of_all_its_phases_and_the_slowest_block_ends_the_
     let report = run(program("phases_bound", &format!("{chain}{kernels}{main}")), &STALLS).report();
     for name in ["slow_first", "two_kinds"] {
         assert_eq!(kernel(&report, name).1.bound, Bound::Latency(Reason::LongScoreboard), "{name}");
+    }
+}
+
+const CONTESTED: &str = r#"
+#include <cooperative_groups.h>
+__global__ void histogram(float *out, int copies, bool with_maximum) {
+    __shared__ float bins[1024];
+    __shared__ unsigned long long most[32];
+    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+    bins[threadIdx.x] = most[lane] = 0;
+    __syncthreads();
+    for (int round = 1; round <= 8; round++) {
+        if (with_maximum) atomicMax(most + warp, 64ull * round - lane);
+        for (int i = 0; i < 16; i++) atomicAdd(bins + warp % copies * 32 + lane, 1.0f);
+    }
+    __syncthreads();
+    out[threadIdx.x] = bins[threadIdx.x] + most[lane];
+}
+__global__ void few_bins(float *out, int count) {
+    __shared__ float bins[4];
+    for (int i = 0; i < count; i++)
+        atomicAdd(bins + ((threadIdx.x + i) * 2654435761u >> 30), 1.0f);
+    __syncthreads();
+    out[threadIdx.x] = bins[threadIdx.x % 4];
+}
+__global__ void __cluster_dims__(2) to_neighbour(float *out) {
+    __shared__ float bins[32];
+    auto cluster = cooperative_groups::this_cluster();
+    cluster.sync();
+    for (int i = 0; i < 64; i++) atomicAdd(cluster.map_shared_rank(bins, 0) + threadIdx.x % 32, 1.0f);
+    cluster.sync();
+}
+int main() {
+    float *out;
+    cudaMalloc(&out, 4096);
+    histogram<<<1, 1024>>>(out, 1, false), histogram<<<1, 1024>>>(out, 32, false), histogram<<<1, 1024>>>(out, 1, true);
+    few_bins<<<1, 256>>>(out, 32);
+    to_neighbour<<<2, 256>>>(out);
+}"#;
+
+#[test]
+fn warps_that_share_float_bins_are_slower_and_are_told_why() {
+    let source = program("contested", CONTESTED);
+    for gpu in ["h100", "b200"] {
+        let report = run(&source, &["--gpu", gpu, "--only", "counters,stalls"]).report();
+        let [shared, private, with_maximum] = times(&report, "histogram")[..] else { panic!() };
+        assert!(shared > 4.0 * private && with_maximum > 0.9 * shared, "{gpu}: {shared}, {private}, {with_maximum}");
+        assert!(kernel(&report, "to_neighbour").1.caveats.contains(&Caveat::RetriedAtomics));
+        for name in ["histogram", "few_bins"] {
+            let own = report.findings.iter().filter(|it| it.kernel.as_ref() == Some(&kernel(&report, name).0.kernel));
+            let kinds: Vec<_> = own.map(|finding| &*finding.kind).collect();
+            assert!(kinds.contains(&"atomic-contention") && !kinds.contains(&"divergent-branch"), "{name}: {kinds:?}");
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub enum Change {
     Prefetched { at: Target },
     /// Loads start along with an earlier one, so that no warp waits for them alone.
     Batched { at: Target },
+    /// Atomics in shared memory go to words that no other warp changes.
+    PrivateToWarp { at: Target },
     /// This share of the accesses to this space is gone, but for those that bring new data to the block.
     FewerAccesses { at: Target, space: crate::Space, removed: f64 },
     /// This share of the arithmetic is gone.

@@ -7,9 +7,9 @@ __device__ unsigned mixed(unsigned v) {
     return v * 2246822519u >> 4;
 }
 
-enum Lanes { RANDOM, IN_ORDER, ONE_LANE, ZEROS };
+enum { RANDOM, IN_ORDER, ONE_LANE, ZEROS };
 
-template <class T, Lanes LANES, int PLACES, int THREADS, int BLOCKS_PER_SM>
+template <class T, int LANES, int PLACES, int THREADS, int BLOCKS_PER_SM>
 __global__ void sum(T *data, unsigned zero) {
     __shared__ T bins[1024];
     for (int at = threadIdx.x; at < 1024; at += THREADS) bins[at] = T(1);
@@ -25,12 +25,12 @@ __global__ void sum(T *data, unsigned zero) {
     data[threadIdx.x] = bins[threadIdx.x];
 }
 
-template <class T, Lanes LANES, int PLACES, int THREADS, int BLOCKS_PER_SM>
+template <class T, int LANES, int PLACES, int THREADS, int BLOCKS_PER_SM>
 void run(void *data) {
     sum<T, LANES, PLACES, THREADS, BLOCKS_PER_SM><<<SMS * BLOCKS_PER_SM, THREADS>>>((T *)data, 0);
 }
 
-template <class T, Lanes LANES, int PLACES>
+template <class T, int LANES, int PLACES>
 void sweep(void *data) {
     run<T, LANES, PLACES, 32, 1>(data);
     run<T, LANES, PLACES, 64, 1>(data);

@@ -1,6 +1,6 @@
 //! Notices where a launch's time leans on something that the model is known to get wrong.
 
-use crate::step::{Kind, Loop};
+use crate::step::{Kind, Loop, Port};
 use crate::tally::Tally;
 use crate::workload::Workload;
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,7 +21,13 @@ pub fn of(gpu: &Gpu, workload: &Workload, sites: &BTreeMap<usize, Tally>, total:
     let steps = &workload.steps;
     let has_many_warps = workload.blocks > 1 || workload.threads > 32;
     let polls = workload.blocks > 1 && sites.keys().any(|&site| steps[site].ends_loop == Some(Loop::Poll));
-    let retries = has_many_warps && matters(&|site| steps[site].ends_loop == Some(Loop::CompareAndSwap));
+    let retries_unseen = |site: usize| match steps[site].ends_loop {
+        Some(Loop::CompareAndSwap) => true,
+        // A generic address may be in another block's shared memory.
+        Some(Loop::Spin { .. }) => workload.has_clusters && steps[site].port == Port::Global,
+        _ => false,
+    };
+    let retries = has_many_warps && matters(&retries_unseen);
     // The driver's `printf` is charged as a `wait` far beyond any stall count.
     let prints = |site: usize| {
         let tally = &sites[&site];

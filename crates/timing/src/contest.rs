@@ -2,35 +2,63 @@
 //! gets through each bank. A warp runs alone here, so its trace lacks the tries that it loses to other warps.
 
 use crate::hash::AddressMap;
-use crate::trace::{Detail, Touch};
+use crate::trace::{Detail, Note, Touch, WarpTrace};
 use warpsight_engine::Access;
 use warpsight_gpu::banks::{BANK_BYTES, BANKS, Direction, phase_lanes};
-use warpsight_lanes::each;
+use warpsight_lanes::{Mask, Row, each};
 
-/// Notes the lanes that enter such a loop. Returns the note, and the tries that they need with no other warp there.
-pub fn begin(access: &Access, lines: &mut Vec<Touch>) -> (Detail, u8) {
-    let (mask, bytes) = (access.pattern.mask, u32::from(access.op.bytes));
-    let lanes_together = phase_lanes(&access.pattern.offsets, mask, bytes, Direction::Try) as usize;
-    let first = lines.len();
-    for lane in each(mask) {
-        let address = access.address(lane);
-        let bank = address as u32 / BANK_BYTES % BANKS;
-        let queue = (lane / lanes_together).min(1) as u32 * BANKS + bank;
-        let changes = (0..access.op.words()).any(|word| access.value(lane, word) != access.expected(lane, word));
-        lines.push(Touch { line: address, sectors: queue as u8, turns: changes.into(), ..Touch::default() });
-    }
-    let tries = tries_alone(&lines[first..]);
-    (Detail::Contest { lanes: mask.count_ones() as u8, tries }, tries)
+/// Gathers a warp's tries into one note for each time that it enters such a loop.
+#[derive(Clone, Copy, Default)]
+pub struct Tries {
+    /// The lanes that did not get through the last try. Some may never come again, as in a maximum.
+    losers: Mask,
+    /// The index of the loop's note, and the number of lines that the trace then had.
+    note: usize,
+    lines: usize,
 }
 
-fn tries_alone(lanes: &[Touch]) -> u8 {
-    let (mut contest, mut changed_at) = (Contest::default(), AddressMap::default());
-    contest.enter(lanes, 0);
-    let mut tries = 1;
-    while contest.try_once(&mut changed_at, tries.into()) {
-        tries += 1;
+impl Tries {
+    pub fn note(&mut self, access: &Access, trace: &mut WarpTrace) {
+        let (site, mask) = (access.at.site as u32, access.pattern.mask);
+        let is_open = |note: &Note| note.site == site && matches!(note.detail, Detail::Contest { .. });
+        let goes_on = mask & !self.losers == 0
+            && trace.lines.len() == self.lines
+            && trace.notes.get(self.note).is_some_and(is_open);
+        if !goes_on {
+            self.note = trace.notes.len();
+            trace.notes.push(Note {
+                run: trace.runs.len() as u32,
+                site,
+                detail: Detail::Contest { lanes: 0, tries: 0 },
+            });
+        }
+
+        let winners = winners(access);
+        trace.lines.extend(each(winners).map(|lane| touch(access, lane)));
+        if let Detail::Contest { lanes, tries } = &mut trace.notes[self.note].detail {
+            *lanes += winners.count_ones() as u8;
+            *tries += 1;
+        }
+        self.losers = mask & !winners;
+        self.lines = trace.lines.len();
     }
-    tries
+}
+
+/// The halves of a warp are served apart when the access is wide, so each has its own queue at a bank.
+fn queue(access: &Access, lane: usize) -> u8 {
+    let together = phase_lanes(&access.pattern.offsets, access.pattern.mask, access.op.bytes.into(), Direction::Try);
+    let half = u32::from(lane as u32 >= together);
+    (half * BANKS + access.address(lane) as u32 / BANK_BYTES % BANKS) as u8
+}
+
+fn winners(access: &Access) -> Mask {
+    let queues = Row::from_fn(|lane| queue(access, lane).into());
+    access.pattern.offsets.distinct(queues.distinct(access.pattern.mask))
+}
+
+fn touch(access: &Access, lane: usize) -> Touch {
+    let changes = (0..access.op.words()).any(|word| access.value(lane, word) != access.expected(lane, word));
+    Touch { line: access.address(lane), sectors: queue(access, lane), turns: changes.into(), ..Touch::default() }
 }
 
 /// A warp's way through the loop.
@@ -101,9 +129,13 @@ mod tests {
     }
 
     #[test]
-    fn a_warp_alone_needs_a_try_for_each_lane_of_its_fullest_bank() {
-        assert_eq!(tries_alone(&lanes(&[0; 32], true)), 32);
-        assert_eq!(tries_alone(&lanes(&[0, 4, 128, 8, 256], true)), 3);
-        assert_eq!(tries_alone(&lanes(&[0, 4, 8], true)), 1);
+    fn a_warp_alone_needs_only_its_traced_tries() {
+        let (lanes, mut changed_at) = (lanes(&[0; 32], true), AddressMap::default());
+        let mut contest = Contest::default();
+        contest.enter(&lanes, 32);
+        for round in 0..32 {
+            assert!(!contest.try_once(&mut changed_at, 100 * round));
+        }
+        assert_eq!(contest.pending, 0);
     }
 }

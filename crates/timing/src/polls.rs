@@ -4,7 +4,7 @@
 use std::ops::Range;
 use warpsight_engine::Access;
 use warpsight_sass::Code;
-use warpsight_sass::isa::{ControlOp, Op, Scope};
+use warpsight_sass::isa::{ControlOp, Op, Pred, Scope};
 
 /// A round of more stretches of code than this is no mere wait.
 const MOST_RUNS: usize = 32;
@@ -87,7 +87,9 @@ pub fn loop_ended_by(code: &Code, site: usize) -> Option<Range<usize>> {
 
 /// Whether what a load brings decides a branch within these runs.
 fn steers(code: &Code, load: usize, runs: &[Range<usize>]) -> bool {
-    let (mut registers, mut predicates) = (code.sites[load].instruction.uses.writes.clone(), 0u32);
+    let with = |all: u32, pred: &Pred| all | 1 << pred.index;
+    let results = &code.sites[load].instruction.uses;
+    let (mut registers, mut predicates) = (results.writes.clone(), results.predicate_writes.iter().fold(0, with));
     for site in runs.iter().cloned().flatten().skip_while(|&site| site != load) {
         let instruction = &code.sites[site].instruction;
         let uses = &instruction.uses;
@@ -97,7 +99,7 @@ fn steers(code: &Code, load: usize, runs: &[Range<usize>]) -> bool {
                 return true;
             }
             registers.extend(&uses.writes);
-            predicates = uses.predicate_writes.iter().fold(predicates, |all, pred| all | 1 << pred.index);
+            predicates = uses.predicate_writes.iter().fold(predicates, with);
         }
     }
     false

@@ -77,7 +77,7 @@ pub enum Detail {
         lines: u8,
     },
     /// The first try of a loop that stands for an atomic in shared memory, of which the trace has so many `tries`. It
-    /// has a line for each lane: the address, the bank as `sectors`, and as `turns` whether it changes the word.
+    /// has a line for each lane that stores: the address, the bank as `sectors`, and as `turns` whether it changes the word.
     Contest {
         lanes: u8,
         tries: u8,

@@ -1,6 +1,6 @@
 //! Watches a launch. Every block adds to the footprint and is weighed, and the chosen ones are traced.
 
-use crate::contest;
+use crate::contest::Tries;
 use crate::footprint::{KnownPages, Stamp};
 use crate::hash::mix;
 use crate::l2_sample::{self, AccessLog, Event, Use};
@@ -68,8 +68,7 @@ struct TracedWarp {
     /// The lanes that are at a barrier, and the note to make once they are all that live.
     arrived: Mask,
     arrival: Option<(At, Detail)>,
-    /// Of the shared atomic's loop that it is in.
-    tries_left: u8,
+    tries: Tries,
 }
 
 /// A barrier's current phase and its last, each as its number and its arrivals.
@@ -331,19 +330,9 @@ impl<'a> Tracer<'a> {
         };
         self.note(access.at, detail);
         if matches!(access.op.action, Action::Atomic { update: Update::CompareAndStore { .. }, .. }) {
-            self.note_try(access);
+            let TracedWarp { tries, trace, .. } = &mut self.warps[access.at.warp];
+            tries.note(access, trace);
         }
-    }
-
-    fn note_try(&mut self, access: &Access) {
-        let warp = &mut self.warps[access.at.warp];
-        if warp.tries_left > 0 {
-            warp.tries_left -= 1;
-            return;
-        }
-        let (detail, tries) = contest::begin(access, &mut warp.trace.lines);
-        warp.tries_left = tries.saturating_sub(1);
-        self.note(access.at, detail);
     }
 
     #[inline(never)]

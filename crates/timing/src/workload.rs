@@ -44,6 +44,7 @@ pub struct Workload {
     pub global: Totals,
     pub l2: L2Outcome,
     pub uses_managed: bool,
+    pub has_clusters: bool,
     /// The local memory that the warps on the GPU at one time use.
     pub stack_bytes: u64,
     /// For each line that a traced atomic goes to, for how long the atomics of all blocks take it or its region.
@@ -128,6 +129,7 @@ impl Workload {
             busiest_sm,
             l2,
             uses_managed: footprint.uses_managed,
+            has_clusters: launch.cluster_shape().count() > 1,
             executed,
             blocks,
             threads: needs.threads,
@@ -240,7 +242,7 @@ impl Workload {
         let mut hasher = Mixer::default();
         (&self.executed, self.blocks, self.threads, self.shared_bytes, self.preferred_carveout).hash(&mut hasher);
         (self.busiest_sm, self.global, self.stack_bytes, self.warm).hash(&mut hasher);
-        (&self.weights, self.uses_managed).hash(&mut hasher);
+        (&self.weights, self.uses_managed, self.has_clusters).hash(&mut hasher);
         for site in self.l2.sites.iter().filter(|site| **site != Default::default()) {
             // Another address is another sample, which differs a little.
             let mebibytes =
@@ -250,6 +252,9 @@ impl Workload {
         let parts = self.long_blocks.iter().flat_map(|long| &long.parts);
         for warp in self.sms.iter().flatten().chain(&self.longest).chain(parts).flat_map(|block| &block.warps) {
             (&warp.runs, &warp.notes).hash(&mut hasher);
+            // It matters which warps share a word of shared memory.
+            let contested = warp.accesses().filter(|(note, _)| matches!(note.detail, Detail::Contest { .. }));
+            contested.flat_map(|(_, lanes)| lanes).for_each(|lane| hasher.write_u64(lane.line));
             let mut before = warp.lines.first().map_or(0, |touch| touch.line);
             for touch in &warp.lines {
                 // Far steps are between allocations, which may lie anywhere.

@@ -12,6 +12,7 @@
 
 use crate::case::{Case, Traffic, finding};
 use crate::gain::Part;
+use warpsight_report::experiment::Change;
 use warpsight_report::timing::Unit;
 use warpsight_report::words::counted;
 use warpsight_report::{AccessKind, Finding, LanePattern, Metric, Space};
@@ -31,7 +32,11 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let taking_turns =
         case.kernel.timing.as_ref().and_then(|it| it.utilisation.get(&Unit::Atomics)).copied().unwrap_or(0.0);
     let explain = |space, line: Traffic| {
-        let pattern = line.worst.patterns.first()?;
+        let repeats = |pattern: &&LanePattern| pattern.lanes.iter().flatten().count() - addresses(pattern);
+        let pattern = match line.worst.adds_floats {
+            true => line.worst.patterns.iter().max_by_key(repeats)?,
+            false => line.worst.patterns.first()?,
+        };
         // The loop that stands for a float sum wastes whole tries, not wavefronts.
         let wasted = if line.worst.adds_floats {
             1.0 - addresses(pattern) as f64 / pattern.lanes.iter().flatten().count() as f64
@@ -46,6 +51,10 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
                     "combine the lanes' values with shuffles first, or keep several copies of the bins",
                 )
             }
+            Space::Shared if line.worst.adds_floats && case.is_worth_playing(Part::memory(space), [line.place]) => (
+                case.experiment(&[Change::PrivateToWarp { at: line.place.target() }])?,
+                "the block's warps add to the same words: give each warp its own copy, and sum the copies after a barrier",
+            ),
             Space::Global if taking_turns > NOTABLE => {
                 let own = case.metric(line.place, Metric::Busy(Unit::Atomics))
                     / case.kernel.lines.iter().map(|it| it.metrics.get(Metric::Busy(Unit::Atomics))).sum::<f64>();

@@ -47,10 +47,18 @@ pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
             && branch.waiting as f64 > ALL_BUT_ONE * branch.instructions as f64
             && elects(case, place)
     };
-    let notable = by_line
-        .iter()
-        .filter(|(place, branch)| branch.waiting as f64 > NOTABLE_BRANCH * slots && !is_election(*place, branch));
+    let notable = by_line.iter().filter(|(place, branch)| {
+        branch.waiting as f64 > NOTABLE_BRANCH * slots && !is_election(*place, branch) && !only_retries(case, *place)
+    });
     notable.map(|(place, branch)| explain(case, *place, branch, slots)).chain(predicated(case, slots)).collect()
+}
+
+/// Whether the line's only branch is in the loop that stands for an atomic, which `atomic-contention` explains.
+fn only_retries(case: &Case, place: Place) -> bool {
+    let mut instructions = case.code().on_line(place.file, place.line);
+    let mut statements = place.source.statements_on(place.line);
+    instructions.any(|instruction| instruction.decoded.op.access(None).is_some_and(|op| op.is_swap()))
+        && !statements.any(|statement| matches!(statement.kind, StatementKind::Branch | StatementKind::Loop))
 }
 
 /// Whether the line picks one thread by its place, as `if (threadIdx.x == 0)` does. No grouping of data changes that.

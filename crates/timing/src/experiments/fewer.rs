@@ -1,4 +1,4 @@
-//! Takes wavefronts and accesses out of a warp's trace.
+//! Takes wavefronts, lost tries and accesses out of a warp's trace.
 
 use super::events::{Event, Quota};
 use super::site_changes::SiteChange;
@@ -13,6 +13,14 @@ pub fn wavefronts(events: &mut [Event], changes: &[SiteChange]) {
             let left = f64::from(*passes) * kept;
             *passes = (left as u8 + u8::from(fraction.is_due(left.fract()))).max(1);
         }
+    }
+}
+
+pub fn lost_tries(events: &mut [Event], changes: &[SiteChange]) {
+    let contests = events.iter_mut().filter(|event| matches!(event.detail, Detail::Contest { .. }));
+    for event in contests.filter(|event| changes[event.site].is_private) {
+        // No warp loses to a store that changes nothing.
+        event.lines.iter_mut().for_each(|lane| lane.turns = 0);
     }
 }
 

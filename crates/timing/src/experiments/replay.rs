@@ -146,6 +146,7 @@ impl Replay {
         for warp in workload.sms[0].iter_mut().flat_map(|block| &mut block.warps) {
             rewrite(warp, |warp, events| {
                 fewer::wavefronts(events, changes);
+                fewer::lost_tries(events, changes);
                 streams.iter_mut().for_each(|stream| stream.move_accesses(events));
                 fewer::accesses(events, changes);
                 if widens {
@@ -215,8 +216,8 @@ impl Replay {
         if played > INSTRUCTION_BUDGET {
             return None;
         }
-        self.instructions_played.set(played);
         let outcome = sm::simulate(gpu, workload, blocks);
+        self.instructions_played.set(played + outcome.extra_instructions);
         let dram = outcome.sites.iter().map(|site| site.busy[Unit::Dram as usize]).sum();
         Some(Played { time: outcome.cycles.max(1) as f64, dram })
     }

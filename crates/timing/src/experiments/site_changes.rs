@@ -51,6 +51,7 @@ pub struct SiteChange {
     pub is_tiled: bool,
     pub is_prefetched: bool,
     pub is_batched: bool,
+    pub is_private: bool,
     pub removed_accesses: Option<(Space, f64)>,
     pub removed_arithmetic: f64,
     pub is_single_precision: bool,
@@ -73,6 +74,7 @@ pub fn by_site(sites: &[SiteFacts], changes: &[Change]) -> Vec<SiteChange> {
             Change::Tiled { at } => apply(at, &|site| site.is_tiled = true),
             Change::Prefetched { at } => apply(at, &|site| site.is_prefetched = true),
             Change::Batched { at } => apply(at, &|site| site.is_batched = true),
+            Change::PrivateToWarp { at } => apply(at, &|site| site.is_private = true),
             Change::FewerAccesses { at, space, removed } => {
                 apply(at, &|site| site.removed_accesses = Some((*space, *removed)))
             }

@@ -44,6 +44,8 @@ pub struct Outcome {
     /// The SMs with which it shared L2 and DRAM, itself among them.
     pub sharers: f64,
     pub warp_cycles: u64,
+    /// Those of lost tries, which the traces do not have.
+    pub extra_instructions: u64,
     pub sites: Vec<Tally>,
     pub l1_sectors: u64,
     pub l1_sectors_hit: u64,
@@ -184,6 +186,7 @@ impl Sm<'_> {
             tally.stall(Reason::DispatchStall, (blocked - throttled) as f64);
             tally.stall(Reason::NotSelected, (now - self.warps[slot].charged_until - blocked) as f64);
             self.issue(slot, now);
+            self.outcome.extra_instructions += u64::from(!is_traced);
             self.left_of_tenth -= u64::from(is_traced);
             if self.left_of_tenth == 0 {
                 self.left_of_tenth = self.tenth;
