@@ -5,10 +5,13 @@
 //! matches an H100's totals on the patterns of the conformance suite, at every width.
 
 use crate::Cost;
+use crate::rules::Rules;
 use warpsight_lanes::{ALL, LANES, Mask, Row, each, mask_where, vectorized};
 
 pub const BANKS: u32 = 32;
 pub const BANK_BYTES: u32 = 4;
+/// A swap or a try reads and compares, and then writes.
+pub const SWAP_PASSES: u8 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -37,10 +40,18 @@ pub fn wavefronts(addresses: &Row, mask: Mask, bytes: u32, direction: Direction)
                 actual += deepest_bank(&units, phase, units_per_turn, direction);
             }
             let ideal = actual.min(mask.count_ones().div_ceil(phase_lanes));
-            let passes = if matches!(direction, Direction::CompareAndSwap | Direction::Try) { 2 } else { 1 };
+            let passes =
+                if matches!(direction, Direction::CompareAndSwap | Direction::Try) { SWAP_PASSES.into() } else { 1 };
             Cost { actual: actual * passes, ideal: ideal * passes }
         },
     )
+}
+
+/// A try serves one lane of each queue. Each bank has one for each half of the warp if the access is wide.
+#[inline(always)]
+pub fn try_queue(lane: usize, address: u32, is_wide: bool) -> u32 {
+    let half = u32::from(is_wide && lane >= LANES / 2);
+    half * BANKS + Rules::Volta.bank(address)
 }
 
 /// The lanes served together. A wide load's phases merge in pairs when neighbours share addresses.

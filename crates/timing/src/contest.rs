@@ -4,7 +4,7 @@
 use crate::hash::AddressMap;
 use crate::trace::{Detail, Note, Touch, WarpTrace};
 use warpsight_engine::Access;
-use warpsight_gpu::banks::{BANK_BYTES, BANKS, Direction, phase_lanes};
+use warpsight_gpu::banks;
 use warpsight_lanes::{Mask, Row, each};
 
 /// Gathers a warp's tries into one note for each time that it enters such a loop.
@@ -44,11 +44,8 @@ impl Tries {
     }
 }
 
-/// The halves of a warp are served apart when the access is wide, so each has its own queue at a bank.
 fn queue(access: &Access, lane: usize) -> u8 {
-    let together = phase_lanes(&access.pattern.offsets, access.pattern.mask, access.op.bytes.into(), Direction::Try);
-    let half = u32::from(lane as u32 >= together);
-    (half * BANKS + access.address(lane) as u32 / BANK_BYTES % BANKS) as u8
+    banks::try_queue(lane, access.address(lane) as u32, access.op.words() > 1) as u8
 }
 
 fn winners(access: &Access) -> Mask {

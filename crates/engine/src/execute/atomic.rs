@@ -5,10 +5,9 @@ use super::{Machine, RANK_SHIFT};
 use crate::Observer;
 use crate::compute::rounding::{canonical, flushed, from_half, odd_sum, to_half};
 use crate::compute::with_nan_payload;
-use crate::memory::{BytesMut, HALF, Pattern, in_order};
+use crate::memory::{BytesMut, Pattern, in_order};
 use std::sync::Mutex;
-use warpsight_gpu::banks::BANKS;
-use warpsight_gpu::rules::Rules;
+use warpsight_gpu::banks;
 use warpsight_lanes::{Mask, Row, mask_where};
 use warpsight_sass::isa::{Action, IntType, MemoryOp, Rounding, Space, Update};
 
@@ -52,9 +51,7 @@ pub fn apply(
             u64::from(if wide { operands[low + 1][lane] } else { 0 }) << 32 | u64::from(operands[low][lane])
         };
         let (at, spins) = (pattern.offsets[lane], matches!(update, Update::CompareAndStore { .. }));
-        // The halves of a warp are served apart when the access is wide.
-        let half = if wide { (lane / HALF) as u32 } else { 0 };
-        let bank = 1 << (half * BANKS + Rules::Volta.bank(at));
+        let bank = 1 << banks::try_queue(lane, at, wide);
         if spins && banks_tried & bank != 0 {
             continue;
         }

@@ -12,7 +12,6 @@ pub(crate) use arena::Window;
 pub use by_pattern::ByPattern;
 pub(crate) use bytes::{Bytes, BytesMut, Contents, in_order};
 pub(crate) use movers::{Mover, Operands};
-pub(crate) use pattern::HALF;
 pub use pattern::Pattern;
 pub use versions::{Digest, Version};
 

@@ -5,7 +5,7 @@
 
 use warpsight_lanes::{Mask, Row, mask_where, vectorized};
 
-pub(crate) const HALF: usize = 16;
+pub(super) const HALF: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct Pattern {

@@ -7,14 +7,12 @@ use super::warp::Pending;
 use super::{CODE_LINE_BYTES, Sm};
 use crate::step::{Kind, Loop, Port, Step};
 use crate::trace::{Detail, Touch};
+use warpsight_gpu::banks::SWAP_PASSES;
 use warpsight_report::stalls::Reason;
 use warpsight_report::timing::Unit;
 
 /// Odd, so that the same word of different warps falls in different sets.
 const LINES_PER_STACK: u64 = (1 << 18) + 37;
-
-/// A try reads and compares, and then writes.
-const TRY_PASSES: u8 = 2;
 
 /// A count in an instruction has six bits.
 const MOST_COUNTED: usize = 64;
@@ -152,7 +150,7 @@ impl<'a> Sm<'a> {
                 let served = *effect.served.get_or_insert_with(|| match step.kind {
                     Kind::Fence { device } => self.load_store.fence(now, device),
                     Kind::ThreadRegister => self.load_store.thread_register(now, step.interval as u8),
-                    _ if matches!(step.ends_loop, Some(Loop::Spin { .. })) => self.load_store.shared(now, TRY_PASSES),
+                    _ if matches!(step.ends_loop, Some(Loop::Spin { .. })) => self.load_store.shared(now, SWAP_PASSES),
                     _ => self.load_store.shared(now, 1),
                 });
                 match step.kind {
