@@ -39,9 +39,9 @@ impl LongBlock {
     }
 }
 
-/// Returns the longest of the `planned` blocks, and the other large ones. Fewer instructions may take more time, so
+/// Returns the longest of the `planned` blocks, and then the other large ones. Fewer instructions may take more time, so
 /// each that dwarfs the common block is among those.
-pub fn choose(planned: &AddressMap<BlockTrace>, mut unplanned: Vec<LongBlock>) -> (Option<BlockTrace>, Vec<LongBlock>) {
+pub fn choose(planned: &AddressMap<BlockTrace>, mut unplanned: Vec<LongBlock>) -> Vec<LongBlock> {
     let mut planned: Vec<_> = planned.values().filter(|trace| trace.instructions() > 0).collect();
     planned.sort_by_key(|trace| (trace.work.span(), trace.block));
     let longest = planned.last().copied();
@@ -78,5 +78,5 @@ pub fn choose(planned: &AddressMap<BlockTrace>, mut unplanned: Vec<LongBlock>) -
     let to_beat = 2 * spans.max().unwrap_or(0);
     let longest_left = longest_left.filter(|long| long.work.span() > to_beat && !long.is_shown_by_any(&others));
     others.extend(longest_left);
-    (longest.cloned(), others)
+    longest.cloned().map(LongBlock::from).into_iter().chain(others).collect()
 }

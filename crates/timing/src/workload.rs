@@ -34,9 +34,7 @@ pub struct Workload {
     pub preferred_carveout: Option<u32>,
     /// The traced blocks of each simulated SM, none of them empty.
     pub sms: Vec<Vec<BlockTrace>>,
-    /// The planned block that should take longest, if blocks differ enough for that to matter.
-    pub longest: Option<BlockTrace>,
-    /// Other blocks that may take longer.
+    /// The blocks that may take longest, if blocks differ enough for that to matter.
     pub long_blocks: Vec<LongBlock>,
     pub weights: Weights,
     /// The instructions of an SM that gets the most blocks, if they are of average work.
@@ -100,10 +98,10 @@ impl Workload {
         let (needs, blocks) = (launch.needs(), launch.grid.count());
         let sm_count = launch.gpu.attributes.multi_processor_count;
         let weights = std::mem::take(&mut observed.weights).finish(blocks, observed.is_sample);
-        let (longest, long_blocks) = if weights.is_uneven() {
+        let long_blocks = if weights.is_uneven() {
             played_alone::choose(&observed.traces, std::mem::take(&mut observed.unplanned))
         } else {
-            (None, Vec::new())
+            Vec::new()
         };
         let traced = |sm: &SmPlan| to_simulate(sm, &mut observed.traces);
         let mut sms: Vec<_> =
@@ -123,7 +121,6 @@ impl Workload {
         let resident_warps = launch.resident_blocks().min(blocks) * launch.warps_per_block() as u64;
         let mut workload = Workload {
             steps,
-            longest,
             long_blocks,
             weights,
             busiest_sm,
@@ -171,8 +168,9 @@ impl Workload {
         let instructions = |blocks: &Vec<BlockTrace>| blocks.iter().map(BlockTrace::instructions).sum::<u64>();
         let busiest = std::mem::take(&mut self.sms).into_iter().max_by_key(instructions)?;
         let mut sms = vec![busiest];
-        let long_blocks = std::mem::take(&mut self.long_blocks).into_iter().chain(self.longest.take().map(Into::into));
-        if let Some(longest) = long_blocks.max_by_key(|long| long.work.span())
+        let long_blocks = std::mem::take(&mut self.long_blocks).into_iter();
+        // Of equals the first counts, which is the one that was traced from its start.
+        if let Some(longest) = long_blocks.rev().max_by_key(|long| long.work.span())
             && longest.work.total > sms[0].iter().map(|block| block.work.total).sum()
             && let Some(largest_part) = longest.parts.into_iter().max_by_key(|part| part.work.total)
         {
@@ -189,7 +187,7 @@ impl Workload {
 
     fn place_touches(&mut self, footprint: &Footprint, kept: &Kept) {
         let parts = self.long_blocks.iter_mut().flat_map(|long| &mut long.parts);
-        let traces = self.sms.iter_mut().flatten().chain(&mut self.longest).chain(parts);
+        let traces = self.sms.iter_mut().flatten().chain(parts);
         for warp in traces.flat_map(|block| &mut block.warps) {
             let mut lines = warp.lines.iter_mut();
             for note in &warp.notes {
@@ -250,7 +248,7 @@ impl Workload {
             (mebibytes, (4.0 * site.merged_share).round() as u8).hash(&mut hasher);
         }
         let parts = self.long_blocks.iter().flat_map(|long| &long.parts);
-        for warp in self.sms.iter().flatten().chain(&self.longest).chain(parts).flat_map(|block| &block.warps) {
+        for warp in self.sms.iter().flatten().chain(parts).flat_map(|block| &block.warps) {
             (&warp.runs, &warp.notes).hash(&mut hasher);
             // It matters which warps share a word of shared memory.
             let contested = warp.accesses().filter(|(note, _)| matches!(note.detail, Detail::Contest { .. }));

@@ -81,7 +81,7 @@ fn where_one_block_has_the_work_the_experiment_is_on_that_block() {
     let estimate = Arc::new(Estimate::new(&gpu, &workload));
     let mut longest = workload.sms[0][0].clone();
     longest.work = longest.traced_work();
-    workload.longest = Some(longest);
+    workload.long_blocks = vec![longest.into()];
     let exits = WarpTrace { runs: std::iter::once(9..10).collect(), instructions: 1, ..WarpTrace::default() };
     workload.sms[0][0].warps.fill(exits);
     let change = Change::FewerWavefronts { at: line(1), kept: 1.0 / 32.0 };

@@ -2,9 +2,10 @@
 
 use super::Simulated;
 use crate::balance::{Block, Pace, schedule};
+use crate::long_blocks::LongBlock;
 use crate::sm;
 use crate::tally::Tally;
-use crate::trace::{BlockTrace, Work};
+use crate::trace::Work;
 use crate::workload::Workload;
 use warpsight_gpu::Gpu;
 
@@ -21,8 +22,9 @@ pub struct Alone {
 }
 
 impl Alone {
-    /// Each of the `parts` counts by the work that it stands for. Adds what they did to the `sites`.
-    fn play(gpu: &Gpu, workload: &Workload, work: Work, parts: &[BlockTrace], sites: &mut [Tally]) -> Alone {
+    /// Each of its parts counts by the work that it stands for. Adds what they did to the `sites`.
+    fn play(gpu: &Gpu, workload: &Workload, long: &LongBlock, sites: &mut [Tally]) -> Alone {
+        let parts = &long.parts;
         let (mut length, mut warp_lengths, mut cycles, mut busy_cycles) = (0.0, 0.0, 0.0, 0.0);
         let mut start_up = None;
         for part in parts {
@@ -41,8 +43,8 @@ impl Alone {
             busy_cycles += part_cycles * simulated.utilisation(gpu);
         }
         Alone {
-            block: parts[0].block,
-            work,
+            block: long.block,
+            work: long.work,
             cycles_per_instruction: cycles / length,
             pace: Pace::observed(warp_lengths / length, busy_cycles / f64::max(cycles, 1.0)).times(cycles / length),
             start_up: start_up.unwrap_or(0.0),
@@ -61,15 +63,11 @@ pub struct LargeBlocks {
 impl LargeBlocks {
     /// `None` if the grid's blocks are alike.
     pub fn play(gpu: &Gpu, workload: &Workload) -> Option<LargeBlocks> {
-        let planned = workload.longest.iter().map(|trace| (trace.work, std::slice::from_ref(trace)));
-        let others = workload.long_blocks.iter().map(|long| (long.work, &long.parts[..]));
-        let blocks: Vec<_> = planned.chain(others).collect();
-        if blocks.is_empty() {
+        if workload.long_blocks.is_empty() {
             return None;
         }
         let mut sites = vec![Tally::default(); workload.steps.len()];
-        let play = |(work, parts)| Alone::play(gpu, workload, work, parts, &mut sites);
-        let played = blocks.into_iter().map(play).collect();
+        let played = workload.long_blocks.iter().map(|long| Alone::play(gpu, workload, long, &mut sites)).collect();
         Some(LargeBlocks { played, sites })
     }
 
