@@ -9,6 +9,7 @@
 //!
 //! Combine values first: within a thread, then within a warp with shuffles, then within a block in shared
 //! memory, and send one atomic a block. For a histogram, give each block bins of its own in shared memory.
+//! If those are floats and its warps add to the same ones, give each warp a copy.
 
 use crate::case::{Case, Traffic, finding};
 use crate::gain::Part;
@@ -24,17 +25,21 @@ fn addresses(pattern: &LanePattern) -> usize {
     pattern.lanes.iter().flatten().collect::<std::collections::BTreeSet<_>>().len()
 }
 
+/// The lanes whose address an earlier lane has.
+fn repeats(pattern: &LanePattern) -> usize {
+    pattern.lanes.iter().flatten().count() - addresses(pattern)
+}
+
 pub(super) fn shares_addresses(pattern: &LanePattern) -> bool {
-    addresses(pattern) < pattern.lanes.iter().flatten().count()
+    repeats(pattern) > 0
 }
 
 pub(crate) fn check(case: &Case, _: &[Finding]) -> Vec<Finding> {
     let taking_turns =
         case.kernel.timing.as_ref().and_then(|it| it.utilisation.get(&Unit::Atomics)).copied().unwrap_or(0.0);
     let explain = |space, line: Traffic| {
-        let repeats = |pattern: &&LanePattern| pattern.lanes.iter().flatten().count() - addresses(pattern);
         let pattern = match line.worst.adds_floats {
-            true => line.worst.patterns.iter().max_by_key(repeats)?,
+            true => line.worst.patterns.iter().max_by_key(|pattern| repeats(pattern))?,
             false => line.worst.patterns.first()?,
         };
         // The loop that stands for a float sum wastes whole tries, not wavefronts.
